@@ -1,0 +1,73 @@
+"""The exceptions. Each message names the cause and the fix."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+
+class ToolPickrError(Exception):
+    """Base of every error that this package raises."""
+
+
+class InvalidToolError(ToolPickrError, ValueError, TypeError):
+    """An object or definition cannot be used as a tool."""
+
+
+class DuplicateToolError(ToolPickrError, ValueError):
+    """Two tools have one id."""
+
+
+class UnknownToolError(ToolPickrError, KeyError, ValueError):
+    """A name matches no tool, or several."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would wrap the message in quotes.
+
+
+class ToolCallError(ToolPickrError, ValueError):
+    """A call was refused before any handler ran. The message is short and meant for the model."""
+
+
+class FileFormatError(ToolPickrError, ValueError):
+    """A file cannot be read or written."""
+
+
+class ConfigurationError(ToolPickrError, ValueError):
+    """An option or argument has a value that cannot work."""
+
+
+class MissingExtraError(ToolPickrError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class ModelError(ToolPickrError, RuntimeError):
+    """An embedder or reranker could not be loaded, or failed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into an error with the install command."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs the '{extra}' extra ({error}). Install it with: "
+            f'pip install "toolpickr-integrations[{extra}]" (in a checkout: pip install ".[{extra}]")'
+        ) from error
+
+
+def shorten(text: str, limit: int = 200) -> str:
+    """Cut text that is quoted in a message."""
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def summarise(error: ValidationError) -> str:
+    """The first few problems that pydantic found, on one line and without the values given."""
+    problems = (
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}"
+        for problem in error.errors()[:5]
+    )
+    return "; ".join(shorten(problem, 300) for problem in problems)

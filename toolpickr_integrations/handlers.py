@@ -1,0 +1,49 @@
+"""Calling a handler, sync or async, from sync or async code."""
+
+import asyncio
+import contextvars
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class ForeignHandler(ABC):
+    """Runs a tool that belongs to a framework or a server, and keeps the object it came from."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+
+    def __call__(self, /, **arguments: Any) -> Any:
+        return wait_for(self.acall(**arguments))
+
+    @abstractmethod
+    async def acall(self, /, **arguments: Any) -> Any: ...
+
+
+def wait_for(awaitable: Awaitable[T]) -> T:
+    """Await from sync code, also where an event loop is running, as in a notebook."""
+
+    async def main() -> T:
+        return await awaitable
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(contextvars.copy_context().run, asyncio.run, main()).result()
+
+
+def call(bound: partial[Any]) -> Any:
+    result = bound()
+    return wait_for(result) if inspect.isawaitable(result) else result
+
+
+async def acall(bound: partial[Any]) -> Any:
+    """A sync handler runs on a thread, so that it does not block the event loop."""
+    handler: Callable[..., Any] = bound.func
+    if isinstance(handler, ForeignHandler):
+        return await handler.acall(**bound.keywords)
+    result = bound() if inspect.iscoroutinefunction(handler) else await asyncio.to_thread(bound)
+    return await result if inspect.isawaitable(result) else result

@@ -1,0 +1,33 @@
+"""What the ranking asks of an embedder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+
+class Embedder(ABC):
+    """Turns non-blank texts into one vector each. Any thread may call it.
+
+    Attributes:
+        name: Names the model and every setting that changes its vectors. It never holds a key.
+        opaque: True if `name` may not tell this model from another, as with a user's function.
+    """
+
+    name: str
+    opaque: bool = False
+
+    @abstractmethod
+    def embed_documents(self, texts: Sequence[str]) -> Vectors: ...
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        return self.embed_documents(texts)
+
+
+def normalise(vectors: Vectors) -> Vectors:
+    """Scale each row to length one. A row of zeros stays as it is."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)

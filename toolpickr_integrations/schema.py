@@ -1,0 +1,113 @@
+"""A tool's JSON Schema: what is accepted as one, and checking arguments against it."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from .errors import shorten
+
+MAX_DEPTH = 100
+MAX_VALUES = 200_000
+
+
+def copy_json(data: object) -> Any:
+    """A deep copy of plain JSON data. Raises ValueError for anything else, or past the limits."""
+    remaining = MAX_VALUES
+
+    def copy(value: object, depth: int) -> Any:
+        nonlocal remaining
+        remaining -= 1
+        if remaining < 0:
+            raise ValueError(f"holds more than {MAX_VALUES:,} values; make it smaller")
+        if value is None or isinstance(value, (str, int, float)):
+            return value
+        if depth >= MAX_DEPTH:
+            raise ValueError(f"is nested more than {MAX_DEPTH} levels deep; flatten it, or use $ref")
+        if isinstance(value, (dict, Mapping)):
+            for key in value:
+                if not isinstance(key, str):
+                    raise ValueError(f"has the key {key!r}, which is not text; put it in quotes")
+            return {key: copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return [copy(item, depth + 1) for item in value]
+        raise ValueError(f"holds {shorten(repr(value), 60)}, which is not JSON; use plain data")
+
+    return copy(data, 0)
+
+
+def check_object_schema(schema: object) -> None:
+    """Raise ValueError unless `schema` can describe a tool's named arguments."""
+    example = '{"type": "object", "properties": {"city": {"type": "string"}}}'
+    if not isinstance(schema, dict) or not _admits_object(schema):
+        raise ValueError(
+            f"must be a JSON Schema that describes an object, such as {example}, "
+            f"not {shorten(repr(schema), 80)}"
+        )
+    if not isinstance(schema.get("properties") or {}, dict):
+        raise ValueError(f"'properties' must map each name to its schema, as in {example}")
+    if "type" not in schema and schema and not schema.keys() & _ROOT_KEYWORDS:
+        raise ValueError(f"is not a JSON Schema; put the parameters under 'properties', as in {example}")
+
+
+_ROOT_KEYWORDS = frozenset(
+    {"properties", "additionalProperties", "patternProperties", "required", "anyOf", "oneOf", "allOf"}
+    | {"$ref", "$schema", "$defs", "title", "description"}
+)
+
+
+def _admits_object(schema: object) -> bool:
+    if not isinstance(schema, dict):
+        return schema is True
+    kind = schema.get("type", "object")
+    if "object" not in (kind if isinstance(kind, list) else [kind]):
+        return False
+    return all(
+        combine(map(_admits_object, schema[keyword]))
+        for keyword, combine in (("anyOf", any), ("oneOf", any), ("allOf", all))
+        if isinstance(schema.get(keyword), list)
+    )
+
+
+def with_object_root(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The same schema with the `type` and `properties` that frameworks and providers insist on."""
+    return {**schema, "type": "object", "properties": schema.get("properties") or {}}
+
+
+def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
+    """What a local `$ref` points to, with its sibling keywords. Any other node is returned as it is."""
+    ref = node.get("$ref") if isinstance(node, dict) else None
+    if not isinstance(ref, str) or not ref.startswith("#/"):
+        return node
+    target: Any = root
+    for step in ref[2:].split("/"):
+        key = step.replace("~1", "/").replace("~0", "~")
+        if isinstance(target, list):
+            target = {str(position): item for position, item in enumerate(target)}
+        if not isinstance(target, Mapping) or key not in target:
+            return node
+        target = target[key]
+    siblings = {key: value for key, value in node.items() if key != "$ref"}
+    return {**target, **siblings} if isinstance(target, dict) else node
+
+
+def argument_problems(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> list[str]:
+    """The first few ways in which `arguments` break `schema`. A remote `$ref` is never fetched."""
+    # Imported here because selection alone never needs them, and they are slow to load.
+    import jsonschema
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    # Real servers declare one draft and write another, so go by the keywords and not by `$schema`.
+    body = {key: value for key, value in schema.items() if key != "$schema"}
+    drafts = (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator)
+    draft = next((d for d in drafts if d(d.META_SCHEMA).is_valid(body)), jsonschema.Draft7Validator)
+    try:
+        errors = list(islice(draft(body, registry=Registry()).iter_errors(dict(arguments)), 5))
+    except Unresolvable as error:
+        return [f"the tool's schema refers to {shorten(error.ref)!r}, which is not part of it"]
+    except Exception as error:
+        return [f"they cannot be checked against the tool's schema ({shorten(str(error), 100)})"]
+    return [
+        shorten(f"{'.'.join(map(str, error.absolute_path))}: {error.message}".removeprefix(": "))
+        for error in errors
+    ]

@@ -1,0 +1,144 @@
+"""The one description of a tool that every other part works with."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from . import handlers
+from .errors import InvalidToolError, ToolCallError, shorten, summarise
+from .ids import tool_id
+from .schema import argument_problems, check_object_schema, copy_json
+from .signatures import Signature, read_signature
+
+MAX_NAME = 1_000
+MAX_DESCRIPTION = 1_000_000
+
+
+class Tool(BaseModel):
+    """A tool's definition and, optionally, the callable that runs it. Only `name` is required.
+
+    Attributes:
+        name: The name as given. The model sees and calls `id`.
+        parameters: The JSON Schema of the arguments, untouched.
+        namespace: Where the tool comes from, such as an MCP server. It keeps equal names apart.
+        tags: More words to find the tool by.
+        examples: Requests that the tool serves.
+        depends_on: Tools that are bound along with this one.
+        provides: Capabilities, which other tools name in `requires`.
+        requires: Capabilities whose providers are bound along with this tool.
+        metadata: Your own data. It is neither searched nor sent to the model.
+        handler: A sync or async callable, which gets the arguments as keywords.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(max_length=MAX_NAME)
+    description: str = Field("", max_length=MAX_DESCRIPTION)
+    parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
+    namespace: str | None = Field(None, max_length=MAX_NAME)
+    tags: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    provides: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    metadata: dict[str, Any] = Field(default_factory=dict, repr=False)
+    handler: Callable[..., Any] | None = Field(None, exclude=True, repr=False)
+
+    if not TYPE_CHECKING:  # Type checkers keep the signature that the fields give.
+
+        def __init__(self, /, **fields):
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                name = shorten(repr(fields.get("name", "without a name")), 80)
+                unknown = fields.keys() - Tool.model_fields.keys()
+                known = f" The fields are: {', '.join(Tool.model_fields)}." if unknown else ""
+                raise InvalidToolError(f"Tool {name} is not valid. {summarise(error)}.{known}") from None
+
+    @field_validator("name")
+    @classmethod
+    def _not_blank(cls, name: str) -> str:
+        if not name.strip():
+            raise ValueError("is blank; give the tool a name")
+        return name
+
+    @field_validator("description", mode="before")
+    @classmethod
+    def _optional_text(cls, text: object) -> object:
+        return "" if text is None else text
+
+    @field_validator("namespace")
+    @classmethod
+    def _empty_is_none(cls, namespace: str | None) -> str | None:
+        return namespace or None
+
+    @field_validator("tags", "examples", "depends_on", "provides", "requires", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        if isinstance(value, (set, frozenset)):
+            return sorted(value, key=str)  # A set's order differs between processes.
+        return () if value is None else (value,) if isinstance(value, str) else value
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _object_schema(cls, schema: object) -> object:
+        copy = {"type": "object", "properties": {}} if schema is None else copy_json(schema)
+        check_object_schema(copy)
+        return copy
+
+    @property
+    def id(self) -> str:
+        """What the model sees and calls. It depends on the name and the namespace alone."""
+        return tool_id(self.name, self.namespace)
+
+    @property
+    def qualified_name(self) -> str:
+        """`namespace.name`, or the name alone."""
+        return f"{self.namespace}.{self.name}" if self.namespace else self.name
+
+    def __hash__(self) -> int:
+        return hash((self.namespace, self.name))
+
+    def run(self, arguments: Mapping[str, Any] | None = None) -> Any:
+        """Validate the arguments and return the handler's result.
+
+        Raises:
+            ToolCallError: There is no handler, or the arguments are wrong. The handler's own
+                exceptions pass through.
+        """
+        return handlers.call(bind_arguments(self, arguments))
+
+    async def arun(self, arguments: Mapping[str, Any] | None = None) -> Any:
+        """Like `run`, without blocking the event loop."""
+        return await handlers.acall(bind_arguments(self, arguments))
+
+
+def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[Any]:
+    """The tool's handler with its arguments checked and filled in, ready to be called."""
+    if tool.handler is None:
+        raise ToolCallError(f"Tool '{tool.id}' has no handler, so it cannot be run here.")
+    arguments = {} if arguments is None else arguments
+    if not isinstance(arguments, Mapping):
+        problems = f"expected an object, not {type(arguments).__name__}"
+    elif signature := _own_signature(tool):
+        try:
+            positional, keywords = signature.bind(arguments)
+            return partial(tool.handler, *positional, **keywords)
+        except ValidationError as error:
+            problems = summarise(error)
+    elif not (problems := "; ".join(argument_problems(tool.parameters, arguments))):
+        return partial(tool.handler, **arguments)
+    raise ToolCallError(f"Invalid arguments for tool '{tool.id}': {problems}")
+
+
+def _own_signature(tool: Tool) -> Signature | None:
+    """The handler's signature, if the tool's schema came from it: then its type hints can coerce."""
+    if tool.handler is None or isinstance(tool.handler, handlers.ForeignHandler):
+        return None
+    try:
+        signature = read_signature(tool.handler)
+    except Exception:  # A handler need not be describable when the schema was given by hand.
+        return None
+    return signature if signature.schema == tool.parameters else None
