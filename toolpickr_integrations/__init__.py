@@ -1,8 +1,23 @@
 """Give an agent only the tools it needs."""
 
+from .binding import BindingPolicy
 from .catalog import Catalog
+from .errors import ToolPickrError
+from .ranking.scoring import Match, Reranker
+from .selection import Selection
+from .selector import ToolSelector
 from .tool import Tool
 
 __version__ = "0.1.0"
 
-__all__ = ["Catalog", "Tool", "__version__"]
+__all__ = [
+    "BindingPolicy",
+    "Catalog",
+    "Match",
+    "Reranker",
+    "Selection",
+    "Tool",
+    "ToolPickrError",
+    "ToolSelector",
+    "__version__",
+]

@@ -1,0 +1,115 @@
+"""The binding policy: which tools one model call gets. It depends on the messages alone."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import islice
+
+from .conversation import Event, turn_ends
+from .errors import ConfigurationError
+from .search_tool import SEARCH_TOOL, found_ids
+from .selection import Selection
+from .tool import Tool
+
+
+@dataclass(frozen=True, kw_only=True)
+class BindingPolicy:
+    """What is bound besides the top k.
+
+    Attributes:
+        search_tool: Offer `search_tools`, so that the model can ask for more when the first pick misses.
+        sticky: Keep each turn's tools and append the next turn's, which keeps the provider's prompt cache.
+        strict: Raise when the embedder or reranker fails, instead of warning and selecting without it.
+        max_called: Tools called in earlier turns that stay bound, newest first.
+        max_found: Tools that `search_tools` found in earlier turns that stay bound, newest first.
+        max_prerequisites: Prerequisites bound on top of k.
+        max_sticky: A sticky list that would grow past this starts afresh.
+        max_appended: Search hits and calls appended within one turn. Past it, the oldest go.
+    """
+
+    search_tool: bool = False
+    sticky: bool = False
+    strict: bool = False
+    max_called: int = 8
+    max_found: int = 10
+    max_prerequisites: int = 10
+    max_sticky: int = 30
+    max_appended: int = 50
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if option.type is int:
+                check_count(option.name, value, least=0)
+            elif not isinstance(value, bool):
+                raise ConfigurationError(f"{option.name} must be True or False, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise ConfigurationError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+    return int(value.__index__())
+
+
+def bound_tools(
+    events: Sequence[Event],
+    policy: BindingPolicy,
+    fixed: Sequence[str],
+    tool_choice: object,
+    select: Callable[[Sequence[Event]], Selection],
+    find: Callable[[str], Tool | None],
+) -> list[Tool]:
+    """The tools for the model call that follows `events`.
+
+    Args:
+        fixed: Ids that are bound on every call.
+        select: Ranks for the conversation up to a user message.
+        find: The tool with an id, if it exists and is allowed.
+    """
+
+    def available(ids: Iterable[str], limit: int | None = None) -> list[str]:
+        return list(islice((i for i in dict.fromkeys(ids) if find(i)), limit))
+
+    def opening(earlier: Sequence[Event]) -> list[str]:
+        selection = select(earlier)
+        called = (e.tool for e in reversed(earlier) if e.kind == "call" and e.tool not in fixed)
+        found = (tool_id for event in reversed(earlier) for tool_id in _hits(event))
+        return [
+            *fixed,
+            *selection.ids,
+            *(tool.id for tool in selection.prerequisites),
+            *available(called, policy.max_called),
+            *available(found, policy.max_found),
+        ]
+
+    def appended(later: Sequence[Event], bound: list[str]) -> list[str]:
+        used = [i for event in later for i in ([event.tool] if event.kind == "call" else _hits(event))]
+        new = available(tool_id for tool_id in used if tool_id not in bound)
+        recent = available((tool_id for tool_id in reversed(used) if tool_id in new), policy.max_appended)
+        return [tool_id for tool_id in new if tool_id in recent]
+
+    ends = turn_ends(events) or [0]
+    bound: list[str] = []
+    # A sticky list is rebuilt by replaying each turn, so that nothing has to be remembered.
+    for end, next_end in list(zip(ends, [*ends[1:], None], strict=True))[0 if policy.sticky else -1 :]:
+        fresh = available(opening(events[:end]))
+        kept = available([*bound, *fresh])
+        bound = kept if len(kept) <= policy.max_sticky else fresh
+        if next_end is None:
+            bound = available([*bound, *chosen_names(tool_choice)])
+        bound += appended(events[end:next_end], bound)
+    return [tool for tool_id in bound if (tool := find(tool_id))]
+
+
+def _hits(event: Event) -> list[str]:
+    return found_ids(event.text) if event.kind == "result" and event.tool == SEARCH_TOOL else []
+
+
+def chosen_names(tool_choice: object) -> list[str]:
+    """The tools that a `tool_choice` names, in any provider's layout."""
+    if isinstance(tool_choice, str):
+        return [] if tool_choice in {"auto", "any", "none", "required"} else [tool_choice]
+    if isinstance(tool_choice, (list, tuple)):
+        return [name for item in tool_choice for name in chosen_names(item)]
+    if isinstance(tool_choice, Mapping):
+        return chosen_names([value for key, value in tool_choice.items() if key not in {"type", "mode"}])
+    return []

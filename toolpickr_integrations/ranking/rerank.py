@@ -1,0 +1,29 @@
+"""Reranking with a cross-encoder."""
+
+from collections.abc import Sequence
+
+from ..errors import ConfigurationError
+from .documents import full_text
+from .scoring import Match, Reranker
+
+
+class CrossEncoderReranker:
+    def __init__(self, model: str) -> None:
+        from ..models.cross_encoder import load_cross_encoder
+
+        self._model = load_cross_encoder(model)
+
+    def rerank(self, query: str, matches: Sequence[Match]) -> Sequence[float]:
+        logits = self._model.score(query, [full_text(match.tool) for match in matches])
+        return [match.score + 0.02 * logit for match, logit in zip(matches, logits, strict=True)]
+
+
+def load_reranker(spec: object) -> Reranker:
+    if isinstance(spec, str):
+        return CrossEncoderReranker(spec)
+    if not isinstance(spec, Reranker):
+        raise ConfigurationError(
+            f'A {type(spec).__name__} is not a reranker. Pass "cross_encoder/ms-marco-MiniLM-L6-v2", '
+            "or an object with a method rerank(query, matches) that returns a score for each match."
+        )
+    return spec

@@ -1,0 +1,54 @@
+"""The result of a search."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import overload
+
+from .ranking.scoring import Match
+from .tool import Tool
+
+
+@dataclass(frozen=True, repr=False)
+class Selection(Sequence[Match]):
+    """The matches, best first.
+
+    Attributes:
+        prerequisites: Tools that the matches depend on, and that are not matches themselves.
+    """
+
+    matches: list[Match] = field(default_factory=list)
+    prerequisites: list[Tool] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[str]:
+        return [match.tool.id for match in self.matches]
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [match.tool for match in self.matches]
+
+    @property
+    def gap(self) -> float | None:
+        """How far the first match leads the second; None below two matches."""
+        return self[0].score - self[1].score if len(self) > 1 else None
+
+    @overload
+    def __getitem__(self, position: int) -> Match: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Match]: ...
+    def __getitem__(self, position: int | slice) -> Match | list[Match]:
+        return self.matches[position]
+
+    def __iter__(self) -> Iterator[Match]:
+        return iter(self.matches)
+
+    def __len__(self) -> int:
+        return len(self.matches)
+
+    def __repr__(self) -> str:
+        return f"<Selection {', '.join(f'{m.tool.id} {m.score:.3f}' for m in self) or 'of no tools'}>"
+
+    def _repr_html_(self) -> str:
+        from .display import selection_html
+
+        return selection_html(self.matches, self.prerequisites)

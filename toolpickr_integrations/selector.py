@@ -1,0 +1,225 @@
+"""Choosing the few tools that a request needs."""
+
+import asyncio
+import functools
+import inspect
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from numbers import Real
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+import platformdirs
+
+from .binding import BindingPolicy, bound_tools, check_count
+from .catalog import Catalog
+from .conversation import Event, Request, read_conversation
+from .errors import ConfigurationError, ToolCallError, shorten
+from .models.encoder import Encoder
+from .models.loading import DEFAULT_EMBEDDER, load_embedder
+from .ranking.dense import DenseScorer
+from .ranking.index import LiveIndex
+from .ranking.lexical import BM25Scorer
+from .ranking.prerequisites import prerequisites
+from .ranking.ranker import Ranker
+from .ranking.rerank import load_reranker
+from .ranking.scoring import Reranker, Scorer
+from .search_tool import SEARCH_TOOL, search_tool
+from .selection import Selection
+from .snapshot import Snapshot
+from .tool import Tool
+
+logger = logging.getLogger(__name__)
+
+Filter = Callable[[Tool], bool]
+
+
+class ToolSelector:
+    """Ranks a catalog's tools for a request, and follows the catalog as it changes.
+
+    Args:
+        catalog: A `Catalog`, or a list of tools to make one from.
+        k: How many tools to select.
+        embedder: `"provider/model"`, a LangChain or LlamaIndex embedding object, a function from texts
+            to vectors, or None for lexical search alone. The default runs locally.
+        reranker: `"cross_encoder/MODEL"` or a `Reranker`.
+        always: Tools that are bound on every call, on top of k.
+        allow: `allow(tool, context)`, one rule for selection, search and execution. An exception denies.
+        min_score: Leave out matches that score less.
+        policy: What else is bound; see `BindingPolicy`.
+        cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
+            user's cache folder; None turns the cache off.
+        rerank_depth: How many matches the reranker sees.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog | Iterable[object],
+        k: int = 5,
+        embedder: object = DEFAULT_EMBEDDER,
+        reranker: str | Reranker | None = None,
+        always: Iterable[str] = (),
+        allow: Callable[[Tool, Any], bool] | None = None,
+        min_score: float | None = None,
+        policy: BindingPolicy = BindingPolicy(),  # noqa: B008, RUF100
+        cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
+        *,
+        rerank_depth: int = 15,
+    ) -> None:
+        if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
+            raise ConfigurationError("allow must be a sync function: allow(tool, context) -> bool.")
+        if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
+            raise ConfigurationError(f"min_score must be a number or None, not {min_score!r}.")
+        if not isinstance(policy, BindingPolicy):
+            raise ConfigurationError(f"policy must be a BindingPolicy(...), not a {type(policy).__name__}.")
+        self.k = check_count("k", k)
+        self.catalog = catalog if isinstance(catalog, Catalog) else Catalog(catalog)
+        self.always = tuple(
+            self.catalog[name].id for name in ([always] if isinstance(always, str) else always)
+        )
+        self.allow = allow
+        self.min_score = min_score
+        self.policy = policy
+        if policy.search_tool and SEARCH_TOOL in self.catalog.snapshot().tools:
+            raise ConfigurationError(
+                f"The catalog has a tool '{SEARCH_TOOL}', which is also the name of the policy's search "
+                "tool. Rename yours or give it a namespace."
+            )
+        scorers: list[Scorer] = [BM25Scorer(0.1)]
+        if embedder is not None:
+            scorers = [DenseScorer(Encoder(load_embedder(embedder), _cache_folder(cache_dir))), BM25Scorer()]
+        self._ranker = Ranker(
+            LiveIndex(self.catalog, scorers),
+            None if reranker is None else load_reranker(reranker),
+            check_count("rerank_depth", rerank_depth),
+            policy.strict,
+        )
+
+    def prepare(self, *, progress: bool = True) -> None:
+        """Index now instead of in the first `select`. A failing embedder raises."""
+        from .display import progress_bar
+
+        with progress_bar("Embedding tools", progress) as report:
+            self._ranker.index.prepare(report)
+
+    def select(
+        self, request: Request, k: int | None = None, context: Any = None, *, where: Filter | None = None
+    ) -> Selection:
+        """The best tools for a request, or for the latest user message of a conversation.
+
+        Args:
+            context: Passed to `allow`.
+            where: Narrows this one search, before the cut to k.
+        """
+        k = self.k if k is None else check_count("k", k)
+        return self._select(
+            read_conversation(request), self.catalog.snapshot(), k, self._keep(context, where)
+        )
+
+    async def aselect(
+        self, request: Request, k: int | None = None, context: Any = None, *, where: Filter | None = None
+    ) -> Selection:
+        """Like `select`, without blocking the event loop."""
+        return await asyncio.to_thread(self.select, request, k, context, where=where)
+
+    def bind(
+        self,
+        messages: Request,
+        context: Any = None,
+        *,
+        tool_choice: object = None,
+        where: Filter | None = None,
+    ) -> list[Tool]:
+        """The tools for one model call, by the binding policy.
+
+        Args:
+            tool_choice: The call's `tool_choice`. A tool that it names is bound.
+        """
+        snapshot, keep = self.catalog.snapshot(), self._keep(context, where)
+        return bound_tools(
+            read_conversation(messages),
+            self.policy,
+            [*self.always, *[SEARCH_TOOL] * self.policy.search_tool],
+            tool_choice,
+            lambda events: self._select(events, snapshot, self.k, keep),
+            functools.cache(lambda tool_id: self._find(tool_id, snapshot, keep)),
+        )
+
+    async def abind(
+        self,
+        messages: Request,
+        context: Any = None,
+        *,
+        tool_choice: object = None,
+        where: Filter | None = None,
+    ) -> list[Tool]:
+        """Like `bind`, without blocking the event loop."""
+        return await asyncio.to_thread(self.bind, messages, context, tool_choice=tool_choice, where=where)
+
+    def resolve(self, tool_id: str, context: Any = None, *, where: Filter | None = None) -> Tool:
+        """The tool that a model called, bound or not. Only its id will do, as approval rules name ids.
+
+        Raises:
+            ToolCallError: It is unknown or not allowed. The message is short and meant for the model.
+        """
+        snapshot, keep = self.catalog.snapshot(), self._keep(context, where)
+        if tool := self._find(tool_id, snapshot, keep):
+            return tool
+        if tool_id in snapshot.tools:
+            raise ToolCallError(f"Tool '{tool_id}' is not allowed here.")
+        raise ToolCallError(f"Unknown tool {shorten(repr(tool_id), 80)}.{snapshot.suggest(tool_id, keep)}")
+
+    def _select(self, events: Sequence[Event], snapshot: Snapshot, k: int, keep: Filter) -> Selection:
+        matches = self._ranker.rank(events, snapshot, k, keep, self.min_score)
+        needed = prerequisites([match.tool for match in matches], snapshot, keep)
+        return Selection(matches, list(islice(needed, self.policy.max_prerequisites)))
+
+    def _find(self, tool_id: str, snapshot: Snapshot, keep: Filter) -> Tool | None:
+        if tool := snapshot.tools.get(tool_id):
+            return tool if keep(tool) else None
+        if tool_id == SEARCH_TOOL and self.policy.search_tool:
+            return search_tool(
+                lambda query: self._select([Event("user", query)], self.catalog.snapshot(), self.k, keep)
+            )
+        return None
+
+    def _keep(self, context: Any, where: Filter | None) -> Filter:
+        warned = False
+
+        def keep(tool: Tool) -> bool:
+            nonlocal warned
+            if where and not where(tool):
+                return False
+            try:
+                verdict = self.allow is None or self.allow(tool, context)
+                if inspect.iscoroutine(verdict):
+                    verdict.close()
+                    raise TypeError("allow must not be async")
+                return bool(verdict)
+            except Exception as error:
+                if not warned:  # Only the type is logged: the message may quote the context.
+                    logger.warning(
+                        "allow raised %s for '%s', which denies it.", type(error).__name__, tool.id
+                    )
+                warned = True
+                return False
+
+        return keep
+
+    def __repr__(self) -> str:
+        return f"<ToolSelector of {len(self.catalog)} tools, k={self.k}>"
+
+
+def as_selector(source: ToolSelector | Catalog | Iterable[object]) -> ToolSelector:
+    """What every integration does with its first argument."""
+    return source if isinstance(source, ToolSelector) else ToolSelector(source)
+
+
+def _cache_folder(cache_dir: str | os.PathLike[str] | EllipsisType | None) -> Path | None:
+    if cache_dir is ...:
+        cache_dir = os.environ.get("TOOLPICKR_CACHE_DIR") or platformdirs.user_cache_dir("toolpickr")
+    return None if cache_dir is None else Path(cache_dir).expanduser().absolute()
