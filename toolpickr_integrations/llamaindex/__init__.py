@@ -1,0 +1,8 @@
+"""Tool selection for LlamaIndex agents. Needs the `llamaindex` extra."""
+
+from ..errors import needs_extra
+
+with needs_extra("llamaindex"):
+    from .retriever import ToolPickrObjectRetriever
+
+__all__ = ["ToolPickrObjectRetriever"]

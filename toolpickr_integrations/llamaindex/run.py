@@ -1,0 +1,93 @@
+"""What can be learnt about the agent run that calls a retriever.
+
+An agent passes its retriever one string: the user's message before a model call, and a tool's name before
+a tool call. The rest comes from the running step. Part of that is internal to LlamaIndex, so each piece
+has a fallback under which the agent still works.
+"""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent, ToolCall
+from llama_index.core.tools import BaseTool
+from llama_index.core.workflow import Context
+from workflows.errors import WorkflowRuntimeError
+
+from .messages import Message, chat_messages
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The running step of an agent.
+
+    Attributes:
+        request: The text of the latest user message.
+        event: What the step is handling, if known.
+        agent: The agent, if it is known and all of its other tools are in `agent.tools`.
+    """
+
+    context: Context
+    request: str
+    event: object | None
+    agent: BaseWorkflowAgent | None
+
+    def looks_up(self, query: str) -> bool:
+        """Whether the agent wants the tool named `query`, to run it."""
+        if self.event is None:
+            return query != self.request
+        return isinstance(self.event, ToolCall) and self.event.tool_name == query
+
+    @property
+    def own_tools(self) -> set[str | None]:
+        """The names of the tools that the agent has without its retriever."""
+        tools = (self.agent.tools or ()) if self.agent else ()
+        return {t.metadata.name if isinstance(t, BaseTool) else getattr(t, "__name__", None) for t in tools}
+
+    @property
+    def tool_choice(self) -> object:
+        return getattr(self.agent, "initial_tool_choice", None)
+
+    async def conversation(self) -> list[Message]:
+        results = await self.context.store.get("current_tool_calls", default=[])
+        try:
+            memory = await self.context.store.get("memory")
+            return chat_messages(await memory.aget_all(), self.request, results)
+        except Exception as error:  # VectorMemory, for one, cannot list its messages.
+            logger.warning(
+                "The agent's memory cannot be read (%s), so tools are selected from this turn alone.",
+                type(error).__name__,
+            )
+            return chat_messages([], self.request, results)
+
+
+async def current_run(retriever: object) -> Run | None:
+    """The agent step that this code runs in, or None outside one."""
+    try:
+        context = Context.get_step_context()
+    except (WorkflowRuntimeError, AttributeError):
+        return None
+    request = await context.store.get("user_msg_str", default=None)
+    if not isinstance(request, str):
+        return None
+    return Run(context, request, _step_event(), await _agent(context, retriever))
+
+
+def _step_event() -> object | None:
+    try:
+        from workflows.runtime.types.results import StepWorkerStateContextVar
+
+        return StepWorkerStateContextVar.get().event
+    except (ImportError, LookupError, AttributeError):
+        return None
+
+
+async def _agent(context: Context, retriever: object) -> BaseWorkflowAgent | None:
+    agent: Any = getattr(getattr(context, "_face", None), "_workflow", None)
+    if getattr(type(agent), "get_tools", None) not in (AgentWorkflow.get_tools, BaseWorkflowAgent.get_tools):
+        return None
+    if isinstance(agent, AgentWorkflow):
+        agent = agent.agents.get(await context.store.get("current_agent_name", default=None))
+    return agent if isinstance(agent, BaseWorkflowAgent) and agent.tool_retriever is retriever else None
