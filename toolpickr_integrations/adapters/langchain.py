@@ -1,0 +1,228 @@
+"""LangChain tools as `Tool`s, and the reverse."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ..errors import InvalidToolError, ToolCallError, needs_extra, shorten, summarise
+from ..handlers import ForeignHandler, wait_for
+from ..schema import MAX_DEPTH, follow_ref, with_object_root
+from ..tool import Tool
+
+with needs_extra("langchain"):
+    from langchain_core.messages import ToolCall, ToolMessage
+    from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, StructuredTool, ToolException
+    from langchain_core.tools import Tool as SingleStringTool
+    from langchain_core.tools.base import get_all_basemodel_annotations
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langchain_core.utils.pydantic import get_fields
+
+# Inlining references can multiply a schema's size. Past this many values they are sent as they are.
+_MAX_INLINED = 10_000
+
+
+def from_langchain(source: object) -> list[Tool]:
+    """The tools of a BaseTool, a toolkit, or a function with arguments that LangChain injects."""
+    if isinstance(source, BaseToolkit):
+        return [tool for member in source.get_tools() for tool in from_langchain(member)]
+    if not isinstance(source, BaseTool) and not inspect.isroutine(source):
+        raise InvalidToolError(
+            f"A {type(source).__name__} is not a LangChain tool. Pass a BaseTool, a toolkit or a function "
+            "written with def. A Runnable has .as_tool(), and a retriever has create_retriever_tool()."
+        )
+    try:
+        original = source if isinstance(source, BaseTool) else _from_function(source)
+        parameters = _parameters(original)
+    except Exception as error:
+        name = source.name if isinstance(source, BaseTool) else source.__name__
+        raise InvalidToolError(
+            f"The parameters of tool '{name}' cannot be described in JSON Schema: "
+            f"{shorten(str(error).partition(chr(10))[0])}. Use JSON types or pydantic models, "
+            "and mark what the model must not supply with InjectedToolArg."
+        ) from error
+    tool = Tool(
+        name=original.name,
+        description=original.description,
+        parameters=parameters,
+        tags=tuple(original.tags or ()),
+        metadata=dict(original.metadata or {}),
+        handler=LangChainHandler(original),
+    )
+    return [tool]
+
+
+def _from_function(function: Callable[..., Any]) -> BaseTool:
+    is_async = inspect.iscoroutinefunction(function)
+    return StructuredTool.from_function(
+        func=None if is_async else function,
+        coroutine=function if is_async else None,
+        description=None if function.__doc__ else "",
+        parse_docstring=True,
+    )
+
+
+def _parameters(tool: BaseTool) -> dict[str, Any]:
+    if isinstance(tool.args_schema, dict):
+        return tool.args_schema
+    if isinstance(tool, SingleStringTool) and not tool.args_schema:
+        plain = tool.model_copy(update={"metadata": None})  # Metadata can make it an OpenAI custom tool.
+        return dict(convert_to_openai_tool(plain)["function"]["parameters"])
+    model: Any = tool.tool_call_schema
+    schema = model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
+    # At the root, these two only repeat the tool's name and description.
+    return {key: value for key, value in schema.items() if key not in {"title", "description"}}
+
+
+def injected_arguments(tool: BaseTool) -> dict[str, Any]:
+    """The annotation of each argument that the framework supplies and the model never sees."""
+    shown = tool.tool_call_schema
+    if isinstance(shown, dict):
+        return {}
+    arguments = get_all_basemodel_annotations(tool.get_input_schema())
+    return {name: hint for name, hint in arguments.items() if name not in get_fields(shown)}
+
+
+def with_sync(tool: BaseTool) -> BaseTool:
+    """The tool or, if it is async-only, a copy that sync code can call too."""
+    coroutine = getattr(tool, "coroutine", None)
+    if coroutine is None or getattr(tool, "func", None) is not None:
+        return tool
+
+    @functools.wraps(coroutine)
+    def func(*positional: Any, **keywords: Any) -> Any:
+        return wait_for(coroutine(*positional, **keywords))
+
+    return tool.model_copy(update={"func": func})
+
+
+class LangChainHandler(ForeignHandler):
+    """Runs a LangChain tool outside a LangGraph run."""
+
+    original: BaseTool
+
+    def __init__(self, original: BaseTool) -> None:
+        super().__init__(original)
+        # Kept because each new copy builds its schema again, which takes milliseconds.
+        self._copies: dict[str, BaseTool] = {}
+
+    def named(self, name: str) -> BaseTool:
+        """The original, or a copy if the name differs or the tool asks for deferred loading."""
+        extras = self.original.extras or {}
+        if name == self.original.name and "defer_loading" not in extras:
+            return self.original
+        if name not in self._copies:
+            # A provider hides or rejects a deferred tool unless its own search tool is bound too.
+            extras = {key: value for key, value in extras.items() if key != "defer_loading"}
+            self._copies[name] = self.original.model_copy(update={"name": name, "extras": extras or None})
+        return self._copies[name]
+
+    def __call__(self, /, **arguments: Any) -> Any:
+        with self._call(arguments) as call:
+            return _content(with_sync(self.original).invoke(call))
+
+    async def acall(self, /, **arguments: Any) -> Any:
+        with self._call(arguments) as call:
+            return _content(await self.original.ainvoke(call))
+
+    @contextmanager
+    def _call(self, arguments: dict[str, Any]) -> Iterator[ToolCall]:
+        name, schema = self.original.name, self.original.get_input_schema()
+        call_id = None  # Without an id, LangChain returns the tool's value instead of its text.
+        for argument, hint in injected_arguments(self.original).items():
+            field = get_fields(schema)[argument]
+            marks = getattr(hint, "__metadata__", ())
+            if any(mark is InjectedToolCallId or isinstance(mark, InjectedToolCallId) for mark in marks):
+                call_id = uuid4().hex
+            elif argument in arguments or (
+                field.is_required() if hasattr(field, "is_required") else field.required
+            ):
+                raise ToolCallError(
+                    f"Tool '{name}' takes '{argument}' from LangGraph, so it can only run in a LangGraph agent."
+                )
+        try:
+            yield ToolCall(name=name, args=arguments, id=call_id, type="tool_call")
+        except ValidationError as error:
+            if error.title != schema.__name__:  # Raised by the tool's own code.
+                raise
+            raise ToolCallError(f"Invalid arguments for tool '{name}': {summarise(error)}") from None
+
+
+def _content(result: object) -> object:
+    return result.content if isinstance(result, ToolMessage) else result
+
+
+class WrappedTool(BaseTool):
+    """A `Tool` that did not come from LangChain. `_run` names no argument, so a tool may use any name."""
+
+    tool: Tool = Field(exclude=True, repr=False)
+
+    def _run(self, /, **arguments: Any) -> Any:
+        with _refusal_as_result():
+            return self.tool.run(arguments)
+
+    async def _arun(self, /, **arguments: Any) -> Any:
+        with _refusal_as_result():
+            return await self.tool.arun(arguments)
+
+
+@contextmanager
+def _refusal_as_result() -> Iterator[None]:
+    try:
+        yield
+    except ToolCallError as error:
+        raise ToolException(str(error)) from error
+
+
+def to_langchain(tool: Tool) -> BaseTool:
+    """The LangChain tool that `tool` came from, under its id, or else a wrapper that runs it."""
+    if isinstance(tool.handler, LangChainHandler):
+        return tool.handler.named(tool.id)
+    llamaindex_metadata = getattr(getattr(tool.handler, "original", None), "metadata", None)
+    return WrappedTool(
+        tool=tool,
+        name=tool.id,
+        description=tool.description,
+        args_schema=with_object_root(tool.parameters),
+        return_direct=getattr(llamaindex_metadata, "return_direct", False) is True,
+        handle_tool_error=True,
+    )
+
+
+def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
+    """What `bind_tools` is given: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
+    if isinstance(tool.handler, LangChainHandler) or _survives_conversion(tool.parameters):
+        return to_langchain(tool)
+    parameters = with_object_root(tool.parameters)
+    return {
+        "type": "function",
+        "function": {"name": tool.id, "description": tool.description, "parameters": parameters},
+    }
+
+
+def _survives_conversion(schema: dict[str, Any]) -> bool:
+    """LangChain inlines each `$ref` of a BaseTool and deletes its `title` keys.
+
+    That empties a recursive reference, raises on one that it cannot follow, and alters a default value.
+    """
+    pending: list[tuple[Any, str, int]] = [(schema, "", 0)]
+    for _ in range(_MAX_INLINED):
+        if not pending:
+            return True
+        node, place, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            return False
+        if isinstance(node, list):
+            pending += [(item, place, depth + 1) for item in node]
+        elif isinstance(node, dict) and "$ref" in node:
+            pending.append((follow_ref(node, schema), place, depth + 1))
+        elif isinstance(node, dict):
+            in_value = place in {"default", "const"}
+            if in_value and "title" in node:
+                return False
+            pending += [(item, place if in_value else key, depth + 1) for key, item in node.items()]
+    return False
