@@ -1,0 +1,5 @@
+"""The `toolpickr` command. Each subcommand is a module, listed in `main`."""
+
+from .main import app
+
+__all__ = ["app"]

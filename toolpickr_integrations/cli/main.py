@@ -1,0 +1,53 @@
+"""The command's own options, its subcommands, and how their errors are shown."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..display import printable
+from ..errors import ToolPickrError
+from .search import search
+
+app = typer.Typer(
+    name="toolpickr",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"toolpickr-integrations {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Give an agent only the tools it needs."""
+
+
+def _add_command(name: str, command: Callable[..., None]) -> None:
+    @app.command(name)
+    @functools.wraps(command)
+    def run(**arguments: object) -> None:
+        try:
+            command(**arguments)
+        except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
+            raise  # Typer deals with these.
+        except Exception as error:
+            message = str(error) if isinstance(error, ToolPickrError) else f"{type(error).__name__}: {error}"
+            typer.echo(f"Error: {printable(message)}", err=True)
+            raise typer.Exit(1) from None
+
+
+_add_command("search", search)

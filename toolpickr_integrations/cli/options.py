@@ -1,0 +1,22 @@
+"""Arguments and options that mean the same in every subcommand."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+CatalogArgument = Annotated[
+    Path, typer.Argument(metavar="CATALOG", help="A JSON, JSON Lines or YAML file of tools.")
+]
+KOption = Annotated[int, typer.Option("-k", "--k", metavar="N", help="How many tools to select.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+EmbedderOption = Annotated[
+    str, typer.Option(metavar="PROVIDER/MODEL", help="The embedder, or 'none' to match words alone.")
+]
+RerankerOption = Annotated[
+    str, typer.Option(metavar="cross_encoder/MODEL", help="A cross-encoder to rerank the best matches.")
+]
+
+
+def model_or_none(option: str) -> str | None:
+    return None if option.lower() == "none" else option

@@ -1,0 +1,48 @@
+"""`toolpickr search`."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from ..binding import BindingPolicy
+from ..catalog import Catalog
+from ..display import print_selection
+from ..models.loading import DEFAULT_EMBEDDER
+from ..selector import ToolSelector
+from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption, model_or_none
+
+
+def search(
+    catalog: CatalogArgument,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="The request, in quotes.")],
+    k: KOption = 5,
+    as_json: JsonOption = False,
+    embedder: EmbedderOption = DEFAULT_EMBEDDER,
+    reranker: RerankerOption = "none",
+    min_score: Annotated[float | None, typer.Option(help="Leave out matches that score less.")] = None,
+) -> None:
+    """Show the tools that would be selected for a request."""
+    with redirect_stdout(sys.stderr):  # Model libraries may print while they load.
+        selector = ToolSelector(
+            Catalog.from_file(catalog),
+            k=k,
+            embedder=model_or_none(embedder),
+            reranker=model_or_none(reranker),
+            min_score=min_score,
+            policy=BindingPolicy(strict=True),  # A failing model is an error here, not another ranking.
+        )
+        selector.prepare(progress=sys.stderr.isatty())
+        selection = selector.select(query)
+    if as_json:
+        rows = [
+            {"id": m.tool.id, "name": m.tool.name, "namespace": m.tool.namespace, "score": m.score}
+            for m in selection
+        ]
+        typer.echo(json.dumps(rows, indent=2))
+    elif selection:
+        print_selection(selection.matches, selection.prerequisites)
+    else:
+        typer.echo("No tool matches." if len(selector.catalog) else "The catalog has no tools.", err=True)

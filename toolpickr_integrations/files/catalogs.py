@@ -1,0 +1,104 @@
+"""Reading and writing catalog files."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..adapters.definitions import from_member, tool_list_path
+from ..errors import DuplicateToolError, FileFormatError, InvalidToolError, shorten
+from ..schema import copy_json
+from ..tool import Tool
+from .json_syntax import dump_json
+from .records import Record, file_format, read_records
+from .storage import write_text
+
+FORMAT_VERSION = 1
+# Not "version", which people use for their own catalogs and tools.
+_VERSION_KEY = "toolpickr_format"
+
+
+def read_tools(path: str | os.PathLike[str]) -> list[Tool]:
+    """The tools of a JSON, JSON Lines or YAML file, in its order."""
+    found: dict[str, tuple[Tool, str]] = {}
+    for top in read_records(path):
+        for tool, record in _tools(top, {}):
+            if (tool_id := tool.id) in found:
+                first, place = found[tool_id]
+                raise DuplicateToolError(
+                    f"{record.path}: two tools have the id '{tool_id}': {first.qualified_name!r} ({place}) and "
+                    f"{tool.qualified_name!r} ({record.place}). Remove one, rename it or give it a namespace."
+                )
+            found[tool_id] = tool, record.place
+    return [tool for tool, _ in found.values()]
+
+
+def write_tools(tools: Iterable[Tool], path: str | os.PathLike[str]) -> None:
+    """Replace the file with these definitions, in the format that its suffix names."""
+    path = Path(path).expanduser()
+    kind = file_format(path)
+    version = {_VERSION_KEY: FORMAT_VERSION}
+    definitions = [_definition(tool, path, allow_nan=kind == "yaml") for tool in tools]
+    if kind == "jsonl":
+        # The version is on every line, so that lines can be filtered and files joined.
+        text = "".join(dump_json({**definition, **version}) for definition in definitions)
+    elif kind == "json":
+        text = dump_json({**version, "tools": definitions}, indent=2)
+    else:
+        from .yaml_syntax import dump_yaml
+
+        try:
+            text = dump_yaml({**version, "tools": definitions})
+        except UnicodeEncodeError as error:
+            raise FileFormatError(
+                f"{path}: YAML cannot hold {shorten(repr(error.object))}. Use JSON."
+            ) from None
+    write_text(path, text)
+
+
+def _tools(record: Record, group: Mapping[str, Any]) -> Iterator[tuple[Tool, Record]]:
+    value = record.value
+    try:
+        if isinstance(value, dict):
+            value = _without_version(record)
+            if "jsonrpc" in value and "error" in value:
+                raise record.error(f"this reply is an error: {shorten(str(value['error']))}. Save it again.")
+            if not group and (keys := tool_list_path(value)):
+                for entry in record.entries(*keys):
+                    yield from _tools(entry, value[keys[0]] if len(keys) > 1 else value)
+                return
+        for tool in from_member(value, group):
+            yield tool, record
+    except InvalidToolError as error:
+        fix = " Put text such as 404 or true in quotes." if "a valid string" in str(error) else ""
+        raise record.error(f"{error}{fix}") from None
+
+
+def _without_version(record: Record) -> dict[str, Any]:
+    value = dict(record.value)
+    version = value.pop(_VERSION_KEY, FORMAT_VERSION)
+    if type(version) is not int or version < 1:
+        raise record.error(f"{_VERSION_KEY} is {shorten(repr(version), 40)}. Set it to {FORMAT_VERSION}.")
+    if version > FORMAT_VERSION:
+        raise record.error(
+            f"the file has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade toolpickr-integrations."
+        )
+    return value
+
+
+def _definition(tool: Tool, path: Path, *, allow_nan: bool) -> Any:
+    definition = {
+        field: value for field, value in tool if field != "handler" and (value or field == "parameters")
+    }
+    problem = f"{path}: tool '{tool.id}' cannot be written"
+    try:
+        copy_json(tool.metadata)
+    except ValueError as error:
+        raise FileFormatError(f"{problem}: its metadata {error}.") from None
+    try:
+        # The trip through JSON turns tuples and enums into the plain types that YAML can write.
+        return json.loads(json.dumps(definition, allow_nan=allow_nan))
+    except ValueError:
+        raise FileFormatError(f"{problem}: JSON has no NaN or infinity. Remove it, or use YAML.") from None
