@@ -45,13 +45,14 @@ def check_object_schema(schema: object) -> None:
         )
     if not isinstance(schema.get("properties") or {}, dict):
         raise ValueError(f"'properties' must map each name to its schema, as in {example}")
-    if "type" not in schema and schema and not schema.keys() & _ROOT_KEYWORDS:
+    bare = [key for key, value in schema.items() if isinstance(value, dict) and key not in _MAP_KEYWORDS]
+    if bare and not schema.keys() & {"type", "properties"}:
         raise ValueError(f"is not a JSON Schema; put the parameters under 'properties', as in {example}")
 
 
-_ROOT_KEYWORDS = frozenset(
-    {"properties", "additionalProperties", "patternProperties", "required", "anyOf", "oneOf", "allOf"}
-    | {"$ref", "$schema", "$defs", "title", "description"}
+_MAP_KEYWORDS = frozenset(
+    {"$defs", "definitions", "additionalProperties", "patternProperties", "propertyNames", "default"}
+    | {"unevaluatedProperties", "dependentRequired", "dependentSchemas", "not", "if", "then", "else"}
 )
 
 

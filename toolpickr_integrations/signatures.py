@@ -20,9 +20,12 @@ class Signature:
     schema: dict[str, Any]
     model: type[BaseModel]
     positional_only: tuple[str, ...]
+    fixed: frozenset[str]
 
     def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        """Coerced positional and keyword arguments. Raises pydantic's ValidationError."""
+        """Coerced positional and keyword arguments. Raises ValueError, often pydantic's."""
+        if fixed := sorted(self.fixed & arguments.keys()):
+            raise ValueError(f"{', '.join(fixed)} cannot be set")
         parsed = self.model.model_validate(dict(arguments))
         values = {str(f.title): getattr(parsed, key) for key, f in self.model.model_fields.items()}
         positional = [values.pop(name) for name in self.positional_only]
@@ -75,7 +78,7 @@ def _read(function: Callable[..., Any]) -> Signature:
         note = next((m for m in getattr(hint, "__metadata__", ()) if isinstance(m, str)), notes.get(name))
         described: dict[str, Any] = {"description": note} if note else {}
         # Fields go by position, since pydantic reserves names such as `_id`, `json` and `model_config`.
-        field = Annotated[hint, Field(alias=name, title=name, **described)]
+        field: Any = Annotated[hint, Field(alias=name, title=name, **described)]
         fields[f"field_{position}"] = field if default is ... else (field, default)
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
     config = ConfigDict(extra="allow" if open_ended else "forbid")
@@ -87,7 +90,7 @@ def _read(function: Callable[..., Any]) -> Signature:
     if not open_ended:
         del schema["additionalProperties"]
     positional_only = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_ONLY)
-    return Signature((doc.description or "").strip(), schema, model, positional_only)
+    return Signature((doc.description or "").strip(), schema, model, positional_only, frozenset(fixed))
 
 
 _read_cached = functools.lru_cache(maxsize=1024)(_read)

@@ -36,7 +36,7 @@ class Snapshot:
         if name in self.tools:
             return [self.tools[name]]
         qualified, bare = self._by_name
-        return [self.tools[tool_id] for tool_id in sorted(qualified.get(name) or bare.get(name, ()))]
+        return [self.tools[tool_id] for tool_id in sorted(qualified.get(name) or bare.get(name, []))]
 
     def resolve(self, name: str) -> Tool:
         """The one tool that `name` stands for. Raises UnknownToolError for none or several."""

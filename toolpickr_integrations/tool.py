@@ -126,8 +126,8 @@ def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[A
         try:
             positional, keywords = signature.bind(arguments)
             return partial(tool.handler, *positional, **keywords)
-        except ValidationError as error:
-            problems = summarise(error)
+        except ValueError as error:
+            problems = summarise(error) if isinstance(error, ValidationError) else str(error)
     elif not (problems := "; ".join(argument_problems(tool.parameters, arguments))):
         return partial(tool.handler, **arguments)
     raise ToolCallError(f"Invalid arguments for tool '{tool.id}': {problems}")

@@ -1,5 +1,6 @@
 """One score per tool from several scorers, the parts of a message and the turns before it."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ class Evidence:
 
     @property
     def total(self) -> Scores:
-        return np.sum(list(self.signals.values()), axis=0, dtype=np.float32)
+        return functools.reduce(np.add, self.signals.values())
 
 
 def gather(events: Sequence[Event], score: Callable[[Sequence[str]], dict[str, Scores]]) -> Evidence | None:

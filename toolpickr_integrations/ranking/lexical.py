@@ -66,7 +66,8 @@ class BM25Scorer:
                 query = list(dict.fromkeys(terms(text)))
                 for field in fields:
                     field.add_scores(query, row)
-            return scores / len(fields)
+            scores /= len(fields)
+            return scores
 
         return score
 

@@ -1,0 +1,118 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.sample_tools import TOOLS
+from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector
+from toolpickr_integrations.errors import ModelError
+from toolpickr_integrations.models.minilm import default_embedder
+
+PLANTS = Tool(name="water_plants", description="Water the plants in the garden.")
+
+
+class Watched:
+    """The real embedder, which records its texts and can be made to wait or to fail."""
+
+    def __init__(self):
+        self.texts, self.broken = [], False
+        self.entered, self.release = threading.Event(), threading.Event()
+        self.release.set()
+
+    def __call__(self, texts):
+        if self.broken:
+            raise OSError("service is down")
+        if any("garden" in text for text in texts):
+            self.entered.set()
+            assert self.release.wait(30)
+        self.texts += texts
+        return default_embedder().embed_documents(texts)
+
+
+def test_a_change_shows_at_once_and_only_changed_tools_are_embedded():
+    embedder = Watched()
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
+    selector.select("my ferns are dry")
+    embedder.texts.clear()
+    selector.catalog.add_all([PLANTS, TOOLS[0]], replace=True)
+    assert selector.select("my ferns are dry").ids[0] == "water_plants"
+    assert embedder.texts
+    assert all("plants" in text for text in embedder.texts)
+    selector.catalog.remove("water_plants")
+    assert "water_plants" not in selector.select("my ferns are dry").ids
+
+
+def test_readers_do_not_wait_for_another_threads_embedding_and_removal_is_immediate():
+    embedder = Watched()
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
+    selector.prepare(progress=False)
+    embedder.release.clear()
+    selector.catalog.add(PLANTS)
+    with ThreadPoolExecutor(1) as pool:
+        indexing = pool.submit(selector.select, "my ferns are dry")
+        assert embedder.entered.wait(30)
+        assert selector.select("weather in Oslo").ids[0] == "get_weather"
+        selector.catalog.remove("get_weather")
+        assert "get_weather" not in selector.select("weather in Oslo").ids
+        selector.catalog.remove("play_song")
+        embedder.release.set()
+        result = indexing.result(30)
+    assert result.ids[0] == "water_plants"
+    assert not {"get_weather", "play_song"} & set(selector.select("weather song", k=20).ids)
+
+
+def test_threads_select_while_others_change_the_catalog():
+    selector = ToolSelector(TOOLS, k=2)
+
+    def change(worker):
+        for n in range(15):
+            tool = selector.catalog.add(Tool(name=f"t{worker}_{n}", description="Count sheep."))
+            selector.catalog.add(tool.model_copy(update={"description": "Count goats."}), replace=True)
+            selector.select("count")
+            selector.catalog.remove(tool.id)
+
+    with ThreadPoolExecutor(5) as pool:
+        writers = [pool.submit(change, worker) for worker in range(2)]
+        firsts = set(pool.map(lambda _: selector.select("weather in Oslo").ids[0], range(100)))
+        for writer in writers:
+            writer.result()
+    assert firsts == {"get_weather"}
+    assert len(selector.select("count sheep", k=99)) == len(TOOLS)
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_failing_embedder_gives_lexical_results_and_a_warning_until_it_recovers(indexed, caplog):
+    embedder = Watched()
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
+    if indexed:
+        selector.prepare(progress=False)
+    embedder.broken = True
+    assert selector.select("weather in Oslo").ids == ["get_weather"]
+    assert "service is down" in caplog.text
+    embedder.broken = False
+    assert selector.select("do I need an umbrella?").ids[0] == "get_weather"
+
+
+def test_strict_raises_instead():
+    embedder = Watched()
+    embedder.broken = True
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None, policy=BindingPolicy(strict=True))
+    with pytest.raises(ModelError, match="service is down"):
+        selector.select("weather")
+
+
+TEXTS = ["Read mail.", "Send mail.", "Water plants.", ""]
+
+
+@given(st.lists(st.tuples(st.sampled_from("wxyz"), st.none() | st.sampled_from(TEXTS)), max_size=8))
+def test_any_sequence_of_changes_ranks_like_a_fresh_catalog(changes):
+    selector = ToolSelector(Catalog())
+    for name, description in changes:
+        if description is not None:
+            selector.catalog.add(Tool(name=name, description=description), replace=True)
+        elif name in selector.catalog:
+            selector.catalog.remove(name)
+        selector.select("mail")
+    assert selector.select("send mail") == ToolSelector(list(selector.catalog)[::-1]).select("send mail")

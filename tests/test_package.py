@@ -1,0 +1,25 @@
+import subprocess
+import sys
+
+import toolpickr_integrations
+
+
+def test_the_exported_names():
+    assert toolpickr_integrations.__all__ == [
+        "BindingPolicy",
+        "Catalog",
+        "Match",
+        "Reranker",
+        "Selection",
+        "Tool",
+        "ToolPickrError",
+        "ToolSelector",
+        "__version__",
+    ]
+
+
+def test_importing_prints_nothing_and_loads_no_framework_or_model():
+    heavy = "langchain_core llama_index torch onnxruntime huggingface_hub faiss mcp tiktoken"
+    code = f"import sys, toolpickr_integrations; assert not set({heavy.split()}) & set(sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

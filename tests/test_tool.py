@@ -1,0 +1,118 @@
+import asyncio
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from toolpickr_integrations import Tool
+from toolpickr_integrations.errors import InvalidToolError, ToolCallError
+
+
+def schema(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def echo(**arguments):
+    return arguments
+
+
+def test_only_the_name_is_required():
+    tool = Tool(name="ping")
+    assert (tool.id, tool.description, tool.parameters) == ("ping", "", {"type": "object", "properties": {}})
+
+
+def test_the_schema_is_kept_whole_and_apart_from_the_callers():
+    given = {**schema(a={"anyOf": [{"$ref": "#/$defs/A"}, {"type": "null"}]}), "$defs": {"A": {"enum": [1]}}}
+    tool = Tool(name="t", parameters=given)
+    assert tool.parameters == given
+    given["$defs"]["A"]["enum"].append(2)
+    assert tool.parameters["$defs"] == {"A": {"enum": [1]}}
+
+
+def nested(depth):
+    inner = {}
+    for _ in range(depth):
+        inner = {"properties": {"a": inner}}
+    return inner
+
+
+def doubling(times):
+    inner = [0]
+    for _ in range(times):
+        inner = [inner, inner]
+    return {"type": "object", "default": inner}
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"parameters": {"type": "string"}}, "describes an object"),
+        ({"parameters": {"anyOf": [{"type": "string"}, {"type": "array"}]}}, "describes an object"),
+        ({"parameters": ["city"]}, "describes an object"),
+        ({"parameters": {"city": {"type": "string"}}}, "under 'properties'"),
+        ({"parameters": {"description": {"type": "string"}}}, "under 'properties'"),
+        ({"parameters": {"type": "object", "properties": ["city"]}}, "'properties' must map"),
+        ({"parameters": {"type": "object", "default": object()}}, "not JSON"),
+        ({"parameters": nested(5000)}, "levels deep"),
+        ({"parameters": doubling(60)}, "more than 200,000 values"),
+        ({"descripton": "x"}, "descripton.*The fields are"),
+        ({"handler": "f"}, "handler"),
+    ],
+)
+def test_a_bad_definition_names_the_tool_and_the_cause(fields, cause):
+    with pytest.raises(InvalidToolError, match=f"'lookup'.*{cause}"):
+        Tool(name="lookup", **fields)
+
+
+def test_a_single_tag_is_not_read_letter_by_letter():
+    assert Tool(name="t", tags="billing").tags == ("billing",)
+
+
+def test_arguments_are_checked_before_the_handler_runs():
+    calls = []
+    tool = Tool(name="t", parameters=schema(n={"type": "integer"}), handler=lambda n: calls.append(n))
+    for arguments, cause in [({}, "'n' is a required"), ({"n": "x"}, "n: 'x' is not"), ([1], "an object")]:
+        with pytest.raises(ToolCallError, match=cause):
+            tool.run(arguments)
+    assert calls == []
+
+
+@pytest.mark.parametrize("declared", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}])
+def test_a_draft_4_schema_is_enforced_as_written(declared):
+    parameters = {**schema(page={"type": "integer", "minimum": 0, "exclusiveMinimum": True}), **declared}
+    tool = Tool(name="t", parameters=parameters, handler=echo)
+    assert tool.run({"page": 1}) == {"page": 1}
+    with pytest.raises(ToolCallError):
+        tool.run({"page": 0})
+
+
+def test_a_remote_ref_is_never_fetched():
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/a.json"
+        with pytest.raises(ToolCallError, match="not part of it"):
+            Tool(name="t", parameters=schema(a={"$ref": url}), handler=echo).run({"a": 1})
+        server.shutdown()
+    assert requests == []
+
+
+def test_a_tool_without_a_handler_says_so():
+    with pytest.raises(ToolCallError, match="'t' has no handler"):
+        Tool(name="t").run({})
+
+
+async def test_sync_and_async_handlers_run_from_either_side():
+    async def later():
+        await asyncio.sleep(0)
+        return "done"
+
+    assert Tool(name="t", handler=later).run() == "done"  # Inside a running loop, as in a notebook.
+    assert await Tool(name="t", handler=later).arun() == "done"
+    assert await Tool(name="t", handler=threading.get_ident).arun() != threading.get_ident()
