@@ -16,6 +16,7 @@ from ..tool import Tool
 
 with needs_extra("langchain"):
     from langchain_core.messages import ToolCall, ToolMessage
+    from langchain_core.runnables import RunnableConfig
     from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, StructuredTool, ToolException
     from langchain_core.tools import Tool as SingleStringTool
     from langchain_core.tools.base import get_all_basemodel_annotations
@@ -142,7 +143,7 @@ class LangChainHandler(ForeignHandler):
                 field.is_required() if hasattr(field, "is_required") else field.required
             ):
                 raise ToolCallError(
-                    f"Tool '{name}' takes '{argument}' from LangGraph, so it can only run in a LangGraph agent."
+                    f"Tool '{name}' takes '{argument}' from LangGraph, so only a LangGraph agent can run it."
                 )
         try:
             yield ToolCall(name=name, args=arguments, id=call_id, type="tool_call")
@@ -156,10 +157,18 @@ def _content(result: object) -> object:
     return result.content if isinstance(result, ToolMessage) else result
 
 
+class _AnyArguments(BaseModel, extra="allow"):
+    pass
+
+
 class WrappedTool(BaseTool):
     """A `Tool` that did not come from LangChain. `_run` names no argument, so a tool may use any name."""
 
     tool: Tool = Field(exclude=True, repr=False)
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
+        # LangGraph asks each tool for this, and LangChain would build a new class for every one.
+        return _AnyArguments
 
     def _run(self, /, **arguments: Any) -> Any:
         with _refusal_as_result():
@@ -194,7 +203,7 @@ def to_langchain(tool: Tool) -> BaseTool:
 
 
 def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
-    """What `bind_tools` is given: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
+    """For `bind_tools`: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
     if isinstance(tool.handler, LangChainHandler) or _survives_conversion(tool.parameters):
         return to_langchain(tool)
     parameters = with_object_root(tool.parameters)

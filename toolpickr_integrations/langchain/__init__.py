@@ -1,0 +1,20 @@
+"""Tool selection for LangChain and LangGraph."""
+
+from ..errors import needs_extra
+
+with needs_extra("langchain"):
+    from .binder import DynamicToolBinder
+    from .middleware import ToolPickrMiddleware
+    from .nodes import ToolExecutorNode, ToolSelectorNode, ToolSelectorState
+    from .retriever import ToolPickrRetriever
+    from .tool_search import ToolSearchRetriever
+
+__all__ = [
+    "DynamicToolBinder",
+    "ToolExecutorNode",
+    "ToolPickrMiddleware",
+    "ToolPickrRetriever",
+    "ToolSearchRetriever",
+    "ToolSelectorNode",
+    "ToolSelectorState",
+]

@@ -1,0 +1,163 @@
+"""A chat model that binds the tools that each call needs."""
+
+import copy
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.messages import AIMessage
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.configurable import DynamicRunnable
+from langchain_core.runnables.utils import ConfigurableFieldSpec
+
+from ..errors import ConfigurationError
+from ..search_tool import SEARCH_TOOL
+from ..selector import ToolSelector, as_selector
+from ..tool import Tool
+from .context import configured_context
+from .offered import combined, name_of, outside
+from .tracing import TracedBinding
+
+Model = Runnable[LanguageModelInput, AIMessage]
+
+# Providers reject these in a request that has no tools.
+_TOOL_OPTIONS = frozenset({"tool_choice", "parallel_tool_calls", "strict"})
+
+
+class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
+    """Messages in, AIMessage out. Each call gets the tools that the binding policy picks.
+
+    Args:
+        model: A chat model, which may have bound arguments or tools, config, retries and fallbacks.
+        selector: A `ToolSelector`, or a list of tools to make one from.
+    """
+
+    def __init__(self, model: Model, selector: ToolSelector | Iterable[object]) -> None:
+        _check(model)
+        self.model = model
+        self.selector = as_selector(selector)
+        self._options: dict[str, Any] = {}
+
+    def bind_tools(self, tools: Sequence[Any], **options: Any) -> Runnable[LanguageModelInput, AIMessage]:
+        """A copy that also binds `tools`, with the options of the model's own `bind_tools`.
+
+        If some of `tools` are in the catalog, the selection is made among those, as an agent that
+        passes them can run no others. The rest are bound on every call.
+        """
+        bound = copy.copy(self)
+        bound._options = {**self._options, **options, "tools": list(tools)}
+        return bound
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        return self.model.config_specs
+
+    def invoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        return self._step(kwargs).invoke(input, config)
+
+    async def ainvoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        return await self._step(kwargs).ainvoke(input, config)
+
+    def stream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[AIMessage]:
+        return self._step(kwargs).stream(input, config)
+
+    def astream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[AIMessage]:
+        return self._step(kwargs).astream(input, config)
+
+    def _step(self, arguments: dict[str, Any]) -> Model:
+        """One call. A RunnableLambda runs the model that its function returns, as part of the same trace."""
+        options = {name: value for name, value in self._options.items() if value is not None}
+        options |= {name: arguments.pop(name) for name in {"tools", *_TOOL_OPTIONS} & arguments.keys()}
+        offered = options.pop("tools", None) or []
+        managed: set[str | None] = set(self.selector.catalog.snapshot().tools)
+        runnable = managed & set(map(name_of, offered))
+        if self.selector.policy.search_tool and (not runnable or SEARCH_TOOL in map(name_of, offered)):
+            managed.add(SEARCH_TOOL)
+
+        def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
+            return TracedBinding(
+                self.selector,
+                input.to_messages() if isinstance(input, PromptValue) else input,
+                configured_context(config),
+                options.get("tool_choice") or _bound_choice(self.model),
+                (lambda tool: tool.id in runnable) if runnable else None,
+            )
+
+        def model_with(selected: list[Tool], config: RunnableConfig) -> Model:
+            selected = [tool for tool in selected if tool.id != SEARCH_TOOL or tool.id in managed]
+            model = _with_tools(self.model, offered, selected, managed, options, config)
+            return model.bind(**arguments) if arguments else model
+
+        def choose(input: LanguageModelInput, config: RunnableConfig) -> Model:
+            return model_with(binding(input, config).run(config), config)
+
+        async def achoose(input: LanguageModelInput, config: RunnableConfig) -> Model:
+            return model_with(await binding(input, config).arun(config), config)
+
+        return cast(Model, RunnableLambda(choose, achoose, name=self.get_name()))
+
+
+def _check(model: object) -> None:
+    if isinstance(model, RunnableWithFallbacks):
+        for member in model.runnables:
+            _check(member)
+    elif isinstance(model, RunnableBindingBase):
+        _check(model.bound)
+    elif isinstance(model, DynamicRunnable):
+        _check(model.default)
+    elif not hasattr(model, "bind_tools"):
+        raise ConfigurationError(
+            f"A {type(model).__name__} cannot bind tools. Pass the chat model itself first, and put prompts "
+            "and parsers around the binder: prompt | DynamicToolBinder(model, selector) | parser."
+        )
+
+
+def _bound_choice(model: object) -> object:
+    if isinstance(model, RunnableWithFallbacks):
+        return _bound_choice(model.runnable)
+    if isinstance(model, RunnableBindingBase):
+        return model.kwargs.get("tool_choice") or _bound_choice(model.bound)
+    return None
+
+
+def _with_tools(
+    model: Any,
+    offered: list[Any],
+    selected: list[Tool],
+    managed: set[str | None],
+    options: Mapping[str, Any],
+    config: RunnableConfig,
+) -> Model:
+    """Bind at the innermost model and rebuild the layers around it, which `bind_tools` would discard."""
+    if isinstance(model, RunnableWithFallbacks):
+        first, *rest = (_with_tools(m, offered, selected, managed, options, config) for m in model.runnables)
+        return model.model_copy(update={"runnable": first, "fallbacks": rest})
+    if isinstance(model, RunnableBindingBase):
+        arguments = {name: value for name, value in model.kwargs.items() if name not in options}
+        earlier = outside(set(map(name_of, offered)) - {None}, arguments.pop("tools", None) or ())
+        options = {**{name: arguments.pop(name) for name in _TOOL_OPTIONS & arguments.keys()}, **options}
+        config = merge_configs(model.config, config)
+        inner = _with_tools(model.bound, [*earlier, *offered], selected, managed, options, config)
+        return model.model_copy(update={"bound": inner, "kwargs": arguments})
+    if isinstance(model, DynamicRunnable):
+        chosen, config = model.prepare(config)
+        return _with_tools(chosen, offered, selected, managed, options, config)
+    tools = combined(outside(managed, offered), selected)
+    if not tools:
+        options = {name: value for name, value in options.items() if name not in _TOOL_OPTIONS}
+    # Only bind_tools translates a response_format for the provider.
+    bound: Model = (
+        model.bind_tools(tools, **options) if tools or "response_format" in options else model.bind(**options)
+    )
+    return bound

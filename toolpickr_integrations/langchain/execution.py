@@ -1,0 +1,135 @@
+"""Running catalog tools in a ToolNode.
+
+A call is only pointed at its tool and handed on. Running the tool here would skip the approval
+that an inner middleware asks for.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolCallRequest
+from langgraph.types import Command
+
+from ..adapters.langchain import injected_arguments, to_langchain, with_sync
+from ..errors import ToolCallError
+from ..search_tool import SEARCH_TOOL
+from ..selector import ToolSelector
+
+Result = ToolMessage | Command[Any]
+Handler = Callable[[ToolCallRequest], Result]
+AsyncHandler = Callable[[ToolCallRequest], Awaitable[Result]]
+
+
+class Router:
+    """Finds each called tool in the catalog as it is now, whatever was bound or registered.
+
+    Args:
+        registered: The tools that the ToolNode got from the catalog, which they may have left since.
+    """
+
+    def __init__(self, selector: ToolSelector, registered: Mapping[str, BaseTool]) -> None:
+        self._selector = selector
+        self._registered = registered
+
+    def call(self, request: ToolCallRequest, handler: Handler) -> Result:
+        try:
+            routed = self._route(request, with_sync)
+        except ToolCallError as error:
+            return _refusal(request, error)
+        return self._with_short_error(routed, handler(routed))
+
+    async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
+        try:
+            routed = self._route(request, lambda tool: tool)
+        except ToolCallError as error:
+            return _refusal(request, error)
+        return self._with_short_error(routed, await handler(routed))
+
+    def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
+        name, selector, current = request.tool_call["name"], self._selector, request.tool
+        is_search = name == SEARCH_TOOL and selector.policy.search_tool
+        if not (is_search or name in self._registered or name in selector.catalog.snapshot().tools):
+            return request
+        found = selector.resolve(name, request.runtime.context)
+        if current is None:
+            return request.override(tool=adapt(to_langchain(found)))
+        if not any(current is tool for tool in request.runtime.tools):
+            return request  # An outer middleware chose the tool.
+        if found.handler is None and current is not self._registered.get(name):
+            return request  # The catalog holds only the definition of one of the agent's own tools.
+        tool = adapt(to_langchain(found))
+        if tool is not current and (stale := injected_arguments(current)) != injected_arguments(tool):
+            tool = _Replacement(name=name, description=tool.description, tool=tool, stale=set(stale))
+        return request.override(tool=tool)
+
+    def _with_short_error(self, request: ToolCallRequest, result: Result) -> Result:
+        """LangGraph answers an unknown name with every name that it knows."""
+        name = request.tool_call["name"]
+        opening = INVALID_TOOL_NAME_ERROR_TEMPLATE.partition("{available_tools}")[0].format(
+            requested_tool=name
+        )
+        if request.tool is None and isinstance(result, ToolMessage) and result.text.startswith(opening):
+            try:
+                self._selector.resolve(name, request.runtime.context)
+            except ToolCallError as error:
+                return _refusal(request, error)
+        return result
+
+
+def _refusal(request: ToolCallRequest, error: ToolCallError) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(str(error), name=call["name"], tool_call_id=call["id"], status="error")
+
+
+class _Replacement(BaseTool):
+    """Runs a tool that replaced a registered one, whose injected arguments the ToolNode still supplies."""
+
+    tool: BaseTool
+    stale: set[str]
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        results: list[Result] = []
+
+        def keep(request: ToolCallRequest, handler: Handler) -> Result:
+            results.append(handler(request))
+            return results[0]
+
+        ToolNode([self.tool], wrap_tool_call=keep).invoke(self._calls(input), config)
+        return results[0]
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        results: list[Result] = []
+
+        async def keep(request: ToolCallRequest, handler: AsyncHandler) -> Result:
+            results.append(await handler(request))
+            return results[0]
+
+        await ToolNode([self.tool], awrap_tool_call=keep).ainvoke(self._calls(input), config)
+        return results[0]
+
+    def _calls(self, call: dict[str, Any]) -> list[dict[str, Any]]:
+        return [
+            {**call, "args": {key: value for key, value in call["args"].items() if key not in self.stale}}
+        ]
+
+    def _run(self, /, **arguments: Any) -> Any:
+        return self.tool.run(arguments)
+
+
+def returns_direct(selector: ToolSelector, messages: Sequence[Any]) -> bool:
+    """Whether the conversation ends in results that all came from `return_direct` tools of the catalog."""
+    if not messages or not isinstance(messages[-1], ToolMessage):
+        return False
+    tools = selector.catalog.snapshot().tools
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            return True
+        if isinstance(message, ToolMessage):
+            tool = tools.get(message.name or "")
+            if tool is None or message.status == "error" or not to_langchain(tool).return_direct:
+                return False
+    return False

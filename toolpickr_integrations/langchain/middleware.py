@@ -1,0 +1,92 @@
+"""Tool selection for `create_agent`."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import Runtime
+from langgraph.types import TracePolicy, omit_payload
+
+from ..adapters.langchain import to_langchain
+from ..search_tool import SEARCH_TOOL
+from ..selector import ToolSelector, as_selector
+from ..tool import Tool
+from .execution import AsyncHandler, Handler, Result, Router, returns_direct
+from .offered import combined, name_of, outside
+from .tracing import TracedBinding
+
+
+class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Shows the model only the catalog tools that it needs, and runs any allowed one that it calls.
+
+    Args:
+        selector: A `ToolSelector`, or a list of tools to make one from.
+        name: Needed only to use two of these in one agent.
+    """
+
+    # The hooks' inputs hold the whole catalog, which would be uploaded with every traced call.
+    trace_policy = TracePolicy(process_inputs=omit_payload)
+
+    def __init__(self, selector: ToolSelector | Iterable[object], *, name: str | None = None) -> None:
+        self.selector = as_selector(selector)
+        self._name = name or type(self).__name__
+        tools = list(self.selector.catalog)
+        if self.selector.policy.search_tool:
+            tools.append(self.selector.resolve(SEARCH_TOOL))
+        # Registered so that outer middlewares can see and remove them, and a reviewer can redirect to one.
+        self._registered = {tool.id: _registration(tool) for tool in tools}
+        self.tools = list(self._registered.values())
+        self._router = Router(self.selector, self._registered)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(self._with_tools(request, self._binding(request).run()))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        return await handler(self._with_tools(request, await self._binding(request).arun()))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
+        return self._router.call(request, handler)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
+        return await self._router.acall(request, handler)
+
+    @hook_config(can_jump_to=["end"])
+    def before_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return {"jump_to": "end"} if returns_direct(self.selector, state["messages"]) else None
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return self.before_model(state, runtime)
+
+    def _binding(self, request: ModelRequest[Any]) -> TracedBinding:
+        removed = self._registered.keys() - set(map(name_of, request.tools))
+        return TracedBinding(
+            self.selector,
+            request.messages,
+            request.runtime.context,
+            request.tool_choice,
+            lambda tool: tool.id not in removed,
+        )
+
+    def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
+        managed = {*self._registered, *self.selector.catalog.snapshot().tools}
+        return request.override(tools=combined(outside(managed, request.tools), selected))
+
+
+def _registration(tool: Tool) -> BaseTool:
+    # The agent decides on return_direct from the tools registered at the start alone, so it would end a run
+    # that also called a later one. `before_model` decides instead.
+    original = to_langchain(tool)
+    return original.model_copy(update={"return_direct": False}) if original.return_direct else original

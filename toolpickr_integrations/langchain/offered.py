@@ -1,0 +1,32 @@
+"""The tools that a model call comes with before selection."""
+
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
+
+from ..adapters.langchain import to_bindable
+from ..tool import Tool
+
+
+def name_of(tool: object) -> str | None:
+    """The name of anything that `bind_tools` takes. An unknown layout has none."""
+    if isinstance(tool, Mapping):
+        nested = tool.get("function")
+        name = (nested if isinstance(nested, Mapping) else tool).get("name")
+    else:
+        name = getattr(tool, "name", None) or getattr(tool, "__name__", None)
+    return name if isinstance(name, str) else None
+
+
+def outside(managed: Container[str | None], offered: Iterable[Any]) -> list[Any]:
+    """The tools that selection leaves alone. A provider's built-in tool is one, whatever its name."""
+    return [tool for tool in offered if name_of(tool) not in managed or _is_built_in(tool)]
+
+
+def combined(kept: list[Any], selected: Iterable[Tool]) -> list[Any]:
+    """No name twice. The tools that never change go first, for the provider's prompt cache."""
+    taken = set(map(name_of, kept))
+    return [*kept, *(to_bindable(tool) for tool in selected if tool.id not in taken)]
+
+
+def _is_built_in(tool: object) -> bool:
+    return isinstance(tool, Mapping) and tool.get("type", "function") not in ("function", "custom")
