@@ -15,10 +15,12 @@ class Embedder(ABC):
     Attributes:
         name: Names the model and every setting that changes its vectors. It never holds a key.
         opaque: True if `name` may not tell this model from another, as with a user's function.
+        secrets: Keys to strike from its error messages.
     """
 
     name: str
     opaque: bool = False
+    secrets: Sequence[str] = ()
 
     @abstractmethod
     def embed_documents(self, texts: Sequence[str]) -> Vectors: ...
@@ -27,7 +29,12 @@ class Embedder(ABC):
         return self.embed_documents(texts)
 
 
-def normalise(vectors: Vectors) -> Vectors:
+def normalise(vectors: NDArray[np.floating]) -> Vectors:
     """Scale each row to length one. A row of zeros stays as it is."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
+
+
+def well_formed(text: str) -> str:
+    """Tokenizers and HTTP clients refuse half an emoji, which a cut in UTF-16 leaves behind."""
+    return text.encode(errors="replace").decode()

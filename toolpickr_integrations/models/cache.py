@@ -1,0 +1,131 @@
+"""Vectors on disk, in one SQLite file. Nothing that goes wrong here raises."""
+
+import hashlib
+import logging
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from .base import Vectors
+
+logger = logging.getLogger(__name__)
+
+FILE_NAME = "vectors-v1.sqlite3"
+BUSY_SECONDS = 5.0
+# Between unit vectors: a cosine of 0.9998, which leaves room for the noise of GPUs and hosted models.
+PROBE_TOLERANCE = 0.02
+_KEYS_PER_READ = 900  # Older SQLite allows 999 variables in a statement.
+_SCHEMA = """CREATE TABLE IF NOT EXISTS vectors (
+    model BLOB NOT NULL, key BLOB NOT NULL, vector BLOB NOT NULL, checksum INTEGER NOT NULL,
+    PRIMARY KEY (model, key))"""
+_SELECT = """SELECT CAST(key AS BLOB), CAST(vector AS BLOB), CAST(checksum AS INTEGER)
+    FROM vectors WHERE model = ?"""
+# Our statements are fixed, so a plain SQLITE_ERROR means that the table is not ours any more.
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
+
+
+class VectorCache:
+    """Maps a model and a text to a vector, and stores only hashes of the two.
+
+    Each operation has a connection of its own, so threads and forked processes need no care.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE_NAME
+        self._warned = False
+
+    def load(self, model: str, texts: Sequence[str]) -> dict[str, Vectors]:
+        """The vectors that are stored for any of the texts."""
+        by_key = {_digest(text): text for text in texts}
+        keys = sorted(by_key)
+        batches = (keys[start : start + _KEYS_PER_READ] for start in range(0, len(keys), _KEYS_PER_READ))
+        found = self._read(model, [(f"AND key IN ({','.join('?' * len(b))})", b) for b in batches])
+        return {text: found[key] for key, text in by_key.items() if key in found}
+
+    def save(self, model: str, texts: Iterable[str], vectors: Iterable[Vectors]) -> bool:
+        """Returns whether it worked."""
+        owner = _digest(model)
+        entries = zip(map(_digest, texts), map(_to_bytes, vectors), strict=True)
+        rows = [(owner, key, blob, _checksum(owner, key, blob)) for key, blob in entries]
+        return self._run(lambda db: db.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows))
+
+    def identify(self, name: str, probe: Vectors) -> str:
+        """Tell apart the models that share a name, by the vector that each gives for one fixed text."""
+        shelf = f"probes of {name}"
+        for known in self._read(shelf, [("ORDER BY rowid", [])]).values():
+            if known.shape == probe.shape and np.linalg.norm(known - probe) <= PROBE_TOLERANCE:
+                return _identity(name, known)
+        self.save(shelf, [_identity(name, probe)], [probe])
+        return _identity(name, probe)
+
+    def _read(self, model: str, clauses: list[tuple[str, list[bytes]]]) -> dict[bytes, Vectors]:
+        owner = _digest(model)
+        found = {}
+
+        def read(db: sqlite3.Connection) -> None:
+            damaged = []
+            for clause, values in clauses:
+                for key, blob, checksum in db.execute(f"{_SELECT} {clause}", [owner, *values]):
+                    if key and blob and checksum == _checksum(owner, key, blob):
+                        found[key] = np.frombuffer(blob, dtype="<f4")
+                    else:
+                        damaged.append((owner, key))
+            if damaged:
+                self._warn("holds damaged vectors, which will be computed again")
+                db.executemany("DELETE FROM vectors WHERE model = ? AND key = ?", damaged)
+
+        self._run(read)
+        return found
+
+    def _run(self, operation: Callable[[sqlite3.Connection], object]) -> bool:
+        """Run one transaction. A damaged file is replaced by an empty one."""
+        for _attempt in range(2):
+            try:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                # The default journal is kept, since WAL needs a writable folder even to read.
+                with closing(sqlite3.connect(self._path, timeout=BUSY_SECONDS)) as db, db:
+                    db.execute("PRAGMA synchronous = OFF")  # What a power cut tears, the checksums catch.
+                    db.execute(_SCHEMA)
+                    operation(db)
+                return True
+            except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+                if not _is_damage(error):
+                    self._warn(
+                        f"cannot be written ({error}), so new vectors are computed again at each start. "
+                        "Pass a writable cache_dir, or cache_dir=None"
+                    )
+                    break
+                self._warn(f"is damaged ({error}) and will be rebuilt")
+                with suppress(OSError):
+                    self._path.unlink()
+        return False
+
+    def _warn(self, problem: str) -> None:
+        if not self._warned:
+            self._warned = True
+            logger.warning("The vector cache %s %s.", self._path, problem)
+
+
+def _is_damage(error: Exception) -> bool:
+    # sqlite3 fails to decode its own message when that quotes a garbled schema.
+    return isinstance(error, UnicodeDecodeError) or (getattr(error, "sqlite_errorcode", 0) & 0xFF) in _DAMAGE
+
+
+def _identity(name: str, probe: Vectors) -> str:
+    return f"{name} {hashlib.sha256(_to_bytes(probe)).hexdigest()}"
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16]
+
+
+def _to_bytes(vector: Vectors) -> bytes:
+    return vector.astype("<f4", copy=False).tobytes()
+
+
+def _checksum(owner: bytes, key: bytes, blob: bytes) -> int:
+    return zlib.crc32(blob, zlib.crc32(owner + key))

@@ -1,0 +1,32 @@
+"""Reporting a model's failure without the keys that its messages may quote."""
+
+import re
+import traceback
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ..errors import ModelError, shorten
+
+T = TypeVar("T")
+
+# A user's function may hold a key that we were never shown.
+_LOOKS_LIKE_KEY = re.compile(r"\b(?:sk-|AIza|hf_)[\w*-]{20,}|(?<=Bearer )[\w.-]{8,}|(?<=://)[^/\s@]+(?=@)")
+
+
+def redact(text: str, secrets: Sequence[str] = ()) -> str:
+    for secret in secrets:
+        # Local servers take any key, and striking out "x" inside words would garble the message.
+        text = re.sub(rf"\b{re.escape(secret)}\b" if len(secret) < 8 else re.escape(secret), "***", text)
+    return _LOOKS_LIKE_KEY.sub("***", text)
+
+
+def guarded(step: Callable[[], T], problem: str, fix: str = "", secrets: Sequence[str] = ()) -> T:
+    """Run a step, and turn whatever it raises into a `ModelError`."""
+    try:
+        return step()
+    except Exception as error:
+        reason = " ".join(redact(f"{type(error).__name__}: {error}", secrets).split())
+        trace = "".join(traceback.format_exception(error))
+        cause = error if redact(trace, secrets) == trace else None
+    # Raised outside the handler, so that an exception that quotes a key is not kept as the context.
+    raise ModelError(f"{problem} ({shorten(reason, 300)}). {fix}".strip()) from cause

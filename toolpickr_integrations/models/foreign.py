@@ -1,0 +1,107 @@
+"""Users' own embedders: LangChain and LlamaIndex objects, and functions."""
+
+import asyncio
+import functools
+import hashlib
+import inspect
+import os
+import re
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from pydantic import SecretStr
+
+from .base import Embedder, Vectors
+
+_SETTING = re.compile(
+    r"model|deployment|revision|prefix|prompt|instruct|task|dimension|encode_kwargs|max_length"
+)
+_SECRET = re.compile(r"(key|token|secret|password)$")
+
+
+class ForeignEmbedder(Embedder):
+    """Calls `documents` with a list of texts and `query`, if there is one, with each single text."""
+
+    opaque = True
+
+    def __init__(
+        self, source: object, documents: Callable[[list[str]], Any], query: Callable[[str], Any] | None = None
+    ) -> None:
+        self._documents = documents
+        self._query = query
+        self.secrets = []
+        settings = []
+        for name, value in _state(source):
+            if isinstance(value, SecretStr):
+                self.secrets.append(value.get_secret_value())
+            elif isinstance(value, str) and _SECRET.search(name.lower()):
+                self.secrets.append(value)
+            elif isinstance(value, CodeType):
+                constants = [c for c in value.co_consts if isinstance(c, str | int | float | tuple)]
+                settings.append(repr((value.co_code, value.co_names, constants)))
+            elif isinstance(value, str | int) and _SETTING.search(name.lower()):
+                settings.append(repr((name, value)))
+        self.secrets = list(filter(None, self.secrets))
+        label = getattr(source, "__qualname__", type(source).__qualname__)
+        self.name = f"{label}@{hashlib.sha256(repr(sorted(settings)).encode()).hexdigest()[:12]}"
+
+    def embed_documents(self, texts: Sequence[str]) -> Vectors:
+        return np.array(list(_result(self._documents(list(texts)))), dtype=np.float32)
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        if self._query is None:
+            return self.embed_documents(texts)
+        return np.array([_result(self._query(text)) for text in texts], dtype=np.float32)
+
+
+def _state(source: object) -> Iterator[tuple[str, object]]:
+    """The named values that an object or a function was set up with."""
+    values = dict(getattr(source, "__dict__", {}))
+    if isinstance(source, functools.partial):
+        yield from _state(source.func)
+        values |= source.keywords
+    elif inspect.ismethod(source):
+        yield from _state(source.__self__)
+    elif inspect.isfunction(source):
+        parameters = inspect.signature(source).parameters
+        values |= {name: parameter.default for name, parameter in parameters.items()}
+        values |= {"code": source.__code__, **_variables(source)}
+    for name, value in values.items():
+        yield name, value
+        if isinstance(value, dict) and name.endswith("kwargs"):
+            yield from ((f"{name}.{key}", item) for key, item in value.items())
+
+
+def _variables(function: Callable[..., Any]) -> dict[str, object]:
+    try:
+        variables = inspect.getclosurevars(function)
+    except ValueError:  # It uses a variable that has no value yet.
+        return {}
+    return {**variables.globals, **variables.nonlocals}
+
+
+def _result(value: Any) -> Any:
+    if not inspect.isawaitable(value):
+        return value
+    return asyncio.run_coroutine_threadsafe(_awaited(value), _loop(os.getpid())).result()
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """One lasting loop for each process, since an async client's connections die with their loop."""
+    if process not in _loops:
+        loop = asyncio.new_event_loop()
+        if _loops.setdefault(process, loop) is loop:
+            threading.Thread(target=loop.run_forever, name="toolpickr-embedder", daemon=True).start()
+        else:
+            loop.close()
+    return _loops[process]

@@ -1,0 +1,176 @@
+"""Embedders behind an API: OpenAI, servers that speak its protocol, and Gemini."""
+
+import hashlib
+import os
+import time
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import SecretStr
+
+from ..errors import ConfigurationError, ModelError, needs_extra
+from .base import Embedder, Vectors
+
+OPENAI_URL = "https://api.openai.com/v1"
+# An agent waits for a query, and lexical search can stand in, so a query is not retried.
+QUERY_SECONDS = 10.0
+DOCUMENT_SECONDS = 30.0
+DOCUMENT_RETRIES = 1
+PAUSE_SECONDS = 30.0
+
+
+class Limits(NamedTuple):
+    """Sizes are in UTF-8 bytes. A token is at least a byte, so no tokenizer is needed to keep within them."""
+
+    texts: int
+    text_bytes: int
+    request_bytes: int = 300_000
+
+
+class HostedEmbedder(Embedder):
+    limits: Limits
+    _paused_until = 0.0
+
+    @abstractmethod
+    def _request(self, texts: list[str], query: bool) -> list[list[float]]: ...
+
+    def embed_documents(self, texts: Sequence[str]) -> Vectors:
+        return self._embed(texts, query=False)
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        return self._embed(texts, query=True)
+
+    def _embed(self, texts: Sequence[str], query: bool) -> Vectors:
+        rows = []
+        for batch in batches(texts, self.limits):
+            started = time.monotonic()
+            if started < self._paused_until:
+                raise ModelError(f"it timed out, and is left alone for {PAUSE_SECONDS:.0f} seconds")
+            try:
+                vectors = self._request(batch, query)
+            except Exception:
+                # Without a pause, a service that hangs would delay every model call by a full timeout.
+                if time.monotonic() - started >= QUERY_SECONDS:
+                    self._paused_until = time.monotonic() + PAUSE_SECONDS
+                raise
+            if len(vectors) != len(batch):
+                raise ModelError(f"it gave {len(vectors)} vector(s) for {len(batch)} text(s)")
+            rows += vectors
+        return np.array(rows, dtype=np.float32)
+
+
+class OpenAIEmbedder(HostedEmbedder):
+    def __init__(self, model: str, api_key: str | None) -> None:
+        with needs_extra("openai"):
+            from langchain_openai import OpenAIEmbeddings
+
+        key = _find_key(api_key, "OPENAI_API_KEY")
+        # The order in which ChatOpenAI reads them, so that the key goes to one server only.
+        url = (os.getenv("OPENAI_API_BASE") or os.getenv("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
+        if not url.lower().startswith(("http://", "https://")):
+            raise ConfigurationError(
+                "OPENAI_BASE_URL (or OPENAI_API_BASE) must start with http:// or https://."
+            )
+        compatible = url != OPENAI_URL
+        self.name = f"openai/{model}{_server_mark(url if compatible else None)}"
+        # Some servers answer with whichever model they have loaded, whatever name is asked for.
+        self.opaque = compatible and not model.startswith(("text-embedding-3-", "text-embedding-ada-"))
+        self.secrets = (key,)
+        # 32 is the default batch limit of Hugging Face's Text Embeddings Inference.
+        self.limits = Limits(texts=32 if compatible else 2048, text_bytes=8000)
+
+        def client(seconds: float, retries: int) -> OpenAIEmbeddings:
+            return OpenAIEmbeddings(
+                model=model,
+                api_key=SecretStr(key),
+                base_url=url,
+                timeout=seconds,
+                max_retries=retries,
+                chunk_size=self.limits.texts,
+                # Otherwise it downloads a tokenizer and sends token ids, which other models misread.
+                check_embedding_ctx_length=False,
+            )
+
+        self._queries = client(QUERY_SECONDS, 0)
+        self._documents = client(DOCUMENT_SECONDS, DOCUMENT_RETRIES)
+
+    def _request(self, texts: list[str], query: bool) -> list[list[float]]:
+        return (self._queries if query else self._documents).embed_documents(texts)
+
+
+class GeminiEmbedder(HostedEmbedder):
+    def __init__(self, model: str, api_key: str | None) -> None:
+        with needs_extra("google"):
+            from google import genai
+
+        key = _find_key(api_key, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+        self._model = model.removeprefix("models/")
+        self.name = f"google/{self._model}{_server_mark(os.getenv('GOOGLE_GEMINI_BASE_URL'))}"
+        self.secrets = (key,)
+        # From gemini-embedding-2 on, the task is a prefix of the text, and 8,192 tokens fit, not 2,048.
+        self._prefixed = self._model.startswith("gemini-") and not self._model.startswith(
+            ("gemini-embedding-001", "gemini-embedding-exp")
+        )
+        self.limits = Limits(texts=100, text_bytes=8000 if self._prefixed else 2000)
+        self._client = genai.Client(api_key=key, vertexai=False)
+
+    def _request(self, texts: list[str], query: bool) -> list[list[float]]:
+        from google.genai import types
+
+        config = types.EmbedContentConfig(
+            http_options=types.HttpOptions(
+                timeout=round(1000 * (QUERY_SECONDS if query else DOCUMENT_SECONDS)),
+                retry_options=types.HttpRetryOptions(attempts=1 if query else 1 + DOCUMENT_RETRIES),
+            )
+        )
+        prefix = ""
+        if self._prefixed:
+            prefix = "task: search result | query: " if query else "title: none | text: "
+        else:
+            config.task_type = "RETRIEVAL_QUERY" if query else "RETRIEVAL_DOCUMENT"
+        reply = self._client.models.embed_content(
+            model=self._model,
+            # For the newer models, the SDK merges a list of plain strings into one input.
+            contents=[types.Content(parts=[types.Part(text=prefix + text)]) for text in texts],
+            config=config,
+        )
+        return [embedding.values or [] for embedding in reply.embeddings or ()]
+
+
+def batches(texts: Sequence[str], limits: Limits) -> Iterator[list[str]]:
+    """The texts in order, cut and grouped to fit. A long text keeps both ends."""
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        data = text.encode()
+        if len(data) > limits.text_bytes:
+            half = (limits.text_bytes - 1) // 2
+            data = data[:half] + b" " + data[-half:]
+        if batch and (len(batch) == limits.texts or size + len(data) > limits.request_bytes):
+            yield batch
+            batch, size = [], 0
+        batch.append(data.decode(errors="ignore"))
+        size += len(data)
+    if batch:
+        yield batch
+
+
+def _find_key(given: str | None, *variables: str) -> str:
+    for candidate in (given, *map(os.getenv, variables)):
+        if key := (candidate or "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise ConfigurationError(
+                    "The API key holds a line break or a stray character. Copy it again."
+                )
+            return key
+    raise ConfigurationError(
+        f"The embedder needs an API key. Set {' or '.join(variables)}; any value will do for a local "
+        "server that needs none."
+    )
+
+
+def _server_mark(url: str | None) -> str:
+    """A hash, since an address may hold a password."""
+    return f"@{hashlib.sha256(url.encode()).hexdigest()[:12]}" if url else ""
