@@ -1,0 +1,5 @@
+"""Sixty small working tools over in-memory data, written in three styles."""
+
+from .catalog import example_catalog
+
+__all__ = ["example_catalog"]

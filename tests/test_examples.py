@@ -1,0 +1,186 @@
+import json
+import re
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from examples import demo
+from examples.agents import AGENTS
+from examples.measure import converse
+from examples.scripted import ScriptedModel
+from examples.tools import example_catalog
+from toolpickr_integrations import Catalog, Tool, ToolSelector
+from toolpickr_integrations.tokens import schema_tokens
+
+from .sample_tools import TOOLS
+
+ROOT = Path(__file__).parents[1]
+DAY = "2030-03-04"  # A Monday.
+
+# In order, as later calls see what earlier ones changed: the tool, its arguments, and a part of its result.
+CALLS = [
+    ("schedule_meeting", ["Lunch", DAY, 12], "at 12:00"),
+    ("reschedule_meeting", ["lunch", DAY, 9], "9:00 is not free"),
+    ("invite_attendee", ["lunch", "Ada"], "so far: Ada"),
+    ("cancel_meeting", ["standup"], "Cancelled"),
+    ("list_meetings", [DAY], "12:00"),
+    ("find_free_hours", [DAY], "[9, 10, 11, 13, 15, 16]"),
+    ("days_between", [DAY, "2030-04-04"], "31"),
+    ("day_of_week", [DAY], "Monday"),
+    ("add_business_days", [DAY, 5], "2030-03-11"),
+    ("convert_time_zone", [f"{DAY} 09:00", "Europe/Paris", "Asia/Tokyo"], "17:00"),
+    ("set_light_brightness", ["bedroom", 140], "100%"),
+    ("list_lit_rooms", [], "bedroom"),
+    ("set_thermostat", ["bedroom", 22], "from 17 to 22"),
+    ("read_thermostat", ["bedroom"], "22"),
+    ("lock_door", ["back"], "is locked"),
+    ("unlock_door", ["front"], "is unlocked"),
+    ("check_home_security", [], "Unlocked: front."),
+    ("add_to_shopping_list", ["tea"], "milk, tea"),
+    ("remove_from_shopping_list", ["milk"], "Removed"),
+    ("read_shopping_list", [], "['tea']"),
+    ("add_contact", ["Kim", "kim@example.com"], "Saved"),
+    ("find_contact", ["ki"], "kim@example.com"),
+    ("send_email", ["Kim", "Hi", "Hello"], "to kim@example.com"),
+    ("reply_to_email", [2, "Sorry"], "'Re: Broken lamp' to sam@example.com"),
+    ("delete_contact", ["Kim"], "Removed"),
+    ("forward_email", [1, "Kim"], "No contact"),
+    ("read_email", [1], "due on Friday"),
+    ("list_unread_emails", [], "{2: 'Broken lamp'}"),
+    ("search_emails", ["sorry"], "Re: Broken lamp"),
+    ("move_email", [2, "archive"], "to archive"),
+    ("convert_currency", [90, "EUR", "GBP"], "80.00 GBP"),
+    ("monthly_loan_payment", [200_000, 6, 30], "1199.1"),
+    ("compound_interest", [1000, 10, 2], "1210"),
+    ("split_bill", [100, 4, 20], "30"),
+    ("add_sales_tax", [50, 20], "60"),
+    ("transfer_money", [50, "checking", "savings"], "7250.00"),
+    ("record_expense", ["groceries", 20], "1780.00"),
+    ("get_balance", ["checking"], "1780"),
+    ("list_recent_expenses", [1], "[('groceries', 20.0)]"),
+    ("spending_by_category", [], "'groceries': 120.0"),
+    ("restock_product", ["rug", 2], "2"),
+    ("set_product_price", ["rug", 100], "100.00"),
+    ("place_order", ["Ada", "rug", 2], "1044"),
+    ("cancel_order", [1041], "Cancelled"),
+    ("check_stock", ["rug"], "1"),
+    ("ship_order", [1044], "to ada"),
+    ("track_order", [1044], "in transit"),
+    ("list_customer_orders", ["ada"], "[1043, 1044]"),
+    ("refund_order", [1042], "49.00"),
+    ("total_sales", [], "239"),
+    ("count_words", ["to be or not to be"], "6"),
+    ("most_common_words", ["To be, to go", 1], "{'to': 2}"),
+    ("make_url_slug", ["Hello, World!"], "hello-world"),
+    ("extract_links", ["See https://example.com/a."], "['https://example.com/a']"),
+    ("replace_text", ["a cat", "cat", "dog"], "a dog"),
+    ("compare_texts", ["a\nb", "a\nc"], "['- b', '+ c']"),
+    ("sha256_checksum", ["abc"], "ba7816bf"),
+    ("encode_base64", ["abc"], "YWJj"),
+    ("decode_base64", ["YWJj"], "abc"),
+    ("format_json", ['{"a":1}'], '{\n  "a": 1\n}'),
+]
+
+
+def test_every_example_tool_works():
+    catalog = example_catalog()
+    assert sorted(name for name, _, _ in CALLS) == sorted(tool.id for tool in catalog)
+    for name, values, expected in CALLS:
+        tool = catalog[name]
+        result = tool.run(dict(zip(tool.parameters.get("properties", {}), values, strict=False)))
+        assert expected in str(result), name
+
+
+async def test_the_demo_runs_every_request_in_both_agents(capsys):
+    await demo.main()
+    notice, *reports = re.split(r"=== .* ===", capsys.readouterr().out)
+    assert "scripted" in notice
+    assert len(reports) == 2
+    for report in reports:
+        assert re.findall(r"answer  (.*)", report) == [
+            "37500.00 JPY",
+            "[10, 11, 12, 13, 15, 16]",
+            "The bedroom goes from 17 to 21 degrees.",
+            "Order 1042 (2 x lamp) is delivered.",
+            "Order 1043 (1 x kettle) is in transit.",
+        ]
+        assert "Follow-up: And 1043?" in report
+        assert "called  track_order(order_id=1043)" in report
+        assert min(map(int, re.findall(r"saved \((\d+)%\)", report))) > 80
+    assert "before any prompt-cache discount" in reports[-1]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+async def test_the_scripted_model_cannot_call_a_tool_that_was_not_offered(agent):
+    model = ScriptedModel(script={"weather in Oslo": [("delete_file", {"path": "a"})]})
+    selector = ToolSelector(TOOLS, k=1)
+    (turn,) = [turn async for turn in converse(AGENTS[agent], model, selector, ["weather in Oslo"])]
+    assert (turn.bound, turn.calls, turn.answer) == (["get_weather"], [], "I was not offered delete_file.")
+
+
+class ChatCompletions(BaseHTTPRequestHandler):
+    """Calls what the demo's script says, then quotes the result."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        last = body["messages"][-1]
+        message = {"role": "assistant", "content": f"The mock read: {last['content']}"}
+        if last["role"] == "user":
+            ((name, arguments),) = next(c for c in demo.CONVERSATIONS if last["content"] in c)[
+                last["content"]
+            ]
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            call = {"id": f"call_{len(self.server.requests)}", "type": "function", "function": function}
+            message = {"role": "assistant", "content": None, "tool_calls": [call]}
+        reply = {"model": body["model"], "choices": [{"index": 0, "message": message}]}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def openai_requests(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), ChatCompletions) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
+        for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}/v1")
+        yield server.requests
+        server.shutdown()
+
+
+async def test_with_a_key_both_agents_use_chatopenai_and_report_what_was_on_the_wire(openai_requests, capsys):
+    await demo.main()
+    output = capsys.readouterr().out
+    assert "ChatOpenAI" in output and "scripted" not in output
+    assert output.count("answer  The mock read: Order 1043 (1 x kettle) is in transit.") == 2
+
+    first_calls, second_calls = openai_requests[::2], openai_requests[1::2]
+    assert len(first_calls) == 10
+    sent = [body["tools"] for body in first_calls]
+    assert re.findall(r"bound   (.*)", output) == [", ".join(t["function"]["name"] for t in s) for s in sent]
+    assert re.findall(r"tokens  (\d+)", output) == [str(schema_tokens(tools)) for tools in sent]
+    for body in second_calls:
+        *_, call, result = body["messages"]
+        assert result["tool_call_id"] == call["tool_calls"][0]["id"]
+
+
+def test_the_benchmark_reports_savings_and_fails_on_a_tool_that_cannot_be_called(tmp_path):
+    impossible = {"type": "object", "properties": {"a": {"not": {}}}, "required": ["a"]}
+    clock = Tool(name="get_current_time", namespace="time", description="The time in a time zone.")
+    Catalog([*TOOLS, clock, Tool(name="broken", parameters=impossible)]).to_file(tmp_path / "tools.jsonl")
+    command = [sys.executable, ROOT / "benchmarks/agents_on_mcp_tools.py", tmp_path / "tools.jsonl"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    for line in ("Without selection: 12 tools", "called for 1 of 1", "run: 11 of 12", "FAILED  broken"):
+        assert done.stdout.count(line) == 2, done.stdout + done.stderr
+    assert done.returncode == 1
