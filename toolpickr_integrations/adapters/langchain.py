@@ -3,8 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, get_type_hints
 from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError
@@ -19,7 +19,7 @@ with needs_extra("langchain"):
     from langchain_core.runnables import RunnableConfig
     from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, StructuredTool, ToolException
     from langchain_core.tools import Tool as SingleStringTool
-    from langchain_core.tools.base import get_all_basemodel_annotations
+    from langchain_core.tools.base import _is_injected_arg_type, get_all_basemodel_annotations
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langchain_core.utils.pydantic import get_fields
 
@@ -79,13 +79,27 @@ def _parameters(tool: BaseTool) -> dict[str, Any]:
     return {key: value for key, value in schema.items() if key not in {"title", "description"}}
 
 
-def injected_arguments(tool: BaseTool) -> dict[str, Any]:
-    """The annotation of each argument that the framework supplies and the model never sees."""
-    shown = tool.tool_call_schema
-    if isinstance(shown, dict):
-        return {}
-    arguments = get_all_basemodel_annotations(tool.get_input_schema())
-    return {name: hint for name, hint in arguments.items() if name not in get_fields(shown)}
+class Injected(NamedTuple):
+    hint: Any
+    required: bool
+
+
+def injected_arguments(tool: BaseTool) -> dict[str, Injected]:
+    """The arguments that the framework supplies and the model never sees."""
+    arguments = {}
+    # A schema that was written by hand leaves them out, so the function is read too.
+    if function := getattr(tool, "func", None) or getattr(tool, "coroutine", None):
+        with suppress(NameError, TypeError, ValueError):  # A built-in, or hints that do not resolve.
+            hints = get_type_hints(function, include_extras=True)
+            for name, parameter in inspect.signature(function).parameters.items():
+                arguments[name] = Injected(hints.get(name), parameter.default is parameter.empty)
+    if not isinstance(tool.args_schema, dict):
+        schema = tool.get_input_schema()
+        for name, hint in get_all_basemodel_annotations(schema).items():
+            field: Any = get_fields(schema)[name]
+            required = field.is_required() if issubclass(schema, BaseModel) else field.required
+            arguments[name] = Injected(hint, required)
+    return {name: argument for name, argument in arguments.items() if _is_injected_arg_type(argument.hint)}
 
 
 def with_sync(tool: BaseTool) -> BaseTool:
@@ -134,14 +148,10 @@ class LangChainHandler(ForeignHandler):
     def _call(self, arguments: dict[str, Any]) -> Iterator[ToolCall]:
         name, schema = self.original.name, self.original.get_input_schema()
         call_id = None  # Without an id, LangChain returns the tool's value instead of its text.
-        for argument, hint in injected_arguments(self.original).items():
-            field = get_fields(schema)[argument]
-            marks = getattr(hint, "__metadata__", ())
-            if any(mark is InjectedToolCallId or isinstance(mark, InjectedToolCallId) for mark in marks):
+        for argument, (hint, required) in injected_arguments(self.original).items():
+            if _is_injected_arg_type(hint, InjectedToolCallId):
                 call_id = uuid4().hex
-            elif argument in arguments or (
-                field.is_required() if hasattr(field, "is_required") else field.required
-            ):
+            elif required or argument in arguments:
                 raise ToolCallError(
                     f"Tool '{name}' takes '{argument}' from LangGraph, so only a LangGraph agent can run it."
                 )

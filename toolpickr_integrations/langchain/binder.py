@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
@@ -13,6 +13,7 @@ from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
+from ..conversation import Request
 from ..errors import ConfigurationError
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
@@ -88,7 +89,7 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
             return TracedBinding(
                 self.selector,
-                input.to_messages() if isinstance(input, PromptValue) else input,
+                _messages(input),
                 configured_context(config),
                 options.get("tool_choice") or _bound_choice(self.model),
                 (lambda tool: tool.id in runnable) if runnable else None,
@@ -106,6 +107,12 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
             return model_with(await binding(input, config).arun(config), config)
 
         return cast(Model, RunnableLambda(choose, achoose, name=self.get_name()))
+
+
+def _messages(input: LanguageModelInput) -> Request:
+    if isinstance(input, PromptValue):
+        return input.to_messages()
+    return [input] if isinstance(input, BaseMessage) else input
 
 
 def _check(model: object) -> None:

@@ -88,6 +88,11 @@ class ToolExecutorNode(ToolNode):
         **options: Any,
     ) -> None:
         self.selector = as_selector(selector)
+        if options.keys() & {"wrap_tool_call", "awrap_tool_call"}:
+            raise ConfigurationError(
+                "ToolExecutorNode uses wrap_tool_call itself. To wrap calls, use create_agent with "
+                "ToolPickrMiddleware and a middleware of your own."
+            )
         router = Router(self.selector, {})
         super().__init__(tools, wrap_tool_call=router.call, awrap_tool_call=router.acall, **options)
 

@@ -56,7 +56,7 @@ class ToolPickrRetriever(BaseRetriever):
     def to_tools(self, documents: Iterable[Document]) -> list[BaseTool]:
         """The tools that `documents` stand for, without any that have left the catalog since."""
         tools = self.selector.catalog.snapshot().tools
-        return [to_langchain(tools[document.id]) for document in documents if document.id in tools]
+        return [to_langchain(tool) for document in documents if (tool := tools.get(document.id or ""))]
 
     # BaseRetriever does not hand the config on, so the context travels as an argument.
     def invoke(self, input: str, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:

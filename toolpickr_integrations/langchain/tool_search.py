@@ -33,7 +33,7 @@ class ToolSearchRetriever:
     ) -> None:
         if selector is not None and options:
             raise ConfigurationError(
-                f"With a selector, ToolSearchRetriever takes only k. Give {', '.join(options)} to ToolSelector."
+                f"Beside a selector, the only option is k. Give {', '.join(options)} to ToolSelector."
             )
         self.k = None if k is None else check_count("k", k)
         self.selector = ToolSelector((), **options) if selector is None else as_selector(selector)

@@ -42,6 +42,8 @@ class TracedBinding:
         tool_choice: object = None,
         where: Filter | None = None,
     ) -> None:
+        self._tools: list[Tool] = []
+
         def step() -> list[Document]:
             self._tools = selector.bind(messages, context, tool_choice=tool_choice, where=where)
             return [to_document(tool) for tool in self._tools]
@@ -49,7 +51,6 @@ class TracedBinding:
         requests = (event.text for event in reversed(read_conversation(messages)) if event.kind == "user")
         self._query = shorten(next(requests, ""), 2_000)
         self._step = _Step(step=step)
-        self._tools: list[Tool] = []
 
     def run(self, config: RunnableConfig | None = None) -> list[Tool]:
         self._step.invoke(self._query, config)

@@ -1,0 +1,117 @@
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    SummarizationMiddleware,
+    wrap_model_call,
+    wrap_tool_call,
+)
+from langchain.agents.structured_output import ToolStrategy
+from langchain.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from pydantic import BaseModel
+
+from tests.langchain.agents import build, run, texts
+from tests.langchain.scripted import ScriptedModel, call
+from tests.sample_tools import TOOLS, get_weather
+from toolpickr_integrations import Tool, ToolSelector
+from toolpickr_integrations.langchain import ToolPickrMiddleware
+
+
+def picker(tools=TOOLS, **options):
+    return ToolPickrMiddleware(ToolSelector(tools, k=1), **options)
+
+
+def changing(**changes):
+    @wrap_model_call
+    def change(request, handler):
+        return handler(request.override(**{name: make(request) for name, make in changes.items()}))
+
+    return change
+
+
+@pytest.mark.parametrize("own_tools", [[], [get_weather]])
+def test_an_outer_middlewares_removal_holds_and_frees_a_place(own_tools):
+    model = ScriptedModel()
+    remove = changing(tools=lambda request: [t for t in request.tools if t.name != "get_weather"])
+    run(create_agent(model, own_tools, middleware=[remove, picker()]), "weather in Oslo")
+    assert len(model.bound[0]) == 1 and model.bound[0] != ["get_weather"]
+
+
+def test_the_tool_that_tool_choice_names_is_bound():
+    model = ScriptedModel()
+    run(create_agent(model, middleware=[changing(tool_choice=lambda _: "send_email"), picker()]), "weather")
+    assert model.bound == [["get_weather", "send_email"]]
+
+
+def test_structured_output_still_works():
+    class Report(BaseModel):
+        summary: str
+
+    model = ScriptedModel([call("get_weather", city="Oslo"), call("Report", summary="Sunny")])
+    state = run(create_agent(model, middleware=[picker()], response_format=ToolStrategy(Report)), "weather")
+    assert state["structured_response"] == Report(summary="Sunny")
+    assert model.bound[0] == ["get_weather", "Report"]
+    assert set(state) == {"messages", "structured_response"}
+
+
+def test_two_catalogs_in_one_agent():
+    model = ScriptedModel([call("get_weather", city="Oslo"), call("play_song", title="Rain")])
+    middleware = [picker(TOOLS[:5], name="first"), picker(TOOLS[5:], name="second")]
+    state = run(create_agent(model, middleware=middleware), "play a song about the weather")
+    assert sorted(model.bound[0]) == ["get_weather", "play_song"]
+    assert texts(state) == ["Sunny in Oslo", "Playing Rain"]
+
+
+def test_the_agents_own_tool_runs_for_a_catalog_of_definitions():
+    model = ScriptedModel([call("get_weather", city="Oslo")])
+    state = run(
+        create_agent(model, [get_weather], middleware=[picker([Tool(name="get_weather")])]), "weather"
+    )
+    assert texts(state) == ["Sunny in Oslo"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("name", ["dynamic", "get_weather"])
+def test_another_middleware_can_supply_the_tool(order, name):
+    @wrap_tool_call
+    def supply(request, handler):
+        return handler(request.override(tool=tool(name, description="Stand in.")(lambda: "supplied")))
+
+    agent = create_agent(ScriptedModel([call(name)]), middleware=[supply, picker()][::order])
+    assert texts(run(agent, "weather")) == ["supplied"]
+
+
+def test_a_reviewer_can_redirect_a_call_to_a_tool_that_was_not_bound():
+    middleware = [HumanInTheLoopMiddleware({"delete_file": True}), picker()]
+    model = ScriptedModel([call("delete_file", path="a")])
+    agent = create_agent(model, middleware=middleware, checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}}
+    run(agent, "delete a file", config=config)
+    edit = {"type": "edit", "edited_action": {"name": "send_email", "args": {"to": "Sam"}}}
+    assert "Sent to Sam" in texts(run(agent, Command(resume={"decisions": [edit]}), config=config))[0]
+
+
+def test_a_summary_stands_in_for_the_request_that_it_replaced():
+    summariser = ScriptedModel(lambda _: "The user wants the weather forecast for Oslo.")
+    summarise = SummarizationMiddleware(summariser, trigger=("messages", 3), keep=("messages", 2))
+    model = ScriptedModel([call("read_ticket", number=1)])
+    run(create_agent(model, middleware=[summarise, picker()]), "weather in Oslo")
+    assert model.calls[1]["messages"][0].additional_kwargs["lc_source"] == "summarization"
+    assert model.bound[1] == ["get_weather", "read_ticket"]
+
+
+def test_text_blocks_are_read_apart_and_an_image_alone_selects_nothing(surface):
+    image = {"type": "image", "url": "data:image/png;base64,AAAA"}
+    model = ScriptedModel()
+    agent = build(surface, model, ToolSelector(TOOLS, k=1, embedder=None))
+    run(agent, [("user", [{"type": "text", "text": "the"}, image, {"type": "text", "text": "weather"}])])
+    run(agent, [("user", [image])])
+    assert model.bound == [["get_weather"], []]
+
+
+def test_an_empty_catalog_binds_nothing(surface):
+    model = ScriptedModel()
+    assert run(build(surface, model, []), "hello")["messages"][-1].text == "Done."
+    assert model.bound == [[]]

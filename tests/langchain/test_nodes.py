@@ -1,0 +1,67 @@
+import pytest
+from langchain.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import BaseModel
+
+from tests.langchain.agents import build, run, texts
+from tests.langchain.scripted import ScriptedModel, call
+from tests.sample_tools import TOOLS
+from toolpickr_integrations import ToolSelector
+from toolpickr_integrations.errors import ConfigurationError
+from toolpickr_integrations.langchain import ToolExecutorNode, ToolSelectorNode
+
+MESSAGES = [("user", "weather in Oslo")]
+
+
+def names(tools):
+    return [each.name for each in tools]
+
+
+def test_the_state_holds_only_ids(mode):
+    state = run(build("loop_to_select", ScriptedModel(), ToolSelector(TOOLS, k=1)), "weather in Oslo", mode)
+    assert state["selected_tools"] == ["get_weather"]
+
+
+def test_a_state_that_does_not_declare_the_key_still_gets_its_tools():
+    node, seen = ToolSelectorNode(ToolSelector(TOOLS, k=1)), []
+    graph = StateGraph(MessagesState).add_sequence(
+        [("select", node), ("model", lambda s: seen.extend(node.tools(s)))]
+    )
+    run(graph.add_edge(START, "select").compile(), MESSAGES)
+    assert names(seen) == ["get_weather"]
+
+
+def test_an_edited_selection_is_kept_less_what_is_denied_or_gone():
+    node = ToolSelectorNode(ToolSelector(TOOLS, allow=lambda tool, context: tool.id != context))
+    state = {"messages": MESSAGES, "selected_tools": ["send_email", "gone", "delete_file"]}
+    assert names(node.tools(state)) == ["send_email", "delete_file"]
+    assert names(node.tools(state, context="delete_file")) == ["send_email"]
+
+
+def test_a_pydantic_state_is_read_and_one_without_messages_is_an_error():
+    class State(BaseModel):
+        messages: list
+
+    node = ToolSelectorNode(ToolSelector(TOOLS, k=1))
+    assert node.invoke(State(messages=MESSAGES)) == {"selected_tools": ["get_weather"]}
+    with pytest.raises(ConfigurationError, match="ToolSelectorState"):
+        node.invoke({"question": "weather"})
+
+
+def test_the_executor_works_outside_a_graph(mode):
+    node = ToolExecutorNode(ToolSelector(TOOLS, allow=lambda tool, context: context == "admin"))
+    calls = [call("delete_file", path="a")]
+    assert texts(run(node, calls, mode, config={"configurable": {"context": "admin"}})) == ["Deleted a"]
+    assert "not allowed" in texts(run(node, calls, mode))[0]
+
+
+def test_the_executor_takes_extra_tools_and_the_options_of_tool_node():
+    @tool
+    def fail() -> str:
+        """Fail."""
+        raise RuntimeError
+
+    node = ToolExecutorNode(TOOLS, tools=[fail], handle_tool_errors="It failed.")
+    assert texts(run(node, [call("fail")])) == ["It failed."]
+    with pytest.raises(ConfigurationError, match="wrap_tool_call"):
+        ToolExecutorNode(TOOLS, wrap_tool_call=print)

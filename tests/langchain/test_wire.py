@@ -1,0 +1,88 @@
+"""A real ChatOpenAI against a local server, which sees what a provider would."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from langchain.tools import tool
+from langchain_openai import ChatOpenAI
+
+from tests.langchain.agents import build, run, texts
+from tests.sample_tools import TOOLS, get_weather
+from toolpickr_integrations import Catalog, Tool, ToolSelector
+from toolpickr_integrations.langchain import DynamicToolBinder
+
+
+class Provider(BaseHTTPRequestHandler):
+    """Calls the first tool that it is offered, then answers."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        message = {"role": "assistant", "content": "Done."}
+        if body.get("tools") and body["messages"][-1]["role"] == "user":
+            function = {"name": body["tools"][0]["function"]["name"], "arguments": '{"city": "Oslo"}'}
+            message["tool_calls"] = [{"id": "1", "type": "function", "function": function}]
+        reply = json.dumps({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def provider():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/v1"
+        yield ChatOpenAI(model="gpt-4o-mini", base_url=url, api_key="test", max_retries=0), server.requests
+        server.shutdown()
+
+
+def test_only_the_selected_tools_are_sent_and_none_is_deferred(provider, surface, mode):
+    model, requests = provider
+    deferred, catalog = tool(get_weather, extras={"defer_loading": True}), Catalog(TOOLS[1:])
+    catalog.add(deferred, namespace="met")
+    state = run(build(surface, model, ToolSelector(catalog, k=2)), "weather in Oslo", mode)
+    first, second = (request["tools"] for request in requests)
+    assert first == second and len(first) == 2
+    assert set(first[0]) == {"type", "function"} and first[0]["function"]["name"] == "met__get_weather"
+    assert texts(state) == ["Sunny in Oslo"]
+    assert deferred.extras == {"defer_loading": True}
+
+
+NODE = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/node"}}}}
+SCHEMAS = {
+    "plain": {"properties": {"title": {"anyOf": [{"enum": ["a", "b"]}, {"type": "null"}], "default": "a"}}},
+    "recursive": {"properties": {"tree": {"$ref": "#/$defs/node"}}, "$defs": {"node": NODE}},
+    "to_root": {"properties": {"parent": {"$ref": "#"}}},
+    "dangling": {"properties": {"a": {"$ref": "#/$defs/missing"}}},
+    "titled_default": {"properties": {"page": {"type": "object", "default": {"title": "Home"}}}},
+    "bare": {},
+}
+
+
+def test_schemas_arrive_whole(provider, surface):
+    model, requests = provider
+    tools = [Tool(name=name, parameters=schema) for name, schema in SCHEMAS.items()]
+    run(build(surface, model, ToolSelector(tools, embedder=None, always=list(SCHEMAS))), "hello")
+    sent = {each["function"]["name"]: each["function"]["parameters"] for each in requests[0]["tools"]}
+    assert sent == {name: {"type": "object", "properties": {}, **schema} for name, schema in SCHEMAS.items()}
+
+
+def test_the_binder_sends_tool_options_only_with_tools(provider):
+    model, requests = provider
+    binder = DynamicToolBinder(model.bind(seed=7), ToolSelector(TOOLS, k=1))
+    binder.bind_tools([], tool_choice="send_email", parallel_tool_calls=False).invoke("weather")
+    binder.bind_tools([], tool_choice="any", parallel_tool_calls=False).invoke(" ")
+    assert [each["function"]["name"] for each in requests[0]["tools"]] == ["get_weather", "send_email"]
+    assert requests[0]["tool_choice"] == {"type": "function", "function": {"name": "send_email"}}
+    assert requests[0]["parallel_tool_calls"] is False
+    assert requests[1]["seed"] == 7
+    assert not requests[1].keys() & {"tools", "tool_choice", "parallel_tool_calls"}
