@@ -12,6 +12,7 @@ from .tool import Tool
 
 MAX_ROWS = 50
 _MAX_CELL = 200
+_PIPED_WIDTH = 140  # Room for the longest id on one line.
 # Control characters, the marks that reverse the direction of text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -40,7 +41,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    console = Console()
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 
     def cells(row: Sequence[Cell]) -> list[Text]:
         encoded = (_cell(value).encode(console.encoding, "backslashreplace") for value in row)
@@ -134,7 +135,8 @@ def _html_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], caption:
         cells = "".join(f'<{tag} style="text-align:left">{_escape(_cell(value))}</{tag}>' for value in row)
         return f"<tr>{cells}</tr>"
 
+    body = "".join(line("td", row) for row in rows)
     return (
         f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>'
-        f"<thead>{line('th', columns)}</thead><tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
+        f"<thead>{line('th', columns)}</thead><tbody>{body}</tbody></table>"
     )

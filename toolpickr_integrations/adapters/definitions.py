@@ -195,6 +195,6 @@ def _invalid(fields: Mapping[str, Any], problem: str) -> InvalidToolError:
 
 def _built_in(kind: str) -> InvalidToolError:
     return InvalidToolError(
-        f"{shorten(repr(kind), 60)} is not a function with a schema of its own, so it cannot be in a catalog. "
+        f"{shorten(repr(kind), 60)} is not a function with a schema of its own, so no catalog can hold it. "
         "Pass a provider's built-in or free-text tools to the model directly, beside the selected ones."
     )

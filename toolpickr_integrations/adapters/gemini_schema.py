@@ -31,7 +31,7 @@ def to_json_schema(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     # A plain dump of the SDK's Schema holds every keyword, with None for those that are not set.
-    node = {_RENAMED.get(k, k): v for k, v in schema.items() if v is not None or k == "const"}
+    node = {_RENAMED.get(k) or k: v for k, v in schema.items() if v is not None or k == "const"}
     for key in node.keys() & {"items", "anyOf", "additionalProperties"}:
         node[key] = to_json_schema(node[key])
     for key in node.keys() & {"properties", "$defs"}:

@@ -27,8 +27,8 @@ def read_tools(path: str | os.PathLike[str]) -> list[Tool]:
             if (tool_id := tool.id) in found:
                 first, place = found[tool_id]
                 raise DuplicateToolError(
-                    f"{record.path}: two tools have the id '{tool_id}': {first.qualified_name!r} ({place}) and "
-                    f"{tool.qualified_name!r} ({record.place}). Remove one, rename it or give it a namespace."
+                    f"{record.path}: two tools have the id '{tool_id}': {first.qualified_name!r} ({place}) "
+                    f"and {tool.qualified_name!r} ({record.place}). Rename one or give it a namespace."
                 )
             found[tool_id] = tool, record.place
     return [tool for tool, _ in found.values()]

@@ -37,6 +37,8 @@ def parse_yaml(text: str, lines: dict[int, int]) -> Iterator[tuple[Any, int]]:
                 yield document, _line(event)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # The scanner reads ahead, and has a limit of its own.
+            raise too_deep(line) from None
         fix = "Indent with spaces, and put quotes around text that holds ': ' or starts with a symbol."
         raise ParseError(line, f"not valid YAML ({error.problem}). {fix}") from None
     except yaml.reader.ReaderError as error:
