@@ -67,6 +67,7 @@ def test_files_round_trip(tmp_path, catalog):
         ("t.json", f'{{"jsonrpc": "2.0", "id": 1, "result": {{"tools": [{A}, {B}]}}}}'),
         ("t.json", f'{{"functionDeclarations": [{A}, {B}]}}'),
         ("t.json", f"{A}\n{B}"),
+        ("t.json", f'{{"toolpickr_format": 1.0, "tools": [{A}, {B}]}}'),
         ("t.ndjson", f"\ufeff\r\n{A}\r\n  \r\n{B}\r\n"),
         ("t.jsonl.gz", gzip.compress(f"{A}\r{B}".encode())),
         ("t.yml", "\ufeff# Mine\r\ntools:\r\n- name: a\r\n  description: Café\r\n- name: b\r\n  tags:\r\n"),
@@ -97,6 +98,8 @@ def test_one_page_of_several_warns(load, caplog):
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(130))
 BAD_FILES = [
+    ("t.json", "\n", "file is empty"),
+    ("t.yaml", "```yaml\nname: a\n```", "code fence"),
     ("t.csv", "name\na", "format is not known.*jsonl"),
     ("t.jsonl", f"{A}\n\n{{name: 1}}", "line 3: not valid JSON"),
     ("t.jsonl", f'{{"name": "a"\n{B}', "starts on line 1"),

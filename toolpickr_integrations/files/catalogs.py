@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -78,9 +79,9 @@ def _tools(record: Record, group: Mapping[str, Any]) -> Iterator[tuple[Tool, Rec
 def _without_version(record: Record) -> dict[str, Any]:
     value = dict(record.value)
     version = value.pop(_VERSION_KEY, FORMAT_VERSION)
-    if type(version) is not int or version < 1:
+    if not (number := re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(version))):
         raise record.error(f"{_VERSION_KEY} is {shorten(repr(version), 40)}. Set it to {FORMAT_VERSION}.")
-    if version > FORMAT_VERSION:
+    if int(number[1]) > FORMAT_VERSION:
         raise record.error(
             f"the file has format version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade toolpickr-integrations."

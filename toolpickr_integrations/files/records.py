@@ -59,6 +59,10 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each JSON value or YAML document in the file. One that is a list gives its items instead."""
     path = Path(path).expanduser()
     kind, text = file_format(path), read_text(path)
+    if kind != "jsonl" and not text.strip():  # In JSON Lines, that is how an empty list is written.
+        raise FileFormatError(f"{path}: the file is empty. Fill it in, or write [] for an empty list.")
+    if text.lstrip().startswith("```"):
+        raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
     lines: dict[int, int] = {}
     if kind == "yaml":
         from .yaml_syntax import parse_yaml  # PyYAML is slow to import.
