@@ -160,7 +160,7 @@ def test_tools_are_added_and_removed_after_the_agent_is_built(surface, mode):
 
 
 def test_a_late_tool_gets_its_injected_runtime(surface, mode):
-    def whoami(x: int, runtime: ToolRuntime) -> str:
+    def whoami(x: int, runtime: ToolRuntime[str]) -> str:
         """Name the current user."""
         return f"{runtime.context} {x} {len(runtime.state['messages'])}"
 
