@@ -28,6 +28,12 @@ _SELECT = """SELECT CAST(key AS BLOB), CAST(vector AS BLOB), CAST(checksum AS IN
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 
 
+class _Garbled(sqlite3.DatabaseError):
+    """Damage that SQLite does not report by itself."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
 class VectorCache:
     """Maps a model and a text to a vector, and stores only hashes of the two.
 
@@ -37,6 +43,7 @@ class VectorCache:
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
         self._warned = False
+        self._checked = False
 
     def load(self, model: str, texts: Sequence[str]) -> dict[str, Vectors]:
         """The vectors that are stored for any of the texts."""
@@ -51,7 +58,16 @@ class VectorCache:
         owner = _digest(model)
         entries = zip(map(_digest, texts), map(_to_bytes, vectors), strict=True)
         rows = [(owner, key, blob, _checksum(owner, key, blob)) for key, blob in entries]
-        return self._run(lambda db: db.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows))
+
+        def write(db: sqlite3.Connection) -> None:
+            # A garbled index hides rows without any error. The check reads the whole file, so it runs
+            # once, and only in a start that had to embed anyway.
+            if not self._checked and db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise _Garbled("it fails SQLite's integrity check")
+            self._checked = True
+            db.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
+
+        return self._run(write)
 
     def identify(self, name: str, probe: Vectors) -> str:
         """Tell apart the models that share a name, by the vector that each gives for one fixed text."""

@@ -84,9 +84,9 @@ class OpenAIEmbedder(HostedEmbedder):
         def client(seconds: float, retries: int) -> OpenAIEmbeddings:
             return OpenAIEmbeddings(
                 model=model,
-                api_key=SecretStr(key),
-                base_url=url,
-                timeout=seconds,
+                openai_api_key=SecretStr(key),
+                openai_api_base=url,
+                request_timeout=seconds,
                 max_retries=retries,
                 chunk_size=self.limits.texts,
                 # Otherwise it downloads a tokenizer and sends token ids, which other models misread.

@@ -1,6 +1,7 @@
 """Any sentence-transformers model as an embedder."""
 
 import functools
+import importlib
 import os
 import re
 import threading
@@ -68,7 +69,8 @@ def load_model(kind: str, source: str) -> Any:
     """Construct one of sentence-transformers' model classes, without progress bars."""
     with needs_extra("sentence-transformers"):
         import sentence_transformers
-        from transformers.utils import logging as output
+
+        output = importlib.import_module("transformers.utils.logging")
 
     with _loading:  # The switch for the bars belongs to the whole process.
         bars_were_on = output.is_progress_bar_enabled()
