@@ -21,12 +21,11 @@ from .conversation import Event, Request, read_conversation
 from .errors import ConfigurationError, ToolCallError, shorten
 from .models.encoder import Encoder
 from .models.loading import DEFAULT_EMBEDDER, load_embedder
-from .ranking.dense import DenseScorer
 from .ranking.index import LiveIndex
-from .ranking.lexical import BM25Scorer
 from .ranking.prerequisites import prerequisites
 from .ranking.ranker import Ranker
 from .ranking.rerank import load_reranker
+from .ranking.scorers import load_scorers
 from .ranking.scoring import Reranker, Scorer
 from .search_tool import SEARCH_TOOL, search_tool
 from .selection import Selection
@@ -68,6 +67,7 @@ class ToolSelector:
         policy: BindingPolicy = BindingPolicy(),  # noqa: B008, RUF100
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
         *,
+        scorers: Sequence[str | Scorer] = ("dense", "bm25"),
         rerank_depth: int = 15,
     ) -> None:
         if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
@@ -89,11 +89,12 @@ class ToolSelector:
                 f"The catalog has a tool '{SEARCH_TOOL}', which is also the name of the policy's search "
                 "tool. Rename yours or give it a namespace."
             )
-        scorers: list[Scorer] = [BM25Scorer(0.1)]
-        if embedder is not None:
-            scorers = [DenseScorer(Encoder(load_embedder(embedder), _cache_folder(cache_dir))), BM25Scorer()]
+
+        def encoder() -> Encoder:
+            return Encoder(load_embedder(embedder), _cache_folder(cache_dir))
+
         self._ranker = Ranker(
-            LiveIndex(self.catalog, scorers),
+            LiveIndex(self.catalog, load_scorers(scorers, None if embedder is None else encoder)),
             None if reranker is None else load_reranker(reranker),
             check_count("rerank_depth", rerank_depth),
             policy.strict,
