@@ -14,6 +14,7 @@ def test_the_exported_names():
         "Tool",
         "ToolPickrError",
         "ToolSelector",
+        "UsageLog",
         "__version__",
     ]
 

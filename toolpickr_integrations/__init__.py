@@ -7,6 +7,7 @@ from .ranking.scoring import Match, Reranker
 from .selection import Selection
 from .selector import ToolSelector
 from .tool import Tool
+from .usage_log import UsageLog
 
 __version__ = "0.1.0"
 
@@ -19,5 +20,6 @@ __all__ = [
     "Tool",
     "ToolPickrError",
     "ToolSelector",
+    "UsageLog",
     "__version__",
 ]

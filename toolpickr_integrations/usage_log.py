@@ -1,0 +1,116 @@
+"""A record of which tools served which requests, for a selector to learn from."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .conversation import Event, Request, _get, read_conversation, turn_ends
+from .errors import ConfigurationError, shorten
+from .files.usage_rows import Row, append_row, check_file, newest_rows
+from .search_tool import SEARCH_TOOL
+
+MAX_REQUESTS = 20_000
+MAX_REQUEST_CHARACTERS = 2_000
+_MAX_MESSAGES = 3  # A request, a detail that was asked for, and a confirmation.
+_GAP = " ... "
+
+
+class UsageLog:
+    """An append-only file of requests and the tools that served them. It holds users' text.
+
+    Threads and processes can share one file. Iterating yields `(request, [tool ids])` for the newest
+    20,000 requests, oldest first.
+
+    Args:
+        path: The file, which the first write creates for its owner alone.
+        read_only: Learn from the file and record nothing.
+
+    Raises:
+        FileFormatError: The file is something else, is from a newer release, or cannot be written.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, read_only: bool = False) -> None:
+        if not isinstance(path, (str, os.PathLike)):
+            raise ConfigurationError(
+                f"A usage log needs a path, such as 'usage.jsonl', not a {type(path).__name__}."
+            )
+        self.path = Path(path).expanduser().absolute()
+        self.read_only = read_only
+        check_file(self.path, writable=not read_only)
+
+    def append(self, request: str, tools: Sequence[str]) -> None:
+        """Add one request, with all the tools that it needed."""
+        if not isinstance(request, str) or not request.strip():
+            raise ConfigurationError("The request must be text that is not empty. For messages, use record.")
+        self._write(request, tools, None)
+
+    def record(self, messages: Request, tool_id: str, *, turn: str | None = None) -> None:
+        """Add a tool that ran without error for the latest user message. One with no text adds nothing.
+
+        The calls of one turn are read back as one pair, and a tool recorded twice counts once.
+
+        Args:
+            messages: The conversation, up to the call or beyond it.
+            turn: Tells this turn from others with the same text. The default comes from the ids of
+                the user's message and of the first call after it or, with no ids, from the earlier messages.
+        """
+        events = read_conversation(messages)
+        events = events[: max(turn_ends(events), default=0)]
+        if request := _request(events):
+            mark = turn or _turn_ids(messages) or [event.text for event in events]
+            digest = hashlib.sha256(ascii((request, mark)).encode()).hexdigest()
+            self._write(request, [tool_id], digest[:16])
+
+    def _write(self, request: str, tools: Sequence[str], turn: str | None) -> None:
+        if self.read_only:
+            raise ConfigurationError(f"{self.path} was opened with read_only=True. Leave that out to write.")
+        ids = [tools] if isinstance(tools, str) else list(tools) if isinstance(tools, Sequence) else []
+        if not ids or not all(isinstance(tool_id, str) and tool_id for tool_id in ids):
+            raise ConfigurationError(f"Name one or more tools by their ids, not {shorten(repr(tools), 80)}.")
+        append_row(self.path, Row(_bounded(request), ids, turn))
+
+    def __iter__(self) -> Iterator[tuple[str, list[str]]]:
+        turns: dict[object, tuple[str, dict[str, None]]] = {}
+        for number, row in enumerate(newest_rows(self.path)):
+            if not (row.relevant and row.query.strip()):
+                continue
+            key = row.turn or number
+            if key not in turns and len(turns) == MAX_REQUESTS:
+                break
+            # Rows come newest first, so each one moves its turn and its tools to the front.
+            request, later = turns.pop(key, None) or (_bounded(row.query), {})
+            turns[key] = request, dict.fromkeys(row.relevant) | later
+        return ((request, list(tools)) for request, tools in reversed(turns.values()))
+
+    def __repr__(self) -> str:
+        return f"<UsageLog at {self.path}>"
+
+
+def _request(events: Sequence[Event]) -> str:
+    """What the user said since a tool last served them: "yes please" means nothing without the rest."""
+    said: list[str] = []
+    for event in reversed(events):
+        if len(said) == _MAX_MESSAGES or (event.kind == "result" and event.tool != SEARCH_TOOL):
+            break
+        if event.kind == "user" and event.text.strip():
+            said.append(event.text.strip())
+    return "\n".join(reversed(said))
+
+
+def _turn_ids(messages: Request) -> list[str]:
+    first_call = None
+    for message in () if isinstance(messages, str) else reversed(messages):
+        if turn_ends(read_conversation([message])):
+            return [str(found) for found in (_get(message, "id"), first_call) if found]
+        if calls := _get(message, "tool_calls"):
+            first_call = _get(calls[0], "id")
+    return []
+
+
+def _bounded(request: str) -> str:
+    """Both ends are kept, as people ask either before or after what they paste."""
+    if len(request) <= MAX_REQUEST_CHARACTERS:
+        return request
+    half = (MAX_REQUEST_CHARACTERS - len(_GAP)) // 2
+    return request[:half] + _GAP + request[-half:]
