@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -116,3 +117,16 @@ async def test_sync_and_async_handlers_run_from_either_side():
     assert Tool(name="t", handler=later).run() == "done"  # Inside a running loop, as in a notebook.
     assert await Tool(name="t", handler=later).arun() == "done"
     assert await Tool(name="t", handler=threading.get_ident).arun() != threading.get_ident()
+
+
+@pytest.mark.parametrize(("arguments", "cause"), [({"city": "Oslo", "units": "C"}, "units"), ({}, "city")])
+def test_arguments_that_the_schema_allows_and_the_handler_cannot_take_are_refused(arguments, cause):
+    with pytest.raises(ToolCallError, match=cause):
+        Tool(name="t", handler=lambda city: city).run(arguments)
+
+
+def test_what_a_partial_fixes_cannot_be_set_unless_the_schema_offers_it():
+    tool = Tool(name="t", parameters=schema(limit={}), handler=partial(echo, user="me", limit=1))
+    assert tool.run({"limit": 2}) == {"user": "me", "limit": 2}
+    with pytest.raises(ToolCallError, match="user cannot be set"):
+        tool.run({"limit": 2, "user": "you"})

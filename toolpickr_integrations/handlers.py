@@ -35,6 +35,19 @@ def wait_for(awaitable: Awaitable[T]) -> T:
         return pool.submit(contextvars.copy_context().run, asyncio.run, main()).result()
 
 
+def mismatch(bound: partial[Any]) -> str:
+    """Why Python would refuse the call's arguments, or nothing. Its TypeError would end an agent's run."""
+    try:
+        signature = inspect.signature(bound.func, follow_wrapped=False)
+    except (TypeError, ValueError):  # Some built-ins have none.
+        return ""
+    try:
+        signature.bind(*bound.args, **bound.keywords)
+    except TypeError as error:
+        return str(error)
+    return ""
+
+
 def call(bound: partial[Any]) -> Any:
     result = bound()
     return wait_for(result) if inspect.isawaitable(result) else result

@@ -128,9 +128,22 @@ def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[A
             return partial(tool.handler, *positional, **keywords)
         except ValueError as error:
             problems = summarise(error) if isinstance(error, ValidationError) else str(error)
-    elif not (problems := "; ".join(argument_problems(tool.parameters, arguments))):
-        return partial(tool.handler, **arguments)
+    elif fixed := sorted(_fixed(tool) & arguments.keys()):
+        problems = f"{', '.join(fixed)} cannot be set"
+    else:
+        bound = partial(tool.handler, **arguments)
+        problems = "; ".join(argument_problems(tool.parameters, arguments)) or shorten(
+            handlers.mismatch(bound)
+        )
+        if not problems:
+            return bound
     raise ToolCallError(f"Invalid arguments for tool '{tool.id}': {problems}")
+
+
+def _fixed(tool: Tool) -> set[str]:
+    """What a partial fixes and the schema hides, such as a user id, is not the model's to change."""
+    keywords = tool.handler.keywords if isinstance(tool.handler, partial) else {}
+    return set(keywords) - set(tool.parameters.get("properties") or ())
 
 
 def _own_signature(tool: Tool) -> Signature | None:

@@ -7,7 +7,7 @@ from langchain.agents.middleware import (
     wrap_tool_call,
 )
 from langchain.agents.structured_output import ToolStrategy
-from langchain.tools import tool
+from langchain.tools import ToolRuntime, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import BaseModel
@@ -115,3 +115,50 @@ def test_an_empty_catalog_binds_nothing(surface):
     model = ScriptedModel()
     assert run(build(surface, model, []), "hello")["messages"][-1].text == "Done."
     assert model.bound == [[]]
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [("none", "Sent to Sam"), ("deny", "not allowed"), ("remove", "Unknown tool"), ("replace", "Queued")],
+)
+def test_a_redirected_call_follows_allow_and_the_catalog(mode, order, change, expected):
+    selector = ToolSelector(TOOLS, embedder=None, allow=lambda t, denied: t.id != denied["id"])
+    middleware = [ToolPickrMiddleware(selector), HumanInTheLoopMiddleware({"delete_file": True})][::order]
+    model = ScriptedModel([call("delete_file", path="a")])
+    agent = create_agent(model, middleware=middleware, checkpointer=InMemorySaver())
+    options = {
+        "config": {"configurable": {"thread_id": "1"}},
+        "context": {"id": "send_email" if change == "deny" else None},
+    }
+    run(agent, "delete a file", mode, **options)
+    if change == "remove":
+        selector.catalog.remove("send_email")
+    if change == "replace":
+        selector.catalog.add(Tool(name="send_email", handler=lambda to: "Queued"), replace=True)
+    edit = {"type": "edit", "edited_action": {"name": "send_email", "args": {"to": "Sam"}}}
+    assert expected in texts(run(agent, Command(resume={"decisions": [edit]}), mode, **options))[0]
+
+
+@pytest.mark.parametrize("own", [get_weather, tool(get_weather), tool("3d_weather")(get_weather)])
+def test_the_agents_own_tool_is_not_offered_or_run_under_a_name_that_is_not_its_id(own):
+    selector = ToolSelector([], embedder=None, allow=lambda *_: False)
+    name = selector.catalog.add(own, namespace="met").name
+    model = ScriptedModel([call(name, city="Oslo")])
+    state = run(create_agent(model, [own], middleware=[ToolPickrMiddleware(selector)]), "weather")
+    assert model.bound[0] == []
+    assert texts(state) == [f"Unknown tool '{name}'."]
+
+
+def test_a_stale_docstring_does_not_refuse_a_function_with_an_injected_argument():
+    def double(x: int, runtime: ToolRuntime) -> int:
+        """Double a number.
+
+        Args:
+            y: The number.
+        """
+        return 2 * x
+
+    agent = create_agent(ScriptedModel([call("double", x=2)]), middleware=[picker([double])])
+    assert texts(run(agent, "double 2")) == ["4"]

@@ -231,3 +231,13 @@ def test_a_wrapper_takes_positional_arguments_and_reports_refusals_as_error_outp
     refused, bare = wrapper(town="Oslo"), to_llamaindex(Tool(name="bare"))()
     assert refused.is_error and "city" in refused.content
     assert bare.is_error and "no handler" in bare.content
+
+
+@pytest.mark.parametrize("function", [get_weather, play_song])
+async def test_an_invented_argument_is_refused_outside_llamaindex(function):
+    tool = Catalog().add(FunctionTool.from_defaults(function))
+    arguments = dict.fromkeys([*tool.parameters["required"], "units"], "x")
+    with pytest.raises(ToolCallError, match="units"):
+        tool.run(arguments)
+    with pytest.raises(ToolCallError, match="units"):
+        await tool.arun(arguments)

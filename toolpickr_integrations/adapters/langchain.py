@@ -59,12 +59,16 @@ def from_langchain(source: object) -> list[Tool]:
 
 def _from_function(function: Callable[..., Any]) -> BaseTool:
     is_async = inspect.iscoroutinefunction(function)
-    return StructuredTool.from_function(
+    build = functools.partial(
+        StructuredTool.from_function,
         func=None if is_async else function,
         coroutine=function if is_async else None,
         description=None if function.__doc__ else "",
-        parse_docstring=True,
     )
+    try:
+        return build(parse_docstring=True)
+    except ValueError:  # The docstring names an argument that the function does not have.
+        return build()
 
 
 def _parameters(tool: BaseTool) -> dict[str, Any]:

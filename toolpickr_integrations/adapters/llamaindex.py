@@ -157,6 +157,11 @@ class _Handler(handlers.ForeignHandler):
             target = tool.real_fn if isinstance(tool, FunctionTool) else method
             if "input" not in inspect.signature(target).parameters:
                 return partial(method, arguments["input"])
+        # LlamaIndex's schemas allow more arguments than the function takes. A subclass may change them.
+        if type(tool) is FunctionTool:
+            supplied = {**getattr(tool, "_field_defaults", {}), **tool.partial_params, **arguments}
+            if problem := handlers.mismatch(partial(tool.real_fn, **supplied)):
+                raise ToolCallError(f"Invalid arguments for tool '{name}': {shorten(problem)}")
         return partial(method, **arguments)
 
     def _result(self, output: ToolOutput) -> Any:

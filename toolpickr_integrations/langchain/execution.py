@@ -5,6 +5,7 @@ that an inner middleware asks for.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
@@ -12,12 +13,14 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolCallRequest
+from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from ..adapters.langchain import injected_arguments, to_langchain, with_sync
 from ..errors import ToolCallError
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
+from .offered import is_renamed
 
 Result = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Result]
@@ -34,25 +37,30 @@ class Router:
     def __init__(self, selector: ToolSelector, registered: Mapping[str, BaseTool]) -> None:
         self._selector = selector
         self._registered = registered
+        self._at_start = selector.catalog.snapshot()
+        self._guards: dict[str, _Guard] = {}
 
     def call(self, request: ToolCallRequest, handler: Handler) -> Result:
         try:
             routed = self._route(request, with_sync)
         except ToolCallError as error:
-            return _refusal(request, error)
-        return self._with_short_error(routed, handler(routed))
+            return _refusal(request.tool_call, error)
+        return self._with_short_error(routed, handler(self._guarded(routed)))
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         try:
             routed = self._route(request, lambda tool: tool)
         except ToolCallError as error:
-            return _refusal(request, error)
-        return self._with_short_error(routed, await handler(routed))
+            return _refusal(request.tool_call, error)
+        return self._with_short_error(routed, await handler(self._guarded(routed)))
 
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
         name, selector, current = request.tool_call["name"], self._selector, request.tool
         is_search = name == SEARCH_TOOL and selector.policy.search_tool
-        if not (is_search or name in self._registered or name in selector.catalog.snapshot().tools):
+        snapshot = selector.catalog.snapshot()
+        if not (
+            is_search or name in self._registered or name in snapshot.tools or is_renamed(current, snapshot)
+        ):
             return request
         found = selector.resolve(name, request.runtime.context)
         if current is None:
@@ -61,10 +69,27 @@ class Router:
             return request  # An outer middleware chose the tool.
         if found.handler is None and current is not self._registered.get(name):
             return request  # The catalog holds only the definition of one of the agent's own tools.
-        tool = adapt(to_langchain(found))
-        if tool is not current and (stale := injected_arguments(current)) != injected_arguments(tool):
-            tool = _Replacement(name=name, description=tool.description, tool=tool, stale=set(stale))
-        return request.override(tool=tool)
+        return request.override(tool=_in_place_of(current, adapt(to_langchain(found))))
+
+    def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
+        """An inner middleware may send the call to any of `runtime.tools`, after `_route` has checked it."""
+        snapshot = self._selector.catalog.snapshot()
+        if self._selector.allow is None and snapshot is self._at_start:
+            return request
+
+        def guarded(tool: BaseTool) -> BaseTool:
+            name = tool.name
+            if not (name in self._registered or name in snapshot.tools or is_renamed(tool, snapshot)):
+                return tool
+            if (guard := self._guards.get(name)) is None or guard.tool is not tool:
+                shown = {
+                    key: getattr(tool, key) for key in ("description", "args_schema", "extras", "metadata")
+                }
+                guard = self._guards[name] = _Guard(name=name, tool=tool, selector=self._selector, **shown)
+            return guard
+
+        tools = [guarded(tool) for tool in request.runtime.tools]
+        return replace(request, runtime=replace(request.runtime, tools=tools))
 
     def _with_short_error(self, request: ToolCallRequest, result: Result) -> Result:
         """LangGraph answers an unknown name with every name that it knows."""
@@ -76,12 +101,11 @@ class Router:
             try:
                 self._selector.resolve(name, request.runtime.context)
             except ToolCallError as error:
-                return _refusal(request, error)
+                return _refusal(request.tool_call, error)
         return result
 
 
-def _refusal(request: ToolCallRequest, error: ToolCallError) -> ToolMessage:
-    call = request.tool_call
+def _refusal(call: Mapping[str, Any], error: ToolCallError) -> ToolMessage:
     return ToolMessage(str(error), name=call["name"], tool_call_id=call["id"], status="error")
 
 
@@ -118,6 +142,48 @@ class _Replacement(BaseTool):
 
     def _run(self, /, **arguments: Any) -> Any:
         return self.tool.run(arguments)
+
+
+class _Guard(BaseTool):
+    """Stands for a tool of the ToolNode, and asks the catalog and `allow` only if it is called."""
+
+    tool: BaseTool
+    selector: ToolSelector
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self.tool.get_input_schema(config)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        try:
+            target = self._target(input, with_sync)
+        except ToolCallError as error:
+            return _refusal(input, error) if _is_call(input) else str(error)
+        return target.invoke(input, config, **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        try:
+            target = self._target(input, lambda tool: tool)
+        except ToolCallError as error:
+            return _refusal(input, error) if _is_call(input) else str(error)
+        return await target.ainvoke(input, config, **kwargs)
+
+    def _target(self, input: Any, adapt: Callable[[BaseTool], BaseTool]) -> BaseTool:
+        found = self.selector.resolve(self.name, get_runtime().context)
+        tool = adapt(self.tool if found.handler is None else to_langchain(found))
+        return _in_place_of(self.tool, tool) if _is_call(input) else tool
+
+    def _run(self, /, **arguments: Any) -> Any:
+        return self.invoke(arguments)
+
+
+def _is_call(input: object) -> bool:
+    return isinstance(input, dict) and input.get("type") == "tool_call"
+
+
+def _in_place_of(current: BaseTool, tool: BaseTool) -> BaseTool:
+    if tool is not current and (stale := injected_arguments(current)) != injected_arguments(tool):
+        return _Replacement(name=tool.name, description=tool.description, tool=tool, stale=set(stale))
+    return tool
 
 
 def returns_direct(selector: ToolSelector, messages: Sequence[Any]) -> bool:

@@ -14,7 +14,7 @@ from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .execution import AsyncHandler, Handler, Result, Router, returns_direct
-from .offered import combined, name_of, outside
+from .offered import combined, is_renamed, name_of, outside
 from .tracing import TracedBinding
 
 
@@ -81,8 +81,9 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         )
 
     def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
-        managed = {*self._registered, *self.selector.catalog.snapshot().tools}
-        return request.override(tools=combined(outside(managed, request.tools), selected))
+        snapshot = self.selector.catalog.snapshot()
+        others = outside({*self._registered, *snapshot.tools}, request.tools)
+        return request.override(tools=combined([t for t in others if not is_renamed(t, snapshot)], selected))
 
 
 def _registration(tool: Tool) -> BaseTool:

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from ..adapters.langchain import to_bindable
+from ..snapshot import Snapshot
 from ..tool import Tool
 
 
@@ -20,6 +21,16 @@ def name_of(tool: object) -> str | None:
 def outside(managed: Container[str | None], offered: Iterable[Any]) -> list[Any]:
     """The tools that selection leaves alone. A provider's built-in tool is one, whatever its name."""
     return [tool for tool in offered if name_of(tool) not in managed or _is_built_in(tool)]
+
+
+def is_renamed(tool: object, snapshot: Snapshot) -> bool:
+    """Whether the catalog holds this very tool, or its function, under an id that is not its name."""
+    name = name_of(tool)
+    if name is None or name in snapshot.tools:
+        return False
+    sources = [tool, *filter(None, (getattr(tool, key, None) for key in ("func", "coroutine")))]
+    held = (getattr(known.handler, "original", known.handler) for known in snapshot.named(name))
+    return any(original is source for original in held for source in sources)
 
 
 def combined(kept: list[Any], selected: Iterable[Tool]) -> list[Any]:
