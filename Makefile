@@ -3,13 +3,15 @@ PYTHON ?= python3
 
 EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
+EXTRAS_benchmark = notebooks
 
-.PHONY: help demo test lint
+.PHONY: help demo test lint benchmark
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
 	@echo "make test   run the tests; pass pytest options with ARGS='-k catalog'"
 	@echo "make lint   run ruff, mypy and import-linter"
+	@echo "make benchmark DATA=FOLDER   measure recall beside the peers (see docs/benchmarks.md)"
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python -m examples.demo
@@ -22,6 +24,22 @@ lint: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
+
+# DATA is checked first, since the environments take minutes to install.
+benchmark:
+	@test -d "$(DATA)" || { \
+		echo "DATA must name the folder of labelled sets: make benchmark DATA=FOLDER (it is now '$(DATA)')." >&2; \
+		echo "To make three of the sets: $(PYTHON) benchmarks/build_bfcl.py FOLDER" >&2; exit 1; }
+	@$(MAKE) --silent .venv-benchmark/installed .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json
+	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
+
+# Our environment comes first, because its rule checks the version of Python.
+.venv-peers/installed: benchmarks/peers/requirements.txt | .venv-benchmark/installed
+	$(PYTHON) -m venv .venv-peers
+	@echo "Installing the peers into .venv-peers. The first time, this takes a few minutes."
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	@touch $@
 
 # The marker is written last, so an install that was interrupted runs again.
 .venv-%/installed: pyproject.toml

@@ -1,0 +1,45 @@
+"""The labelled sets on disk. Only the standard library is used, so either environment can import this."""
+
+import gzip
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+# By size of catalog, so that an interrupted run has finished as many as it could.
+SETS = (
+    "bfcl_multiturn",
+    "metatool_single",
+    "metatool_multi",
+    "bfcl_live",
+    "toollinkos",
+    "bfcl",
+    "sealtools",
+    "aws",
+)
+
+
+def read_rows(folder: Path, kind: str) -> list[dict[str, Any]]:
+    """The "tools" or the "queries" of one set."""
+    return [json.loads(line) for line in _content(folder, kind).splitlines() if line.strip()]
+
+
+def fingerprint(folder: Path) -> str:
+    """Changes when a set's tools or queries do."""
+    return hashlib.sha256(_content(folder, "tools") + _content(folder, "queries")).hexdigest()
+
+
+def one_sentence_requests(folder: Path) -> list[str]:
+    """A set's distinct requests that have one line, and no text after the end of a sentence."""
+    texts = dict.fromkeys(row["query"].strip() for row in read_rows(folder, "queries"))
+    return [text for text in texts if not re.search(r"[.!?]\s|[。！？].|\n", text)]
+
+
+def _content(folder: Path, kind: str) -> bytes:
+    plain, packed = folder / f"{kind}.jsonl", folder / f"{kind}.jsonl.gz"
+    if plain.is_file():
+        return plain.read_bytes()
+    if packed.is_file():
+        return gzip.decompress(packed.read_bytes())
+    raise SystemExit(f"{plain} is missing. Each set is a folder with tools.jsonl and queries.jsonl.")
