@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from .conversation import Event, Request, _get, read_conversation, turn_ends
+from .conversation import Event, Request, read_conversation, turn_ends
 from .errors import ConfigurationError, shorten
 from .files.usage_rows import Row, append_row, check_file, newest_rows
 from .search_tool import SEARCH_TOOL
@@ -79,7 +80,7 @@ class UsageLog:
             if key not in turns and len(turns) == MAX_REQUESTS:
                 break
             # Rows come newest first, so each one moves its turn and its tools to the front.
-            request, later = turns.pop(key, None) or (_bounded(row.query), {})
+            request, later = turns.pop(key, (_bounded(row.query), {}))
             turns[key] = request, dict.fromkeys(row.relevant) | later
         return ((request, list(tools)) for request, tools in reversed(turns.values()))
 
@@ -106,6 +107,10 @@ def _turn_ids(messages: Request) -> list[str]:
         if calls := _get(message, "tool_calls"):
             first_call = _get(calls[0], "id")
     return []
+
+
+def _get(item: object, key: str) -> Any:
+    return item.get(key) if isinstance(item, Mapping) else getattr(item, key, None)
 
 
 def _bounded(request: str) -> str:

@@ -110,10 +110,11 @@ def _check_start(file: BinaryIO, path: Path) -> None:
     lines = (line for text in file.read(MAX_LINE_BYTES).splitlines() if (line := _trimmed(text)))
     foreign = False
     for line in islice(lines, _CHECKED_LINES):
-        if line.startswith(_OPENING) or _parse(line, path):
-            _parse(line, path)
+        if _parse(line, path) or line.startswith(_OPENING):
             return
-        foreign = foreign or not _OPENING.startswith(line.partition(_OPENING)[0])
+        foreign = foreign or not _OPENING.startswith(line.partition(_OPENING)[0])  # Not just cut short.
+        if line.startswith(b"["):  # The last item of a JSON list would pass for a row.
+            break
     if foreign:
         raise FileFormatError(
             f"{path}: this is not a usage log, which is uncompressed UTF-8 text with a row such as "

@@ -1,5 +1,6 @@
 """A chat model that binds the tools that each call needs."""
 
+import asyncio
 import copy
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
@@ -15,12 +16,14 @@ from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from ..conversation import Request
 from ..errors import ConfigurationError
+from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import configured_context
 from .offered import combined, name_of, outside
 from .tracing import TracedBinding
+from .usage import record_latest_results
 
 Model = Runnable[LanguageModelInput, AIMessage]
 
@@ -101,9 +104,13 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
             return model.bind(**arguments) if arguments else model
 
         def choose(input: LanguageModelInput, config: RunnableConfig) -> Model:
+            if is_recording(self.selector):
+                record_latest_results(self.selector, _messages(input))
             return model_with(binding(input, config).run(config), config)
 
         async def achoose(input: LanguageModelInput, config: RunnableConfig) -> Model:
+            if is_recording(self.selector):
+                await asyncio.to_thread(record_latest_results, self.selector, _messages(input))
             return model_with(await binding(input, config).arun(config), config)
 
         return cast(Model, RunnableLambda(choose, achoose, name=self.get_name()))

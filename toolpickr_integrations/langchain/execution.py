@@ -4,6 +4,7 @@ A call is only pointed at its tool and handed on. Running the tool here would sk
 that an inner middleware asks for.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,9 +19,11 @@ from langgraph.types import Command
 
 from ..adapters.langchain import injected_arguments, to_langchain, with_sync
 from ..errors import ToolCallError
+from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
 from .offered import is_renamed
+from .usage import record_result
 
 Result = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Result]
@@ -34,7 +37,10 @@ class Router:
         registered: The tools that the ToolNode got from the catalog, which they may have left since.
     """
 
-    def __init__(self, selector: ToolSelector, registered: Mapping[str, BaseTool]) -> None:
+    def __init__(
+        self, selector: ToolSelector, registered: Mapping[str, BaseTool], messages_key: str = "messages"
+    ) -> None:
+        self._messages_key = messages_key
         self._selector = selector
         self._registered = registered
         self._at_start = selector.catalog.snapshot()
@@ -45,14 +51,20 @@ class Router:
             routed = self._route(request, with_sync)
         except ToolCallError as error:
             return _refusal(request.tool_call, error)
-        return self._with_short_error(routed, handler(self._guarded(routed)))
+        result = self._with_short_error(routed, handler(self._guarded(routed)))
+        if is_recording(self._selector):
+            record_result(self._selector, request, result, self._messages_key)
+        return result
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         try:
             routed = self._route(request, lambda tool: tool)
         except ToolCallError as error:
             return _refusal(request.tool_call, error)
-        return self._with_short_error(routed, await handler(self._guarded(routed)))
+        result = self._with_short_error(routed, await handler(self._guarded(routed)))
+        if is_recording(self._selector):
+            await asyncio.to_thread(record_result, self._selector, request, result, self._messages_key)
+        return result
 
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
         name, selector, current = request.tool_call["name"], self._selector, request.tool

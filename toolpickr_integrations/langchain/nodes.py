@@ -93,7 +93,7 @@ class ToolExecutorNode(ToolNode):
                 "ToolExecutorNode uses wrap_tool_call itself. To wrap calls, use create_agent with "
                 "ToolPickrMiddleware and a middleware of your own."
             )
-        router = Router(self.selector, {})
+        router = Router(self.selector, {}, options.get("messages_key", "messages"))
         super().__init__(tools, wrap_tool_call=router.call, awrap_tool_call=router.acall, **options)
 
     def returns_direct(self, state: Any) -> bool:

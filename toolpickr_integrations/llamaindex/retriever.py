@@ -13,9 +13,11 @@ from llama_index.core.tools import BaseTool
 from ..adapters.llamaindex import refusal, to_llamaindex
 from ..catalog import Catalog
 from ..errors import ConfigurationError, ToolCallError
+from ..recording import is_recording
 from ..selector import Filter, ToolSelector, as_selector
 from ..tool import Tool
 from .run import Run, current_run
+from .usage import mark_turn, recorded
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +56,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         if run and run.looks_up(query):
             return self._look_up(query, run)
         if run and query == run.request:
+            if is_recording(self.selector):
+                await mark_turn(run)
             own = run.own_tools
             tools = await self.selector.abind(
                 await run.conversation(), self.context, tool_choice=run.tool_choice, where=self._free(own)
@@ -67,10 +71,11 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         if name == _HANDOFF or name in run.own_tools:
             return []
         try:
-            return [self._resolve(name)]
+            tool = self._resolve(name)
         except ToolCallError as error:
             # The agent's own "not found" suggests nothing, but must do if its tools are not known.
             return [refusal(name, error)] if run.agent else []
+        return [recorded(tool, self.selector, run) if is_recording(self.selector) else tool]
 
     def _resolve(self, tool_id: str) -> BaseTool:
         return to_llamaindex(self.selector.resolve(tool_id, self.context, where=self._free(set())))
