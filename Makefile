@@ -5,7 +5,7 @@ EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
 EXTRAS_benchmark = notebooks
 
-.PHONY: help demo test lint benchmark
+.PHONY: help demo test lint benchmark benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
@@ -26,13 +26,14 @@ lint: .venv-test/installed
 	.venv-test/bin/lint-imports
 
 # DATA is checked first, since the environments take minutes to install.
-benchmark:
+benchmark: benchmark-data .venv-benchmark/installed .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json
+	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
+
+benchmark-data:
 	@test -d "$(DATA)" || { \
 		echo "DATA must name the folder of labelled sets: make benchmark DATA=FOLDER (it is now '$(DATA)')." >&2; \
 		echo "To make three of the sets: $(PYTHON) benchmarks/build_bfcl.py FOLDER" >&2; exit 1; }
-	@$(MAKE) --silent .venv-benchmark/installed .venv-peers/installed
-	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json
-	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
 
 # Our environment comes first, because its rule checks the version of Python.
 .venv-peers/installed: benchmarks/peers/requirements.txt | .venv-benchmark/installed

@@ -22,7 +22,16 @@ SETS = (
 
 def read_rows(folder: Path, kind: str) -> list[dict[str, Any]]:
     """The "tools" or the "queries" of one set."""
-    return [json.loads(line) for line in _content(folder, kind).splitlines() if line.strip()]
+    rows = []
+    for number, line in enumerate(_content(folder, kind).splitlines(), 1):
+        try:
+            if line.strip():
+                rows.append(json.loads(line))
+        except ValueError as error:
+            raise SystemExit(
+                f"Line {number} of {folder / kind}.jsonl is not one JSON object in UTF-8: {error}"
+            ) from error
+    return rows
 
 
 def fingerprint(folder: Path) -> str:
