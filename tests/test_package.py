@@ -10,6 +10,7 @@ def test_the_exported_names():
         "Catalog",
         "Match",
         "Reranker",
+        "Scorer",
         "Selection",
         "Tool",
         "ToolPickrError",

@@ -3,7 +3,7 @@
 from .binding import BindingPolicy
 from .catalog import Catalog
 from .errors import ToolPickrError
-from .ranking.scoring import Match, Reranker
+from .ranking.scoring import Match, Reranker, Scorer
 from .selection import Selection
 from .selector import ToolSelector
 from .tool import Tool
@@ -16,6 +16,7 @@ __all__ = [
     "Catalog",
     "Match",
     "Reranker",
+    "Scorer",
     "Selection",
     "Tool",
     "ToolPickrError",

@@ -1,5 +1,6 @@
 """The binding policy: which tools one model call gets. It depends on the messages alone."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
@@ -9,6 +10,8 @@ from .errors import ConfigurationError
 from .search_tool import SEARCH_TOOL, found_ids
 from .selection import Selection
 from .tool import Tool
+
+_STICKY_TURNS = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,10 @@ class BindingPolicy:
         max_prerequisites: Prerequisites bound on top of k.
         max_sticky: A sticky list that would grow past this starts afresh.
         max_appended: Search hits and calls appended within one turn. Past it, the oldest go.
+        called_penalty: Taken off the score of tools called in earlier turns, which are bound anyway.
+        namespace_bonus: Added to the score of tools in a namespace that an earlier turn called into.
+        result_weight: How much the latest tool result counts beside the request, where 1 is as much as a
+            clause. Above zero, the list changes within a turn, which loses the prompt cache.
     """
 
     search_tool: bool = False
@@ -34,12 +41,18 @@ class BindingPolicy:
     max_prerequisites: int = 10
     max_sticky: int = 30
     max_appended: int = 50
+    called_penalty: float = 0.0
+    namespace_bonus: float = 0.0
+    result_weight: float = 0.0
 
     def __post_init__(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)
             if option.type is int:
                 check_count(option.name, value, least=0)
+            elif option.type is float:
+                if not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+                    raise ConfigurationError(f"{option.name} must be a number, at least 0, not {value!r}.")
             elif not isinstance(value, bool):
                 raise ConfigurationError(f"{option.name} must be True or False, not {value!r}.")
 
@@ -62,15 +75,14 @@ def bound_tools(
 
     Args:
         fixed: Ids that are bound on every call.
-        select: Ranks for the conversation up to a user message.
+        select: Ranks for a conversation's latest user message.
         find: The tool with an id, if it exists and is allowed.
     """
 
     def available(ids: Iterable[str], limit: int | None = None) -> list[str]:
         return list(islice((i for i in dict.fromkeys(ids) if find(i)), limit))
 
-    def opening(earlier: Sequence[Event]) -> list[str]:
-        selection = select(earlier)
+    def opening(earlier: Sequence[Event], selection: Selection) -> list[str]:
         called = (e.tool for e in reversed(earlier) if e.kind == "call" and e.tool not in fixed)
         found = (tool_id for event in reversed(earlier) for tool_id in _hits(event))
         return [
@@ -88,16 +100,16 @@ def bound_tools(
         return [tool_id for tool_id in new if tool_id in recent]
 
     ends = turn_ends(events) or [0]
+    # A sticky list is rebuilt by replaying each turn, so that nothing has to be remembered. It starts
+    # afresh at fixed turns, which bounds the work in a long conversation.
+    replayed = ends[(len(ends) - 1) // _STICKY_TURNS * _STICKY_TURNS if policy.sticky else -1 :]
     bound: list[str] = []
-    # A sticky list is rebuilt by replaying each turn, so that nothing has to be remembered.
-    for end, next_end in list(zip(ends, [*ends[1:], None], strict=True))[0 if policy.sticky else -1 :]:
-        fresh = available(opening(events[:end]))
+    for end, next_end in zip(replayed, [*replayed[1:], None], strict=True):
+        fresh = available(opening(events[:end], select(events[:end] if next_end else events)))
         kept = available([*bound, *fresh])
         bound = kept if len(kept) <= policy.max_sticky else fresh
-        if next_end is None:
-            bound = available([*bound, *chosen_names(tool_choice)])
         bound += appended(events[end:next_end], bound)
-    return [tool for tool_id in bound if (tool := find(tool_id))]
+    return [tool for tool_id in available([*bound, *chosen_names(tool_choice)]) if (tool := find(tool_id))]
 
 
 def _hits(event: Event) -> list[str]:

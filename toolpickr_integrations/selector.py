@@ -6,7 +6,7 @@ import inspect
 import logging
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
 from pathlib import Path
@@ -21,6 +21,7 @@ from .conversation import Event, Request, read_conversation
 from .errors import ConfigurationError, ToolCallError, shorten
 from .models.encoder import Encoder
 from .models.loading import DEFAULT_EMBEDDER, load_embedder
+from .ranking.failures import Failures
 from .ranking.index import LiveIndex
 from .ranking.prerequisites import prerequisites
 from .ranking.ranker import Ranker
@@ -31,6 +32,7 @@ from .search_tool import SEARCH_TOOL, search_tool
 from .selection import Selection
 from .snapshot import Snapshot
 from .tool import Tool
+from .usage_log import UsageLog
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +54,9 @@ class ToolSelector:
         policy: What else is bound; see `BindingPolicy`.
         cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
             user's cache folder; None turns the cache off.
+        scorers: The kinds of evidence: "dense", "bm25", "tfidf", "fuzzy" or `Scorer`s of your own.
+        weights: By scorer's name, a factor on its usual weight. Zero turns it off.
+        usage_log: A file to learn from now, and for the integrations to record to. It holds users' text.
         rerank_depth: How many matches the reranker sees.
     """
 
@@ -68,7 +73,9 @@ class ToolSelector:
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
         *,
         scorers: Sequence[str | Scorer] = ("dense", "bm25"),
+        weights: Mapping[str, float] | None = None,
         rerank_depth: int = 15,
+        usage_log: str | os.PathLike[str] | UsageLog | None = None,
     ) -> None:
         if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
             raise ConfigurationError("allow must be a sync function: allow(tool, context) -> bool.")
@@ -84,6 +91,7 @@ class ToolSelector:
         self.allow = allow
         self.min_score = min_score
         self.policy = policy
+        self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)
         if policy.search_tool and SEARCH_TOOL in self.catalog.snapshot().tools:
             raise ConfigurationError(
                 f"The catalog has a tool '{SEARCH_TOOL}', which is also the name of the policy's search "
@@ -93,12 +101,44 @@ class ToolSelector:
         def encoder() -> Encoder:
             return Encoder(load_embedder(embedder), _cache_folder(cache_dir))
 
+        weights = weights or {}
+        loaded = load_scorers(scorers, weights, None if embedder is None else encoder)
+        failures = Failures(policy.strict)
         self._ranker = Ranker(
-            LiveIndex(self.catalog, load_scorers(scorers, None if embedder is None else encoder)),
-            None if reranker is None else load_reranker(reranker),
-            check_count("rerank_depth", rerank_depth),
-            policy.strict,
+            index=LiveIndex(self.catalog, loaded, weights, failures),
+            failures=failures,
+            reranker=None if reranker is None else load_reranker(reranker),
+            rerank_depth=check_count("rerank_depth", rerank_depth),
+            called_penalty=policy.called_penalty,
+            namespace_bonus=policy.namespace_bonus,
+            result_weight=policy.result_weight,
         )
+        if self.usage_log:
+            self.learn(self.usage_log)
+
+    def learn(self, pairs: Iterable[tuple[str, Iterable[str] | str]]) -> None:
+        """Rank better for requests like these, from the next `select` on. On an error, nothing is learned.
+
+        Args:
+            pairs: `(request, the tools that it needed)`, or a `UsageLog`. An unknown tool is an error,
+                except in a log, which may be older or newer than the catalog.
+        """
+        snapshot, logged = self.catalog.snapshot(), isinstance(pairs, UsageLog)
+
+        def ids(names: Iterable[str] | str) -> list[str]:
+            listed = [names] if isinstance(names, str) else names
+            return [n if logged and len(snapshot.named(n)) != 1 else snapshot.resolve(n).id for n in listed]
+
+        def checked(pair: object) -> tuple[str, list[str]]:
+            match pair:
+                case (str() as request, str() | list() | tuple() | set() as names) if request.strip() and names:
+                    return request, ids(names)
+            raise ConfigurationError(
+                f"Cannot learn from {shorten(repr(pair), 80)}. Give pairs of a request and its tools, "
+                'such as ("what do I owe?", ["get_balance"]).'
+            )
+
+        self._ranker.index.usage.learn(map(checked, pairs.items() if isinstance(pairs, Mapping) else pairs))
 
     def prepare(self, *, progress: bool = True) -> None:
         """Index now instead of in the first `select`. A failing embedder raises."""

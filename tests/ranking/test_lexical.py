@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import Tool, ToolSelector
-from toolpickr_integrations.ranking.lexical import K1, B, Postings, Statistics
+from toolpickr_integrations.ranking.postings import K1, B, Postings, Statistics
 
 words = st.sampled_from("abcdefgh")
 

@@ -28,6 +28,10 @@ class Embedder(ABC):
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         return self.embed_documents(texts)
 
+    def embed_phrases(self, texts: Sequence[str]) -> list[Vectors] | None:
+        """For each query, its vector and then one for each of its phrases. None if the model cannot."""
+        return None
+
 
 def normalise(vectors: NDArray[np.floating]) -> Vectors:
     """Scale each row to length one. A row of zeros stays as it is."""

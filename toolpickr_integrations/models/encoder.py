@@ -54,9 +54,13 @@ class Encoder:
         return matrix
 
     def queries(self, texts: Sequence[str]) -> Vectors:
-        """Embed what was not asked recently. Requests are private, so they never go to disk."""
-        if not texts:
-            return self._no_rows()
+        return self._stack([rows[0] for rows in self.phrases(texts)]) if texts else self._no_rows()
+
+    def phrases(self, texts: Sequence[str]) -> list[Vectors]:
+        """For each request, its vector and then any that the model has for its phrases.
+
+        Only what was not asked recently is embedded. Requests are private, so they never go to disk.
+        """
         known = {}
         with self._recent_lock:
             for text in texts:
@@ -64,13 +68,21 @@ class Encoder:
                     self._recent.move_to_end(text)
                     known[text] = self._recent[text]
         if missing := [text for text in dict.fromkeys(texts) if text not in known]:
-            vectors = self._embed(self.embedder.embed_queries, missing, self._width)
-            known.update(zip(missing, vectors, strict=True))
+            known.update(zip(missing, self._embed_phrases(missing), strict=True))
             with self._recent_lock:
                 self._recent.update(known)
                 while len(self._recent) > QUERIES_KEPT:
                     self._recent.popitem(last=False)
-        return self._stack([known[text] for text in texts])
+        return [known[text] for text in texts]
+
+    def _embed_phrases(self, texts: list[str]) -> list[Vectors]:
+        phrases = guarded(
+            lambda: self.embedder.embed_phrases(list(map(well_formed, texts))),
+            f"The embedder {self.embedder.name} failed",
+        )
+        if phrases is None:
+            return list(self._embed(self.embedder.embed_queries, texts, self._width)[:, None])
+        return list(map(normalise, phrases))
 
     def _identify(self) -> str:
         """What this model's vectors are stored under. Empty if they are not to be stored."""

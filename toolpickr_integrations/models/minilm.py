@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +14,8 @@ from .base import Embedder, Vectors
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
+PHRASE_TOKENS = 5
+MAX_PHRASES = 16
 _THREADS = min(8, os.cpu_count() or 1)
 
 
@@ -47,16 +50,32 @@ class MiniLM(Embedder):
         self._tokenizer.enable_truncation(MAX_TOKENS)
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
-        if len(texts) == 1:
-            return self._embed(texts[0])[None]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return np.stack(list(pool.map(self._embed, texts)))
+        return np.stack(_side_by_side(lambda text: self._tokens(text).mean(axis=0), texts))
 
-    def _embed(self, text: str) -> Vectors:
+    def embed_phrases(self, texts: Sequence[str]) -> list[Vectors]:
+        return _side_by_side(self._phrases, texts)
+
+    def _phrases(self, text: str) -> Vectors:
+        """The mean of all tokens, then of each short run of them. The one pass gives both."""
+        tokens = self._tokens(text)
+        stride = max(PHRASE_TOKENS // 2, len(tokens) // MAX_PHRASES)
+        width = max(PHRASE_TOKENS, stride)
+        starts = range(0, len(tokens) - width + stride, stride) if len(tokens) > width else ()
+        runs = (tokens[min(start, len(tokens) - width) :][:width] for start in starts)
+        return np.stack([run.sum(axis=0) / len(run) for run in (tokens, *runs)])
+
+    def _tokens(self, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector: Vectors = self._session.run(None, feed)[0][0].mean(axis=0)
-        return vector
+        vectors: Vectors = self._session.run(None, feed)[0][0]
+        return vectors
+
+
+def _side_by_side(embed: Callable[[str], Vectors], texts: Sequence[str]) -> list[Vectors]:
+    if len(texts) == 1 or _THREADS == 1:
+        return list(map(embed, texts))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(embed, texts))
 
 
 @functools.cache
@@ -66,7 +85,9 @@ def default_embedder() -> MiniLM:
 
 
 def _download(filename: str) -> str:
-    from huggingface_hub import hf_hub_download
+    with warnings.catch_warnings():  # In a notebook without widgets, tqdm warns as it is imported.
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from huggingface_hub import hf_hub_download
 
     # With a commit as the revision, a cached file is returned without any request.
     return hf_hub_download(REPOSITORY, filename, revision=REVISION)

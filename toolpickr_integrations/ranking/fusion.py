@@ -1,47 +1,131 @@
-"""One score per tool from several scorers, the parts of a message and the turns before it."""
+"""One score per tool from several scorers, the parts of a message and the turns before it.
+
+Each part is a row of scores. A softmax turns a row into the chance that each tool is the one it asks for,
+and the rows' chances are added. So every intent's winner gets a slot, and a part that matches nothing
+well, such as a greeting or pasted prose, counts for little.
+"""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..conversation import Event
-from .query import parts
+from ..conversation import Event, turn_ends
+from .followups import reply_odds, subject_words
+from .query import Part, parts
 from .scoring import Scores
+from .words import keep_ends
 
-_MAX_TURNS = 4
-_SELF_SUFFICIENT, _BARE = 0.45, 0.25
+TEMPERATURE = 0.1
+NO_TOOL_SCORE = 0.5
+LEVELLING = 0.8
+QUESTION_WEIGHT = 0.1
+NEGLIGIBLE = 0.02
+_MAX_TURNS = 5
+
+
+class Row(NamedTuple):
+    """One text's scores, by scorer. `source` names the signal if the text is not of the latest message."""
+
+    part: Part
+    signals: Mapping[str, Scores]
+    total: Scores
+    source: str | None
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Per signal, a score for every tool, and the text that it is evidence for."""
-
-    signals: dict[str, Scores]
-    query: str
+    rows: Sequence[Row]
+    total: Scores
+    offsets: Scores
 
     @property
-    def total(self) -> Scores:
-        return functools.reduce(np.add, self.signals.values())
+    def query(self) -> str:
+        """The text that weighed most."""
+        heaviest = sorted(self.rows, key=lambda row: -row.part.weight)
+        texts = {row.source: row.part.text for row in reversed(heaviest)}
+        return " ".join(texts[source] for source in ("history", None) if source in texts) or heaviest[0].part.text
+
+    def signals(self, column: int) -> dict[str, float]:
+        """What the tool's best row gave it, and as `parts` what the weighing of the rows changed."""
+        row = self.rows[int(np.argmax([row.total[column] for row in self.rows] + self.offsets))]
+        own = {row.source: row.total} if row.source else row.signals
+        signals = {name: float(scores[column]) for name, scores in own.items()}
+        if len(self.rows) > 1:
+            signals["parts"] = float(self.total[column] - row.total[column])
+        return signals
 
 
-def gather(events: Sequence[Event], score: Callable[[Sequence[str]], dict[str, Scores]]) -> Evidence | None:
-    """Score the latest user message, leaning on earlier ones as far as it says little by itself."""
-    turns = [event.text for event in events if event.kind == "user"][-_MAX_TURNS:]
-    signals: dict[str, Scores] = {}
-    texts: list[str] = []
-    weight = 1.0
-    for age, turn in enumerate(reversed(turns)):
-        if not (rows := parts(turn)) or not (scores := score(rows)):
-            continue
-        fused = np.sum(list(scores.values()), axis=0)
-        best_row = fused.argmax(axis=0)[None]
-        for name, values in scores.items():
-            key = "history" if age else name
-            signals[key] = signals.get(key, 0) + weight * np.take_along_axis(values, best_row, 0)[0]
-        texts.insert(0, rows[0])
-        weight *= float(np.clip((_SELF_SUFFICIENT - fused.max()) / (_SELF_SUFFICIENT - _BARE), 0, 1))
-        if not weight:
+def gather(
+    events: Sequence[Event], score: Callable[[Sequence[str]], dict[str, Scores]], result_weight: float = 0
+) -> Evidence | None:
+    """Score the latest user message, and earlier ones as far as it is likely to be a reply."""
+
+    def rows_of(found: Sequence[Part], source: str | None) -> list[Row]:
+        if not found or not (scores := score([part.text for part in found])):
+            return []
+        total = functools.reduce(np.add, scores.values())
+        return [
+            Row(part, {name: values[i] for name, values in scores.items()}, total[i], source)
+            for i, part in enumerate(found)
+        ]
+
+    ends = turn_ends(events)[-_MAX_TURNS:]
+    rows: list[Row] = []
+    left = 1.0
+    for end, previous_end in reversed(list(zip(ends, [0, *ends], strict=False))):
+        message = keep_ends(events[end - 1].text, 20_000)
+        between = events[previous_end : end - 1] if previous_end or len(ends) == 1 else ()
+        question = _question(between)
+        source = None if end == ends[-1] else "history"
+        follows = bool(previous_end or question)
+        if follows and not subject_words(message):
+            own, reply = [], 1.0
+        else:
+            own = rows_of(parts(message), source)
+            best = max((float(row.total.max()) for row in own), default=0)
+            unserved = bool(question) and not any(event.kind == "call" for event in between)
+            odds = reply_odds(message, unserved, best) if follows else 0
+            reply = odds / (1 + odds)
+        rows += _weighted(own, left * (1 - reply))
+        left *= reply
+        if left < NEGLIGIBLE:
             break
-    return Evidence(signals, " ".join(texts)) if signals else None
+        if subject_words(question):
+            rows += rows_of([Part(question, left * QUESTION_WEIGHT)], "question")
+    if result_weight and ends:
+        results = [event.text for event in events[ends[-1] :] if event.kind == "result" and event.text.strip()]
+        rows += rows_of([Part(keep_ends(text, 1_000), result_weight) for text in results[-1:]], "result")
+    return _combined(rows) if rows else None
+
+
+def _question(between: Sequence[Event]) -> str:
+    """The end of what the assistant said last, if it asks something."""
+    text = between[-1].text[-300:] if between and between[-1].kind == "assistant" else ""
+    return keep_ends(text, 300) if "?" in text or "？" in text else ""
+
+
+def _weighted(rows: Sequence[Row], factor: float) -> list[Row]:
+    return [row._replace(part=Part(row.part.text, row.part.weight * factor)) for row in rows]
+
+
+def _combined(rows: Sequence[Row]) -> Evidence:
+    if len(rows) == 1:
+        return Evidence(rows, rows[0].total, np.zeros(1, dtype=np.float32))
+    scores = np.array([row.total for row in rows])
+    levels = np.logaddexp(_soft_max(scores, axis=1) / TEMPERATURE, NO_TOOL_SCORE / TEMPERATURE)
+    offsets = TEMPERATURE * (np.log([row.part.weight for row in rows]) - LEVELLING * levels)
+    shifted = scores + offsets[:, None].astype(np.float32)
+    total = _soft_max(shifted, axis=0)
+    # The winner keeps its raw score, so that scores stay comparable between requests.
+    winner = int(total.argmax())
+    total += scores[shifted[:, winner].argmax(), winner] - total[winner]
+    return Evidence(rows, total, offsets)
+
+
+def _soft_max(scores: Scores, axis: int) -> Scores:
+    top = scores.max(axis=axis, keepdims=True)
+    spread = np.exp((scores - top) / np.float32(TEMPERATURE)).sum(axis=axis)
+    return np.asarray(top.squeeze(axis) + np.float32(TEMPERATURE) * np.log(spread), dtype=np.float32)

@@ -1,77 +1,101 @@
 """BM25 over a tool's words."""
 
-import math
-from collections.abc import Sequence
-from itertools import chain
+import functools
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from rank_bm25 import BM25Okapi
 
 from ..tool import Tool
 from .documents import name_text, parameter_text, summary_text
+from .postings import Postings, idf
 from .scoring import Scores, ScoreTexts
 from .words import terms
 
-K1 = 1.2
-B = 0.75
+BRIEF_WEIGHT = 0.2
+FULL_WEIGHT = 0.5
+PARAMETER_WEIGHT = 0.25
+PAIR_WEIGHT = 0.35
+COVERAGE_WEIGHT = 5.0
+TYPO_WEIGHT = 0.7
+_SHORTEST_TYPO = 5
+_SMALL_CATALOG = 100
 
 
-class Statistics(BM25Okapi):  # type: ignore[misc]
-    """rank-bm25's own IDF is zero for a word in half of the tools, which breaks small catalogs."""
+class Fields(NamedTuple):
+    """A tool's terms: of its name and description, of its parameters, and pairs of neighbours."""
 
-    def _calc_idf(self, nd: dict[str, int]) -> None:
-        self.idf = {term: math.log(1 + (self.corpus_size - n + 0.5) / (n + 0.5)) for term, n in nd.items()}
+    tool: Tool
+    brief: list[str]
+    parameters: list[str]
+    pairs: list[str]
 
-
-class Postings:
-    """Each term's BM25 score in each document that has it. rank-bm25 would loop over all documents."""
-
-    def __init__(self, documents: Sequence[Sequence[str]]) -> None:
-        stats = Statistics(documents, k1=K1, b=B)
-        self._columns = {term: column for column, term in enumerate(stats.idf)}
-        counts = np.fromiter(chain.from_iterable(map(dict.values, stats.doc_freqs)), np.float32)
-        columns = np.fromiter(map(self._columns.get, chain.from_iterable(stats.doc_freqs)), np.int32)
-        rows = np.repeat(np.arange(len(documents)), [len(freqs) for freqs in stats.doc_freqs])
-        lengths = np.array(stats.doc_len)[rows] / (stats.avgdl or 1)
-        idf = np.fromiter(stats.idf.values(), np.float64)[columns]
-        scores = idf * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths))
-        order = np.argsort(columns, kind="stable")
-        self._rows, self._scores = rows[order], scores[order].astype(np.float32)
-        self._starts = np.searchsorted(columns[order], np.arange(len(self._columns) + 1)).tolist()
-
-    def add_scores(self, query: Sequence[str], total: Scores) -> None:
-        for term in query:
-            if (column := self._columns.get(term)) is not None:
-                span = slice(self._starts[column], self._starts[column + 1])
-                total[self._rows[span]] += self._scores[span]
+    @classmethod
+    def of(cls, tool: Tool) -> "Fields":
+        name, summary = terms(name_text(tool)), terms(summary_text(tool))
+        pairs = map(sys.intern, _pairs(name) + _pairs(summary))
+        return cls(tool, name * 2 + summary, terms(parameter_text(tool)), list(pairs))
 
 
 class BM25Scorer:
-    """The mean of BM25 with and without parameters, so that a long schema does not drown the name."""
+    """Scores the fields apart, so that a long schema does not drown the name."""
 
     name = "bm25"
+    weight = 0.02
 
-    def __init__(self, weight: float = 0.02) -> None:
-        self.weight = weight
-        self._known: dict[int, tuple[Tool, list[str], list[str]]] = {}
+    def __init__(self) -> None:
+        self._known: dict[int, Fields] = {}
 
     def index(self, tools: Sequence[Tool]) -> ScoreTexts:
-        self._known = {id(tool): self._known.get(id(tool)) or _fields(tool) for tool in tools}
-        _, brief, full = zip(*self._known.values(), strict=True)
-        fields = Postings(brief), Postings(full)
+        self._known = {id(tool): self._known.get(id(tool)) or Fields.of(tool) for tool in tools}
+        fields = self._known.values()
+        # Among few tools no word can be rare, though sharing one with the request means just as much.
+        boost = float(np.clip(idf(1, _SMALL_CATALOG) / idf(1, len(tools)), 1, 3))
+        full = Postings([f.brief + f.parameters for f in fields], boost * FULL_WEIGHT)
+        brief = Postings([f.brief for f in fields], boost * BRIEF_WEIGHT, COVERAGE_WEIGHT)
+        parameters = Postings([f.parameters for f in fields], boost * PARAMETER_WEIGHT)
+        pairs = Postings([f.pairs for f in fields], boost * PAIR_WEIGHT)
+        spelling = _Spelling(brief.terms)
 
         def score(texts: Sequence[str]) -> Scores:
             scores = np.zeros((len(texts), len(tools)), dtype=np.float32)
             for text, row in zip(texts, scores, strict=True):
-                query = list(dict.fromkeys(terms(text)))
-                for field in fields:
-                    field.add_scores(query, row)
-            scores /= len(fields)
+                written = terms(text)
+                words = dict.fromkeys(written)
+                corrected = dict.fromkeys(spelling.nearest(word) for word in words if word not in full.terms)
+                for field in (full, brief, parameters):
+                    field.add_scores(words, row)
+                    field.add_scores((word for word in corrected if word not in words), row, TYPO_WEIGHT)
+                pairs.add_scores(dict.fromkeys(_pairs(written)), row)
             return scores
 
         return score
 
 
-def _fields(tool: Tool) -> tuple[Tool, list[str], list[str]]:
-    brief = terms(name_text(tool)) * 2 + terms(summary_text(tool))
-    return tool, brief, brief + terms(parameter_text(tool))
+def _pairs(words: Sequence[str]) -> list[str]:
+    return list(map(" ".join, pairwise(words)))
+
+
+class _Spelling:
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = known
+
+    @functools.cached_property
+    def _by_initial(self) -> dict[str, list[str]]:
+        groups = defaultdict(list)
+        for term in sorted(self._known):
+            groups[term[0]].append(term)
+        return dict(groups)
+
+    def nearest(self, word: str) -> str:
+        """The known term that is one slip of the fingers away, or else `word`. Few mistype the initial."""
+        if len(word) < _SHORTEST_TYPO or not word.isalpha():
+            return word
+        from rapidfuzz import distance, process
+
+        known = self._by_initial.get(word[0], [])
+        found = process.extractOne(word, known, scorer=distance.OSA.distance, score_cutoff=1)
+        return found[0] if found else word

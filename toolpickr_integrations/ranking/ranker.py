@@ -1,25 +1,33 @@
-"""The pipeline: retrieve, filter, rerank, cut."""
+"""The pipeline: retrieve, weigh the history, filter, rerank, cut."""
 
+import bisect
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from ..conversation import Event
+from ..conversation import Event, turn_ends
 from ..errors import ModelError
 from ..snapshot import Snapshot
 from ..tool import Tool
+from .failures import Failures
 from .fusion import Evidence, gather
-from .index import Index, LiveIndex, unless_model_fails
+from .index import Index, LiveIndex
 from .scoring import Match, Reranker, Scores
 
 
+@dataclass(frozen=True, kw_only=True)
 class Ranker:
-    def __init__(self, index: LiveIndex, reranker: Reranker | None, rerank_depth: int, strict: bool) -> None:
-        self.index = index
-        self.reranker = reranker
-        self.rerank_depth = rerank_depth
-        self.strict = strict
+    """See `ToolSelector` and `BindingPolicy` for the options."""
+
+    index: LiveIndex
+    failures: Failures
+    reranker: Reranker | None
+    rerank_depth: int
+    called_penalty: float
+    namespace_bonus: float
+    result_weight: float
 
     def rank(
         self,
@@ -30,58 +38,76 @@ class Ranker:
         min_score: float | None,
     ) -> list[Match]:
         """The best `k` tools of `snapshot` that `keep` accepts, for the latest user message."""
-        latest = next((event.text for event in reversed(events) if event.kind == "user"), "")
-        index = self.index.current(self.strict)
-        evidence = gather(events, lambda texts: index.score(texts, self.strict))
+        if not (ends := turn_ends(events)):
+            return []
+        index = self.index.current()
+        evidence = gather(events, lambda texts: self.index.score(index, texts), self.result_weight)
         matches: list[Match] = []
         if evidence:
+            calls = self._from_calls(events[: ends[-1]], index)
             depth = max(k, self.rerank_depth) if self.reranker else k
-            matches = list(islice(_candidates(evidence, index, snapshot, keep), depth))
-            matches = (
-                unless_model_fails(lambda: self._rerank(evidence.query, matches), self.strict) or matches
-            )
-        named = [tool for tool in snapshot.named(latest.strip()) if keep(tool)]
+            matches = list(islice(_candidates(evidence, calls, index, snapshot, keep), depth))
+            if self.reranker and matches:
+                reranker, query = self.reranker, evidence.query
+                matches = self.failures.attempt("rerank", lambda: _rerank(reranker, query, matches)) or matches
+        named = [tool for tool in snapshot.named(events[ends[-1] - 1].text.strip()) if keep(tool)]
         others = [m for m in matches if m.tool not in named and (min_score is None or m.score >= min_score)]
         lead = 1 + max([0, *(match.score for match in matches)])
         return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][:k]
 
-    def _rerank(self, query: str, matches: list[Match]) -> list[Match]:
-        if not self.reranker or not matches:
-            return matches
-        try:
-            scores = [float(score) for score in self.reranker.rerank(query, matches)]
-            if len(scores) != len(matches) or not np.isfinite(scores).all():
-                raise ValueError(f"it must return {len(matches)} finite scores, one for each match")
-        except ModelError:
-            raise
-        except Exception as error:
-            raise ModelError(f"The reranker {type(self.reranker).__name__} failed: {error}") from error
-        rescored = [
-            Match(match.tool, score, {**match.signals, "rerank": score - match.score})
-            for match, score in zip(matches, scores, strict=True)
-        ]
-        return sorted(rescored, key=lambda match: (-match.score, match.tool.id))
+    def _from_calls(self, earlier: Sequence[Event], index: Index) -> Scores | None:
+        """Tools that were called are bound anyway, so they give way to their neighbours."""
+        tools = index.snapshot.tools
+        called = {event.tool for event in earlier if event.kind == "call" and event.tool in tools}
+        if not called:
+            return None
+        change = np.zeros(len(index.ids), dtype=np.float32)
+        for namespace in {tools[tool_id].namespace for tool_id in called} - {None}:
+            change[index.namespaces[namespace]] = self.namespace_bonus
+        change[[bisect.bisect_left(index.ids, tool_id) for tool_id in called]] -= self.called_penalty
+        return change
+
+
+def _rerank(reranker: Reranker, query: str, matches: list[Match]) -> list[Match]:
+    try:
+        scores = [float(score) for score in reranker.rerank(query, matches)]
+        if len(scores) != len(matches) or not np.isfinite(scores).all():
+            raise ValueError(f"it must return {len(matches)} finite scores, one for each match")
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The reranker {type(reranker).__name__} failed: {error}") from error
+    rescored = [
+        Match(match.tool, score, {**match.signals, "rerank": score - match.score})
+        for match, score in zip(matches, scores, strict=True)
+    ]
+    return sorted(rescored, key=lambda match: (-match.score, match.tool.id))
 
 
 def _candidates(
-    evidence: Evidence, index: Index, snapshot: Snapshot, keep: Callable[[Tool], bool]
+    evidence: Evidence, calls: Scores | None, index: Index, snapshot: Snapshot, keep: Callable[[Tool], bool]
 ) -> Iterator[Match]:
-    total = evidence.total
-    for column in _best_first(total):
-        if total[column] <= 0 and "dense" not in evidence.signals:
-            return  # No word in common: the order from here on would only be that of the ids.
+    total = evidence.total if calls is None else evidence.total + calls
+    columns = np.arange(len(total))
+    if "dense" not in evidence.rows[0].signals:
+        # Among tools with no word in common, the order would only be that of the ids.
+        columns = np.flatnonzero(np.any([row.total > 0 for row in evidence.rows], axis=0))
+    for position in _best_first(total if len(columns) == len(total) else total[columns]):
+        column = int(columns[position])
         # The index may be a step behind, so the tool itself comes from the catalog as it is now.
         tool = snapshot.tools.get(index.ids[column])
         if tool is not None and keep(tool):
-            signals = {name: float(scores[column]) for name, scores in evidence.signals.items()}
+            signals = evidence.signals(column)
+            if calls is not None:
+                signals["calls"] = float(calls[column])
             yield Match(tool, float(total[column]), signals)
 
 
 def _best_first(scores: Scores) -> Iterator[int]:
-    """Columns by falling score, then by position. Sorts only as far as the caller reads."""
+    """Positions by falling score, then by position. Sorts only as far as the caller reads."""
     done, wanted = 0, 32
     while done < len(scores):
         cut = max(len(scores) - wanted, 0)
-        columns = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
-        yield from columns[np.argsort(-scores[columns], kind="stable")][done:].tolist()
-        done, wanted = len(columns), wanted * 16
+        best = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
+        yield from best[np.argsort(-scores[best], kind="stable")][done:].tolist()
+        done, wanted = len(best), wanted * 16

@@ -1,6 +1,7 @@
 """From what a user passes as `scorers=` to the scorers."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 from ..errors import ConfigurationError
 from ..models.encoder import Encoder
@@ -13,10 +14,21 @@ from .tfidf import TfidfScorer
 _LEXICAL: dict[str, Callable[[], Scorer]] = {"bm25": BM25Scorer, "tfidf": TfidfScorer, "fuzzy": FuzzyScorer}
 
 
-def load_scorers(specs: Sequence[str | Scorer], encoder: Callable[[], Encoder] | None) -> list[Scorer]:
-    """Without an encoder, "dense" is left out."""
+def load_scorers(
+    specs: Sequence[str | Scorer], weights: Mapping[str, float], encoder: Callable[[], Encoder] | None
+) -> list[Scorer]:
+    """Those with a weight of zero are left out, as is "dense" without an encoder."""
+    specs = [specs] if isinstance(specs, str) else specs
+    known = [getattr(spec, "name", spec) for spec in specs]
+    for name, weight in weights.items():
+        if name not in known or not isinstance(weight, (int, float)) or not 0 <= weight < math.inf:
+            raise ConfigurationError(
+                f"weights must map the scorers {known} to numbers of at least 0, not {name!r} to {weight!r}."
+            )
     scorers: list[Scorer] = []
-    for spec in [specs] if isinstance(specs, str) else specs:
+    for spec in specs:
+        if isinstance(spec, (str, Scorer)) and weights.get(spec if isinstance(spec, str) else spec.name) == 0:
+            continue
         if spec == "dense":
             scorers += [DenseScorer(encoder())] if encoder else []
         elif isinstance(spec, Scorer):

@@ -1,0 +1,37 @@
+"""What happens when an embedder or a reranker fails during a run."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..errors import ModelError
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_SLOW_FAILURE = 0.5
+_LONGEST_REST = 30.0
+
+
+class Failures:
+    """Skips a step whose model fails, with a warning, or raises if `strict`."""
+
+    def __init__(self, strict: bool) -> None:
+        self._strict = strict
+        self._resting: dict[str, float] = {}
+
+    def attempt(self, name: str, step: Callable[[], T]) -> T | None:
+        started = time.monotonic()
+        if started < self._resting.get(name, 0):
+            return None
+        try:
+            return step()
+        except ModelError as error:
+            if self._strict:
+                raise
+            logger.warning("Selecting without the %s stage, whose model failed. %s", name, error)
+            # A failure that is slow, such as a timeout, must not be paid for on every model call.
+            if (lost := time.monotonic() - started) > _SLOW_FAILURE:
+                self._resting[name] = time.monotonic() + min(10 * lost, _LONGEST_REST)
+            return None

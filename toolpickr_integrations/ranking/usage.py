@@ -1,0 +1,172 @@
+"""Learning from requests that are known to need certain tools. Nothing is trained: they are indexed."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from ..models.base import Vectors, normalise
+from ..tool import Tool
+from .dense import DenseIndex, inner_products, query_text
+from .lexical import Fields
+from .postings import Postings
+from .scoring import Scores
+from .tfidf import TfidfIndex
+from .words import keep_ends, terms
+
+MAX_REQUESTS = 10_000
+MAX_REQUEST = 1_000
+OWN_VECTOR_WEIGHT = 2.0
+NEIGHBOUR_TEMPERATURE = 0.05
+DESCRIPTION_BONUS = 0.1
+WORD_WEIGHT = 0.01
+BASE_WEIGHT = 0.2
+LIFT = 1.0
+SAME_REQUEST = 0.95
+PARTNER_SHARE = 0.5
+PARTNER_GAP = 0.1
+_MAX_PARTNERS = 10
+
+Pairs = Mapping[str, tuple[str, ...]]
+
+
+class Usage:
+    """The learned requests and their tools' ids, oldest first. `pairs` is replaced, never changed."""
+
+    def __init__(self) -> None:
+        self.pairs: Pairs = {}
+        self._lock = threading.Lock()
+
+    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]]) -> None:
+        """Take in all the pairs or, if reading them raises, none."""
+        new: dict[str, tuple[str, ...]] = {}
+        for request, ids in pairs:
+            _add(new, keep_ends(request.strip(), MAX_REQUEST), ids)
+            if len(new) > 2 * MAX_REQUESTS:
+                new = _bounded(new)
+        with self._lock:
+            merged = dict(self.pairs)
+            for request, ids in new.items():
+                _add(merged, request, ids)
+            self.pairs = _bounded(merged)
+
+
+def _add(pairs: dict[str, tuple[str, ...]], request: str, ids: Sequence[str]) -> None:
+    pairs[request] = tuple(dict.fromkeys([*ids, *pairs.pop(request, ())]))
+
+
+def _bounded(pairs: Pairs) -> dict[str, tuple[str, ...]]:
+    """Drop the oldest requests of the busiest tools, so that rarely used tools keep theirs."""
+    newer: Counter[str] = Counter()
+    crowding = {}
+    for request, ids in reversed(list(pairs.items())):
+        crowding[request] = min(newer[tool_id] for tool_id in ids)
+        newer.update(ids)
+    kept = set(sorted(crowding, key=crowding.__getitem__)[:MAX_REQUESTS])
+    return {request: ids for request, ids in pairs.items() if request in kept}
+
+
+def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[str, list[int]]:
+    """Each example and learned request with the columns of its tools, in an order that is always the same."""
+    columns = {tool_id: column for column, tool_id in enumerate(ids)} if pairs else {}
+    found: dict[str, set[int]] = defaultdict(set)
+    for request, used in pairs.items():
+        found[request].update(columns[tool_id] for tool_id in used if tool_id in columns)
+    for column, tool in enumerate(tools):
+        for example in tool.examples:
+            found[keep_ends(example.strip(), MAX_REQUEST)].add(column)
+    return {request: sorted(found[request]) for request in sorted(found) if request and found[request]}
+
+
+class UsageIndex:
+    """Reorders the tools that have requests. The others keep their places, so they stay findable.
+
+    Args:
+        previous: An earlier index, whose vectors are reused.
+    """
+
+    def __init__(
+        self,
+        requests: Mapping[str, list[int]],
+        tools: Sequence[Tool],
+        dense: DenseIndex | None,
+        previous: "UsageIndex | None",
+    ) -> None:
+        self._labels = list(requests.values())
+        by_column = defaultdict(list)
+        for number, columns in enumerate(self._labels):
+            for column in columns:
+                by_column[column].append(number)
+        self._columns = np.array(sorted(by_column))
+        groups = [by_column[column] for column in self._columns.tolist()]
+        self._members = np.concatenate(groups)
+        self._starts = np.cumsum([0, *map(len, groups[:-1])])
+        self._partners = _partners(self._labels)
+        words = [list(dict.fromkeys(terms(request))) for request in requests]
+        self._words = Postings(
+            [
+                Fields.of(tools[column]).brief + [word for number in group for word in words[number]]
+                for column, group in zip(self._columns.tolist(), groups, strict=True)
+            ]
+        )
+        self._dense = dense
+        self._vectors: dict[str, Vectors] = {}
+        if dense is None:
+            self._tfidf = TfidfIndex(words)
+            return
+        known = dict(previous._vectors) if previous else {}
+        new = [request for request in requests if request not in known]
+        known.update(zip(new, dense.encoder.documents(list(map(query_text, new))), strict=True))
+        self._requests = np.array([known[request] for request in requests])
+        self._vectors = dict(zip(requests, self._requests, strict=True))
+        self._own = dense.matrix[self._columns]
+        sums = np.add.reduceat(self._requests[self._members], self._starts)
+        self._centres = normalise(OWN_VECTOR_WEIGHT * self._own + sums)
+
+    def adjust(self, texts: Sequence[str], scores: Scores) -> Scores:
+        """What to add to `scores`, which have a row per text and a column per tool."""
+        alike, learned = self._compare(texts)
+        adjusted = scores.copy()
+        for text, row, similarity, evidence in zip(texts, adjusted, alike, learned, strict=True):
+            self._words.add_scores(dict.fromkeys(terms(text)), evidence, WORD_WEIGHT)
+            before = row[self._columns]
+            order = np.argsort(-(evidence + BASE_WEIGHT * before), kind="stable")
+            row[self._columns[order]] = np.sort(before)[::-1]
+            # Trading places cannot help when all tools with requests rank low, so the nearest request also
+            # counts as a description of its tools.
+            nearest = int(similarity.argmax())
+            columns, closeness = self._labels[nearest], float(similarity[nearest])
+            if closeness >= SAME_REQUEST:
+                row[columns] = np.maximum(row[columns], max(closeness, row.max() + 0.01))
+            elif self._columns[order[0]] in columns:
+                row[columns] = np.maximum(row[columns], LIFT * closeness)
+            partners = self._partners.get(int(row.argmax()), [])
+            row[partners] = np.maximum(row[partners], row.max() - PARTNER_GAP)
+        return adjusted - scores
+
+    def _compare(self, texts: Sequence[str]) -> tuple[Scores, Scores]:
+        """Each text's similarity to each request, and to each tool as its requests describe it."""
+        if self._dense is None:
+            alike = self._tfidf(texts)
+            return alike, np.maximum.reduceat(alike[:, self._members], self._starts, axis=1) / 4
+        queries = self._dense.encoder.queries(list(map(query_text, texts)))
+        alike, own, centre = (
+            self._dense.scaled(inner_products(queries, matrix))
+            for matrix in (self._requests, self._own, self._centres)
+        )
+        votes = np.add.reduceat(np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members], self._starts, axis=1)
+        votes += np.exp((own + DESCRIPTION_BONUS) / NEIGHBOUR_TEMPERATURE) + 1e-30
+        return alike, (centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2
+
+
+def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
+    """For each tool, those that were used with it more than once, and in most of its requests."""
+    uses = Counter(column for columns in labels for column in columns)
+    together = Counter(p for columns in labels if len(columns) <= _MAX_PARTNERS for p in permutations(columns, 2))
+    partners = defaultdict(list)
+    for (column, other), count in together.items():
+        if count > 1 and count > PARTNER_SHARE * uses[column]:
+            partners[column].append(other)
+    return dict(partners)
