@@ -9,6 +9,7 @@ import typer
 from .. import __version__
 from ..display import printable
 from ..errors import ToolPickrError
+from .eval import evaluate_catalog
 from .search import search
 
 app = typer.Typer(
@@ -51,3 +52,4 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
 
 
 _add_command("search", search)
+_add_command("eval", evaluate_catalog)

@@ -1,0 +1,176 @@
+import json
+import math
+import sys
+
+import pytest
+from matplotlib.figure import Figure
+
+from tests.sample_tools import TOOLS
+from toolpickr_integrations import Catalog, Tool, ToolSelector, evaluation
+from toolpickr_integrations.errors import ConfigurationError, MissingExtraError, ModelError, UnknownToolError
+from toolpickr_integrations.evaluation import evaluate
+from toolpickr_integrations.tokens import schema_tokens
+
+CATALOG = Catalog(TOOLS)
+CASES = [
+    {"query": "weather forecast", "relevant": ["get_weather"]},
+    {"query": "delete the file from the disk, refund", "relevant": ["refund_order"]},
+    {"query": "will it rain?", "relevant": ["get_weather"]},
+    {"query": "hello", "relevant": []},
+]
+
+
+def test_the_exported_names():
+    assert evaluation.__all__ == ["Case", "Report", "evaluate", "read_cases"]
+
+
+def test_figures_match_a_calculation_by_hand():
+    report = evaluate(TOOLS, CASES, 2, ["all-tools", "bm25"])
+    figures, everything = report["bm25"].figures, report["all-tools"].figures
+    sent = schema_tokens(CATALOG[name] for name in ("get_weather", "delete_file", "refund_order")) / 4
+    expected = {
+        "recall": 2 / 3,
+        "ndcg": (1 + 1 / math.log2(3)) / 3,
+        "mrr": 0.5,
+        "complete": 2 / 3,
+        "small_talk_without_tools": 1,
+        "tokens": sent,
+        "tokens_saved": 1 - sent / schema_tokens(CATALOG),
+    }
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
+    assert [everything[name] for name in expected] == [1, None, None, 1, 0, schema_tokens(CATALOG), 0]
+    assert report.differences["all-tools"]["recall"].mean == pytest.approx(1 / 3)
+    assert report["bm25"].curve[1] == pytest.approx({"k": 2, "recall": 2 / 3, "tokens": sent})
+
+
+def test_misses_and_confusions_name_the_tools_to_fix():
+    result = json.loads(evaluate(TOOLS, CASES, 1, "bm25").to_json())["retrievers"]["bm25"]
+    assert [(miss["id"], miss["missing"], miss["selected"]) for miss in result["misses"]] == [
+        ("2", {"refund_order": 2}, ["delete_file"]),
+        ("3", {"get_weather": None}, []),
+    ]
+    assert result["confusions"] == [{"needed": "refund_order", "instead": "delete_file", "count": 1}]
+
+
+def test_each_name_runs_its_own_stages():
+    class FlightsFirst:
+        def rerank(self, query, matches):
+            return [float(match.tool.id == "book_flight") for match in matches]
+
+    cases = [CASES[2], {"query": "wether forcast", "relevant": ["get_weather"]}]
+    names = ["bm25", "tfidf", "fuzzy", "embeddings", "hybrid", "hybrid+rerank"]
+    report = evaluate(TOOLS, cases, 1, names, reranker=FlightsFirst())
+    rain, typo = ({name: report[name].outcomes[n].selected for name in names} for n in (0, 1))
+    assert rain["embeddings"] == rain["hybrid"] == typo["fuzzy"] == ("get_weather",)
+    assert rain["bm25"] == rain["tfidf"] == ()
+    assert rain["hybrid+rerank"] == ("book_flight",)
+
+
+def test_figures_are_those_of_a_selection_at_k_whatever_the_depth():
+    class Reverse:
+        def rerank(self, query, matches):
+            return range(len(matches))
+
+    selector = ToolSelector(CATALOG, reranker=Reverse(), rerank_depth=3)
+    outcome = evaluate(CATALOG, CASES[:1], 2, selector)["selector"].outcomes[0]
+    assert list(outcome.selected) == selector.select("weather forecast", 2).ids
+    assert outcome.ranking[:2] == outcome.selected
+    assert len(set(outcome.ranking)) == 10
+
+
+def test_no_retriever_is_timed_on_requests_that_were_embedded_before():
+    seen = []
+
+    def embed(texts):
+        seen.extend(texts)
+        return [[1.0, len(text)] for text in texts]
+
+    used = ToolSelector(CATALOG, embedder=embed, cache_dir=None)
+    used.select("weather forecast")
+    evaluate(CATALOG, CASES[:1], retrievers=["embeddings", "hybrid", used, used], embedder=embed)
+    assert seen.count("weather forecast") == 5
+
+
+def test_a_failing_embedder_is_not_measured_as_lexical_search():
+    def embed(texts):
+        if "weather forecast" in texts:
+            raise OSError("down")
+        return [[1.0, len(text)] for text in texts]
+
+    with pytest.raises(ModelError):
+        evaluate(CATALOG, CASES, retrievers=["hybrid"], embedder=embed)
+
+
+def test_tokens_include_what_is_bound_on_top_of_k():
+    tools = [
+        Tool(name="pay", depends_on=["login"]),
+        Tool(name="login"),
+        Tool(name="help"),
+        Tool(name="other"),
+    ]
+    selector = ToolSelector(tools, embedder=None, always=["help"])
+    report = evaluate(tools, [{"query": "pay now", "relevant": ["pay"]}], 1, selector)
+    assert report["selector"].figures["tokens"] == schema_tokens(tools[:3])
+
+
+def test_small_talk_alone_has_no_recall():
+    report = evaluate(TOOLS, CASES[3:], retrievers=["all-tools", "bm25"])
+    assert report["bm25"].figures["recall"] is report["all-tools"].figures["recall"] is None
+    assert "Quiet" in report._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 0}, "k must"),
+        ({"retrievers": ["bm52"]}, "'bm52' is not a retriever"),
+        ({"retrievers": []}, "no retrievers"),
+        ({"baseline": "tfidf"}, "not evaluated"),
+        ({"embedder": None}, "needs an embedder"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ConfigurationError, match=message):
+        evaluate(TOOLS, CASES, **options)
+
+
+def test_a_selector_of_another_catalog_is_refused():
+    with pytest.raises(UnknownToolError, match=r"'old' lacks .* refund_order"):
+        evaluate(TOOLS, CASES, retrievers={"old": ToolSelector(TOOLS[:2], embedder=None)})
+
+
+def test_users_text_stays_text(capsys):
+    label = "_<b>$\\nope$\x1b[2J"
+    cases = [{"query": "<script>[red]\x1b[2J", "relevant": ["get_weather"]}]
+    report = evaluate(TOOLS, cases, retrievers={"all": "all-tools", label: "bm25"})
+    report.show()
+    printed, page = capsys.readouterr().out, report._repr_html_()
+    assert "<script>[red]\\x1b[2J" in printed
+    assert "&lt;script&gt;" in page
+    assert not any(text in page for text in ("<script", "<b>"))
+    assert "\x1b" not in printed + page
+    ax = report.plot_recall(Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert len(ax.get_legend().get_texts()) == 2
+
+
+def test_the_frame_and_the_plots_show_the_figures():
+    report = evaluate(TOOLS, CASES, 1, ["all-tools", "bm25"])
+    frame = report.to_dataframe()
+    assert frame["recall"].to_dict() == pytest.approx({"all-tools": 1, "bm25": 1 / 3})
+    assert frame.loc["all-tools", "recall_lead"] == pytest.approx(2 / 3)
+    by_k = report.plot_recall(Figure().subplots()).lines[1].get_xydata()
+    assert by_k[:2].ravel() == pytest.approx([1, 1 / 3, 2, 2 / 3])
+    everything, bm25 = report.plot_tokens(Figure().subplots()).lines
+    assert everything.get_xydata().tolist() == [[schema_tokens(CATALOG), 1]]
+    assert bm25.get_xdata()[0] == frame.loc["bm25", "tokens"]
+
+
+def test_only_frames_and_plots_need_the_extra(monkeypatch):
+    for name in ("pandas", "matplotlib"):
+        monkeypatch.setitem(sys.modules, name, None)
+    report = evaluate(TOOLS, CASES, retrievers="bm25")
+    assert "bm25" in report._repr_html_()
+    for method in (report.to_dataframe, report.plot_recall):
+        with pytest.raises(MissingExtraError, match=r"\[notebooks\]"):
+            method()

@@ -1,0 +1,249 @@
+"""Labelled requests, from a file or from Python, checked against a catalog."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..catalog import Catalog
+from ..conversation import Request, read_conversation
+from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError, shorten
+from ..files.json_syntax import parse_json
+from ..files.records import file_format, read_records
+from ..files.syntax import ParseError
+from ..snapshot import Snapshot
+from .sheets import SUFFIXES, read_sheet
+
+MAX_UNKNOWN_SHOWN = 20
+_EXAMPLE = '{"query": "...", "relevant": ["a_tool"]}'
+
+
+@dataclass(frozen=True)
+class Case:
+    """A request and the ids of the tools that it needs. With no ids, it is small talk.
+
+    Attributes:
+        history: The OpenAI chat messages before the request.
+        id: The case's own `id`, or else its position, counted from 1.
+    """
+
+    query: str
+    relevant: tuple[str, ...]
+    history: tuple[Any, ...] = ()
+    id: str = ""
+
+    @property
+    def request(self) -> Request:
+        """What to pass to `select`."""
+        return [*self.history, {"role": "user", "content": self.query}] if self.history else self.query
+
+
+CatalogSource = Catalog | Iterable[object] | str | os.PathLike[str]
+CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case]
+
+
+def as_catalog(source: CatalogSource) -> Catalog:
+    if isinstance(source, (str, os.PathLike)):
+        return Catalog.from_file(source)
+    held = getattr(source, "catalog", source)  # Registries and selectors hold one.
+    return held if isinstance(held, Catalog) else Catalog(source)
+
+
+def read_cases(cases: CaseSource, catalog: CatalogSource, *, labels: str = "relevant") -> list[Case]:
+    """Read a JSON, JSON Lines, YAML, CSV or TSV file, or a list of dicts, and turn labels into ids.
+
+    Args:
+        labels: The key or column that holds the needed tools.
+
+    Raises:
+        UnknownToolError: Labels match no tool, or several. The message lists them with their places.
+    """
+    snapshot = as_catalog(catalog).snapshot()
+    path = Path(cases).expanduser() if isinstance(cases, (str, os.PathLike)) else None
+    invalid = FileFormatError if path else ConfigurationError
+    result: list[Case] = []
+    unknown: list[str] = []
+    for number, (place, value) in enumerate(_file_rows(path) if path else _given_rows(cases), 1):
+        names = _Names(snapshot, place, unknown)
+        try:
+            result.append(_case(value, number, labels, names))
+        except ConfigurationError as error:
+            raise invalid(f"{place}: {error}") from None
+    if unknown:
+        more = len(unknown) - MAX_UNKNOWN_SHOWN
+        shown = [*unknown[:MAX_UNKNOWN_SHOWN], *[f"And {more:,} more."] * (more > 0)]
+        raise UnknownToolError("\n".join(shown))
+    if not result:
+        raise invalid(f"{path or 'The list'} has no cases. Add some, such as {_EXAMPLE}.")
+    return result
+
+
+def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
+    if path.name.lower().removesuffix(".gz").endswith(SUFFIXES):
+        yield from read_sheet(path, "query", _spell)
+        return
+    try:
+        file_format(path)
+    except FileFormatError:
+        raise FileFormatError(
+            f"{path}: the format is not known. Save the cases as .json, .jsonl, .yaml, .csv or .tsv."
+        ) from None
+    for top in read_records(path):
+        keys = {_spell(key): key for key in top.value} if isinstance(top.value, dict) else {}
+        wrapped = "query" not in keys and "cases" in keys and isinstance(top.value[keys["cases"]], list)
+        for record in top.entries(keys["cases"]) if wrapped else [top]:
+            yield f"{path}, {record.place}", record.value
+
+
+def _given_rows(cases: object) -> Iterator[tuple[str, object]]:
+    if isinstance(cases, (Mapping, bytes)) or not isinstance(cases, Iterable):
+        raise ConfigurationError(f"cases is a {type(cases).__name__}. Pass a path, or a list of {_EXAMPLE}.")
+    for number, case in enumerate(cases, 1):
+        yield f"Case {number}", vars(case) if isinstance(case, Case) else case
+
+
+def _spell(key: object) -> str:
+    """One spelling for `expectedTool`, `expected_tool` and `Expected Tool`."""
+    return re.sub(r"[\s_\-\ufeff]", "", str(key)).lower()
+
+
+@dataclass(frozen=True)
+class _Names:
+    """Turns one case's labels into ids. Unknown ones are collected, so that one run lists them all."""
+
+    snapshot: Snapshot
+    place: str
+    unknown: list[str]
+
+    def ids(self, value: object, server: str = "") -> list[str]:
+        labels = self._split(value, server) if isinstance(value, str) else value
+        if not isinstance(labels, (list, tuple, set, frozenset)) or not all(
+            isinstance(label, str) for label in labels
+        ):
+            raise ConfigurationError(
+                f"the labels are {shorten(repr(value), 80)}. Write a list of tool names, each in quotes."
+            )
+        ordered = sorted(labels) if isinstance(labels, (set, frozenset)) else labels
+        return [self._id(self._qualify(label, server)) for label in ordered]
+
+    def _split(self, cell: str, server: str) -> list[str]:
+        def known(label: str) -> bool:
+            return bool(self.snapshot.named(self._qualify(label, server)))
+
+        if known(cell):  # A name may itself hold a separator.
+            return [cell]
+        inside = cell.strip().removeprefix("[").removesuffix("]")
+        labels: list[str] = []
+        for piece in re.split(r"[,;|\n]", inside):
+            label = piece.strip().strip("\"'“”‘’")
+            labels += (
+                [label] if label and (known(label) or not all(map(known, label.split()))) else label.split()
+            )
+        if not labels and inside == cell.strip():
+            raise ConfigurationError(f"{shorten(repr(cell), 40)} names no tool. For small talk, write [].")
+        return labels
+
+    def _qualify(self, label: str, server: str) -> str:
+        label = label if self.snapshot.named(label) else label.strip()
+        if not server:
+            return label
+        for name in (f"{server}.{label}", f"{server}__{label}"):
+            if self.snapshot.named(name):
+                return name
+        # A tool of another server is no match, but a catalog need not have namespaces at all.
+        own = [tool for tool in self.snapshot.named(label) if tool.namespace in (server, None)]
+        return own[0].id if len(own) == 1 else f"{server}.{label}"
+
+    def _id(self, label: str) -> str:
+        if len(self.unknown) >= MAX_UNKNOWN_SHOWN and len(self.snapshot.named(label)) != 1:
+            self.unknown.append(label)  # It is only counted, so near names are not looked for.
+            return label
+        try:
+            return self.snapshot.resolve(label).id
+        except ToolPickrError as error:
+            self.unknown.append(f"{self.place}: {error}")
+            return label
+
+
+def _case(value: object, number: int, labels: str, names: _Names) -> Case:
+    if not isinstance(value, Mapping):
+        raise ConfigurationError(f"{shorten(repr(value), 60)} is not a case. Write each as {_EXAMPLE}.")
+    fields = _fields(value)
+    query = fields.get("query")
+    if not isinstance(query, str):
+        found = "missing or empty" if query is None else f"{shorten(repr(query), 60)}, not text"
+        raise ConfigurationError(f"the query is {found}. Write the request under 'query', in quotes.")
+    ours, theirs = fields.get(_spell(labels)), fields.get("expectedtool")
+    if ours is not None and theirs is not None:
+        raise ConfigurationError(f"the case has both '{labels}' and 'expectedTool'. Keep one.")
+    if ours is None and theirs is None:
+        raise ConfigurationError(
+            f"the case has no labels. Name the needed tools under '{labels}' or 'expectedTool'; "
+            "for small talk, write []."
+        )
+    relevant = names.ids(theirs if ours is None else ours, str(fields.get("expectedserver", "")).strip())
+    history = _history(fields.get("history", ()), names)
+    return Case(query, tuple(dict.fromkeys(relevant)), history, str(fields.get("id", number)))
+
+
+def _fields(value: Mapping[Any, Any]) -> dict[str, Any]:
+    """The keys in one spelling, without those that were left blank."""
+    fields: dict[str, Any] = {}
+    for key, item in value.items():
+        if item is None or (isinstance(item, str) and not item.strip()):
+            continue
+        if isinstance(item, float) and math.isnan(item):  # A data frame's empty cell.
+            continue
+        if _spell(key) in fields:
+            raise ConfigurationError(f"{shorten(repr(key), 60)} appears twice, spelt in two ways. Keep one.")
+        fields[_spell(key)] = item
+    return fields
+
+
+def _history(value: object, names: _Names) -> tuple[Any, ...]:
+    if isinstance(value, str):
+        value = _history_cell(value)
+    if not isinstance(value, (list, tuple)):
+        raise ConfigurationError(f"the history is a {type(value).__name__}. Write a list of chat messages.")
+    messages = tuple(
+        _message(message, position, names) if isinstance(message, Mapping) else message
+        for position, message in enumerate(value)
+    )
+    read_conversation(messages)  # A bad message fails here, where its place is known.
+    return messages
+
+
+def _history_cell(text: str) -> list[Any]:
+    if not text.lstrip().startswith(("[", "{")):
+        return [{"role": "user", "content": text}]
+    try:
+        values = [value for value, _ in parse_json(text)]
+    except ParseError as error:
+        raise ConfigurationError(f"in the history, {error}") from None
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+
+def _message(given: Mapping[Any, Any], position: int, names: _Names) -> dict[str, Any]:
+    spelt = {"role": "role", "content": "content", "toolscalled": "tools_called"}
+    message = {spelt.get(_spell(key), key): value for key, value in given.items()}
+    role = message["role"] = str(message.get("role") or message.get("type") or "").strip().lower()
+    # Selection skips roles that it does not know, which would hide a typo.
+    if role not in ("system", "developer") and not read_conversation([(role, "text")]):
+        raise ConfigurationError(
+            f"message {position + 1} of the history has the role {shorten(repr(role), 40)}. "
+            "Use user, assistant, tool or system."
+        )
+    if called := message.pop("tools_called", None):
+        if role != "assistant":
+            raise ConfigurationError(
+                f"message {position + 1} of the history has tools_called, so its role must be assistant."
+            )
+        calls = [
+            {"id": f"call_{position}_{n}", "type": "function", "function": {"name": name, "arguments": "{}"}}
+            for n, name in enumerate(names.ids(called))
+        ]
+        message["tool_calls"] = [*(message.get("tool_calls") or ()), *calls]
+    return message

@@ -1,0 +1,49 @@
+"""Recall against k or against tokens."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING, Literal
+
+from ..display import printable
+from ..errors import needs_extra
+from .results import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_curves(
+    results: Mapping[str, Result], x: Literal["k", "tokens"], k: int, ax: "Axes | None"
+) -> "Axes":
+    """A line for each retriever, with a marker at the evaluation's k."""
+    with needs_extra("notebooks"):
+        from matplotlib import pyplot, ticker
+
+    ax = pyplot.subplots(figsize=(6, 4), layout="constrained")[1] if ax is None else ax
+    lines, labels = [], []
+    markers = cycle("osD^vP")
+    for label, result in results.items():
+        if curve := result.curve:
+            xs, ys = ([point[name] for point in curve] for name in (x, "recall"))
+            lines += ax.plot(xs, ys, marker=next(markers), markevery=[min(k, len(curve)) - 1])
+        elif result.outcomes is None and x == "tokens":
+            lines += ax.plot([result.figures["tokens"] or 0], [1], "*", color="black", markersize=11)
+        elif result.outcomes is None:
+            lines.append(ax.axhline(1, color="black", linestyle=":", linewidth=1))
+        else:
+            continue
+        labels.append(printable(label))
+    if x == "k":
+        ax.set_xlabel("Tools selected (k)")
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    else:
+        ax.set_xlabel("Tokens of the selected tools, per request")
+        ax.set_xscale("log")  # The whole catalog is often a hundred times a selection.
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+    ax.set_ylabel("Recall")
+    ax.grid(alpha=0.3)
+    for text in ax.legend(lines, labels, loc="lower right", title=f"Markers: k = {k}").get_texts():
+        text.set_parse_math(False)
+    return ax

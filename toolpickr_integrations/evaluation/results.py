@@ -1,0 +1,146 @@
+"""What one retriever did on each case, and the figures that follow from it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from .cases import Case
+from .metrics import score_ranking
+
+METRICS = ("recall", "ndcg", "mrr", "complete")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One case under one retriever.
+
+    Attributes:
+        selected: The matches at the evaluation's k.
+        ranking: `selected`, and then the tools that a deeper search adds.
+        sizes: The tokens of each tool in `ranking`.
+        tokens: The size of `selected`, its prerequisites and the `always` tools.
+    """
+
+    case: Case
+    selected: tuple[str, ...]
+    ranking: tuple[str, ...]
+    sizes: tuple[int, ...]
+    tokens: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A case that lacked tools. `missing` gives the rank of each, or None if it is not in the ranking."""
+
+    id: str
+    query: str
+    missing: dict[str, int | None]
+    selected: list[str]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """In `count` cases, `instead` was the best of the unneeded tools and ranked above `needed`."""
+
+    needed: str
+    instead: str
+    count: int
+
+
+class Result:
+    """One retriever's figures. One that does not apply is None.
+
+    Attributes:
+        outcomes: One for each case. None for `all-tools`, which ranks nothing.
+    """
+
+    def __init__(
+        self, cases: Sequence[Case], outcomes: Sequence[Outcome] | None, k: int, depth: int, all_tokens: int
+    ) -> None:
+        self.outcomes = outcomes
+        self._cases = cases
+        self._k = k
+        self._depth = depth
+        self._all_tokens = all_tokens
+        self._labelled = [outcome for outcome in outcomes or () if outcome.case.relevant]
+
+    @cached_property
+    def scores(self) -> dict[str, list[float]]:
+        """For each measure that applies, its value on every case that needs a tool."""
+        if self.outcomes is None:
+            ones = [1.0 for case in self._cases if case.relevant]
+            return {"recall": ones, "complete": ones} if ones else {}
+        rows = [score_ranking(o.selected, o.case.relevant, self._k) for o in self._labelled]
+        return {name: [row[name] for row in rows] for name in METRICS} if rows else {}
+
+    @cached_property
+    def figures(self) -> dict[str, float | None]:
+        if self.outcomes is None:
+            tokens = float(self._all_tokens)
+            quiet = [self._all_tokens == 0 for case in self._cases if not case.relevant]
+            median = slow = None
+        else:
+            tokens = fmean(outcome.tokens for outcome in self.outcomes)
+            quiet = [not outcome.selected for outcome in self.outcomes if not outcome.case.relevant]
+            median, slow = np.quantile([o.seconds * 1000 for o in self.outcomes], [0.5, 0.95]).tolist()
+        return {
+            **{name: _mean(self.scores.get(name, ())) for name in METRICS},
+            "small_talk_without_tools": _mean(quiet),
+            "tokens": tokens,
+            "tokens_saved": 1 - tokens / self._all_tokens,
+            "latency_ms": median,
+            "latency_p95_ms": slow,
+        }
+
+    @cached_property
+    def curve(self) -> list[dict[str, float]]:
+        """Recall, and the tokens of the matches alone, for each k up to the depth."""
+        if self.outcomes is None or not self._labelled:
+            return []
+        return [
+            {
+                "k": k,
+                "recall": fmean(
+                    score_ranking(o.ranking, o.case.relevant, k)["recall"] for o in self._labelled
+                ),
+                "tokens": fmean(sum(outcome.sizes[:k]) for outcome in self.outcomes),
+            }
+            for k in range(1, self._depth + 1)
+        ]
+
+    @cached_property
+    def misses(self) -> list[Miss]:
+        misses = []
+        for outcome in self._labelled:
+            case, ranks = outcome.case, {tool: rank for rank, tool in enumerate(outcome.ranking, 1)}
+            if missing := {tool: ranks.get(tool) for tool in case.relevant if tool not in outcome.selected}:
+                misses.append(Miss(case.id, case.query, missing, list(outcome.selected)))
+        return misses
+
+    @cached_property
+    def confusions(self) -> list[Confusion]:
+        """Most frequent first."""
+        pairs: Counter[tuple[str, str]] = Counter()
+        for outcome in self._labelled:
+            waiting = set(outcome.case.relevant)
+            for tool in outcome.selected:
+                if tool not in waiting:
+                    pairs.update((needed, tool) for needed in waiting)
+                    break
+                waiting.remove(tool)
+        return [
+            Confusion(*pair, pairs[pair]) for pair in sorted(pairs, key=lambda pair: (-pairs[pair], pair))
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Result {self.figures}>"
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    values = list(values)
+    return fmean(values) if values else None

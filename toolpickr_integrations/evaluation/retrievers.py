@@ -1,0 +1,72 @@
+"""From what a user passes as `retrievers=` to labelled selectors."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..binding import BindingPolicy
+from ..catalog import Catalog
+from ..errors import ConfigurationError, shorten
+from ..ranking.dense import DenseScorer
+from ..ranking.scoring import Reranker
+from ..selector import ToolSelector
+
+ALL_TOOLS = "all-tools"
+DEFAULT_RETRIEVERS = (ALL_TOOLS, "bm25", "embeddings", "hybrid")
+DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"
+_LEXICAL = ("bm25", "tfidf", "fuzzy")
+NAMES = (ALL_TOOLS, *_LEXICAL, "embeddings", "hybrid", "hybrid+rerank")
+
+Retriever = str | ToolSelector
+Retrievers = Retriever | Iterable[Retriever] | Mapping[str, Retriever]
+
+
+def label_retrievers(retrievers: Retrievers, embedder: object) -> dict[str, Retriever]:
+    """Check every name before any model is loaded. Unlabelled selectors are `selector`, `selector 2`..."""
+    if isinstance(retrievers, Mapping):
+        labelled = {str(label): _checked(given, embedder) for label, given in retrievers.items()}
+    else:
+        several = isinstance(retrievers, Iterable) and not isinstance(retrievers, str)
+        given: Any = retrievers if several else [retrievers]
+        labelled, selectors = {}, 0
+        for retriever in (_checked(each, embedder) for each in given):
+            if isinstance(retriever, str):
+                labelled[retriever] = retriever
+            else:
+                selectors += 1
+                labelled["selector" if selectors == 1 else f"selector {selectors}"] = retriever
+    if not labelled:
+        raise ConfigurationError(
+            f"There are no retrievers. Pass a ToolSelector or any of: {', '.join(NAMES)}."
+        )
+    return labelled
+
+
+def _checked(retriever: object, embedder: object) -> Retriever:
+    if isinstance(retriever, ToolSelector):
+        return retriever
+    name = retriever.strip().lower().replace("_", "-") if isinstance(retriever, str) else None
+    if name is None or name not in NAMES:
+        raise ConfigurationError(
+            f"{shorten(repr(retriever), 60)} is not a retriever. Use a ToolSelector or: {', '.join(NAMES)}."
+        )
+    if embedder is None and name not in (ALL_TOOLS, *_LEXICAL):
+        raise ConfigurationError(f"'{name}' needs an embedder. Give one, or use {', '.join(_LEXICAL)}.")
+    return name
+
+
+def build_selector(name: str, catalog: Catalog, embedder: object, reranker: str | Reranker) -> ToolSelector:
+    policy = BindingPolicy(strict=True)  # A failing model must not be measured as lexical search.
+    if name in _LEXICAL:
+        return ToolSelector(catalog, embedder=None, scorers=[name], policy=policy)
+    if name == "embeddings":
+        return ToolSelector(catalog, embedder=embedder, scorers=["dense"], policy=policy)
+    second_stage = reranker if name == "hybrid+rerank" else None
+    return ToolSelector(catalog, embedder=embedder, reranker=second_stage, policy=policy)
+
+
+def forget_requests(selector: ToolSelector) -> None:
+    """Empty the cache of request vectors, which would flatter a selector that has seen the cases."""
+    for scorer in selector._ranker.index._scorers:
+        if isinstance(scorer, DenseScorer):
+            with scorer._encoder._recent_lock:
+                scorer._encoder._recent.clear()

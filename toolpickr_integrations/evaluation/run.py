@@ -1,0 +1,120 @@
+"""Running retrievers over cases."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..binding import check_count
+from ..display import progress_bar
+from ..errors import ConfigurationError, UnknownToolError, shorten
+from ..models.loading import DEFAULT_EMBEDDER
+from ..ranking.scoring import Reranker
+from ..selector import ToolSelector
+from ..tokens import is_estimate, schema_tokens
+from ..tool import Tool
+from .cases import Case, CaseSource, CatalogSource, as_catalog, read_cases
+from .report import Report
+from .results import Outcome, Result
+from .retrievers import (
+    ALL_TOOLS,
+    DEFAULT_RERANKER,
+    DEFAULT_RETRIEVERS,
+    Retrievers,
+    build_selector,
+    forget_requests,
+    label_retrievers,
+)
+
+
+def evaluate(
+    catalog: CatalogSource,
+    cases: CaseSource,
+    k: int = 5,
+    retrievers: Retrievers = DEFAULT_RETRIEVERS,
+    *,
+    baseline: str | None = None,
+    embedder: object = DEFAULT_EMBEDDER,
+    reranker: str | Reranker = DEFAULT_RERANKER,
+    context: Any = None,
+    depth: int = 20,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Report:
+    """Measure how often each retriever finds the tools that the cases need, and at what cost.
+
+    Args:
+        catalog: A `Catalog`, a list of tools or a catalog file.
+        cases: A file or a list of dicts; see `read_cases`.
+        k: How many tools to select. It also stands in for a `ToolSelector`'s own k.
+        retrievers: `all-tools`, `bm25`, `tfidf`, `fuzzy`, `embeddings`, `hybrid`, `hybrid+rerank` or
+            `ToolSelector`s, as a list or by labels of your own.
+        baseline: The label that the others are compared with. The default is the first that ranks.
+        embedder: For the retrievers given by name, as is `reranker`.
+        context: Passed to a selector's `allow`.
+        depth: How far the curves go. A depth of k saves a second search for each case.
+        seed: Of the bootstrap.
+        progress: Whether to show progress bars. By default, terminals and notebooks get them.
+    """
+    k, depth, seed = check_count("k", k), check_count("depth", depth), check_count("seed", seed, 0)
+    labelled = label_retrievers(retrievers, embedder)
+    if baseline is None:
+        baseline = next((label for label in labelled if labelled[label] != ALL_TOOLS), next(iter(labelled)))
+    elif not isinstance(baseline, str) or baseline not in labelled:
+        raise ConfigurationError(
+            f"The baseline {shorten(repr(baseline), 60)} is not evaluated. Use one of: {', '.join(labelled)}."
+        )
+    catalog = as_catalog(catalog)
+    if not len(catalog):
+        raise ConfigurationError("The catalog has no tools. Add some before you evaluate it.")
+    checked = read_cases(cases, catalog)
+    for label, retriever in labelled.items():
+        if isinstance(retriever, ToolSelector):
+            _check_labels(label, retriever, checked)
+    if progress is None:
+        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+    size = functools.cache(lambda tool: schema_tokens([tool]))
+    all_tokens = sum(map(size, catalog))
+    depth = min(max(k, depth), len(catalog))
+    results = {}
+    for label, retriever in labelled.items():
+        outcomes: list[Outcome] | None = None
+        if retriever != ALL_TOOLS:
+            if isinstance(retriever, str):
+                retriever = build_selector(retriever, catalog, embedder, reranker)
+            retriever.prepare(progress=progress)
+            retriever.select("Warm up the models.", k, context)
+            forget_requests(retriever)
+            outcomes = []
+            with progress_bar(label, progress) as report:
+                for case in checked:
+                    outcomes.append(_run(retriever, case, k, depth, context, size))
+                    report(len(outcomes), len(checked))
+        results[label] = Result(checked, outcomes, k, depth, all_tokens)
+    return Report(results, checked, len(catalog), k, baseline, seed, is_estimate())
+
+
+def _check_labels(label: str, selector: ToolSelector, cases: Sequence[Case]) -> None:
+    needed = {tool_id for case in cases for tool_id in case.relevant}
+    if lacking := sorted(needed - selector.catalog.snapshot().tools.keys()):
+        raise UnknownToolError(
+            f"The catalog of {label!r} lacks tools that the cases need: {shorten(', '.join(lacking))}. "
+            "Build it on the catalog that you evaluate, or on one with the same ids."
+        )
+
+
+def _run(
+    selector: ToolSelector, case: Case, k: int, depth: int, context: Any, size: Callable[[Tool], int]
+) -> Outcome:
+    request = case.request
+    start = time.perf_counter()
+    selection = selector.select(request, k, context)
+    seconds = time.perf_counter() - start
+    # The figures need a search of their own at k: a reranker sees more candidates in a deeper one.
+    deeper = selector.select(request, depth, context).tools if depth > k else []
+    ranking = list(dict.fromkeys([*selection.tools, *deeper]))[:depth]
+    sent = {*selection.tools, *selection.prerequisites, *(selector.catalog[name] for name in selector.always)}
+    ids = tuple(tool.id for tool in ranking)
+    return Outcome(case, tuple(selection.ids), ids, tuple(map(size, ranking)), sum(map(size, sent)), seconds)
