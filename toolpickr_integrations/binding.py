@@ -41,8 +41,8 @@ class BindingPolicy:
     max_prerequisites: int = 10
     max_sticky: int = 30
     max_appended: int = 50
-    called_penalty: float = 0.0
-    namespace_bonus: float = 0.0
+    called_penalty: float = 0.2
+    namespace_bonus: float = 0.05
     result_weight: float = 0.0
 
     def __post_init__(self) -> None:

@@ -22,12 +22,12 @@ Cell = str | int | float
 
 def catalog_html(tools: Sequence[Tool]) -> str:
     rows = [(t.id, t.description, ", ".join(t.parameters.get("properties") or ())) for t in tools[:MAX_ROWS]]
-    return _html_table(("Tool", "Description", "Parameters"), rows, _count(len(tools), "tool", "tools"))
+    return html_table(("Tool", "Description", "Parameters"), rows, _count(len(tools), "tool", "tools"))
 
 
 def selection_html(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> str:
     rows = _selection_rows(matches[:MAX_ROWS], prerequisites)
-    return _html_table(_SELECTION_COLUMNS, rows, _count(len(matches), "match", "matches"))
+    return html_table(_SELECTION_COLUMNS, rows, _count(len(matches), "match", "matches"))
 
 
 def print_selection(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> None:
@@ -94,7 +94,7 @@ def _start_bar(title: str, stack: ExitStack) -> Report:
         handle.display({"text/plain": title}, raw=True)
 
         def redraw(done: int, total: int) -> None:
-            bar = f'{_escape(title)} <progress value="{done}" max="{total}"></progress> {done}/{total}'
+            bar = f'{escape_html(title)} <progress value="{done}" max="{total}"></progress> {done}/{total}'
             handle.update({"text/html": bar, "text/plain": f"{title} {done}/{total}"}, raw=True)
 
         return redraw
@@ -125,14 +125,16 @@ def _cell(value: Cell) -> str:
     return printable(shorten(" ".join(text.split()), _MAX_CELL))
 
 
-def _escape(text: str) -> str:
+def escape_html(text: str) -> str:
     # MathJax reads the page after entities are decoded, but finds no formula across elements.
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
 
 
-def _html_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], caption: str) -> str:
+def html_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], caption: str) -> str:
     def line(tag: str, row: Sequence[Cell]) -> str:
-        cells = "".join(f'<{tag} style="text-align:left">{_escape(_cell(value))}</{tag}>' for value in row)
+        cells = "".join(
+            f'<{tag} style="text-align:left">{escape_html(_cell(value))}</{tag}>' for value in row
+        )
         return f"<tr>{cells}</tr>"
 
     body = "".join(line("td", row) for row in rows)

@@ -131,7 +131,9 @@ class ToolSelector:
 
         def checked(pair: object) -> tuple[str, list[str]]:
             match pair:
-                case (str() as request, str() | list() | tuple() | set() as names) if request.strip() and names:
+                case (str() as request, str() | list() | tuple() | set() as names) if (
+                    request.strip() and names
+                ):
                     return request, ids(names)
             raise ConfigurationError(
                 f"Cannot learn from {shorten(repr(pair), 80)}. Give pairs of a request and its tools, "

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..display import Cell, _escape, _html_table, print_table, printable
+from ..display import Cell, escape_html, html_table, print_table, printable
 from ..errors import ConfigurationError, needs_extra
 from .cases import Case
 from .metrics import paired_interval
@@ -115,7 +115,7 @@ class Report:
 
     def _repr_html_(self) -> str:
         return "".join(
-            _html_table(columns, body, _escape(printable(title)))
+            html_table(columns, body, escape_html(printable(title)))
             for title, columns, body in self._tables(None, 10)
         )
 

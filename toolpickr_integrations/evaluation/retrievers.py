@@ -6,7 +6,6 @@ from typing import Any
 from ..binding import BindingPolicy
 from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
-from ..ranking.dense import DenseScorer
 from ..ranking.scoring import Reranker
 from ..selector import ToolSelector
 
@@ -66,7 +65,4 @@ def build_selector(name: str, catalog: Catalog, embedder: object, reranker: str 
 
 def forget_requests(selector: ToolSelector) -> None:
     """Empty the cache of request vectors, which would flatter a selector that has seen the cases."""
-    for scorer in selector._ranker.index._scorers:
-        if isinstance(scorer, DenseScorer):
-            with scorer._encoder._recent_lock:
-                scorer._encoder._recent.clear()
+    selector._ranker.index.forget_requests()

@@ -75,6 +75,10 @@ class Encoder:
                     self._recent.popitem(last=False)
         return [known[text] for text in texts]
 
+    def forget_requests(self) -> None:
+        with self._recent_lock:
+            self._recent.clear()
+
     def _embed_phrases(self, texts: list[str]) -> list[Vectors]:
         phrases = guarded(
             lambda: self.embedder.embed_phrases(list(map(well_formed, texts))),

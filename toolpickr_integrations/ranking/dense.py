@@ -15,7 +15,7 @@ from .scoring import Scores
 from .words import split_identifiers
 
 NAME_WEIGHT = 0.4
-PHRASE_WEIGHT = 0.6
+PHRASE_WEIGHT = 0.45
 TYPICAL_WEIGHT = 0.3
 _PHRASE_DEPTH = 200
 _FLOOR_SAMPLE = 64

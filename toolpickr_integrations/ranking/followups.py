@@ -5,18 +5,20 @@ import re
 
 from .words import terms
 
+_ASSENT = (
+    "yes yeah yep yup ya aye sure correct exactly indeed absolutely definitely certainly confirm confirmed "
+    "agreed affirmative approved sounds proceed si oui ja да"
+)
 _SMALL_TALK = frozenset(
     terms(
-        """yes yeah yep yup ya aye ok okay k sure alright right correct exactly indeed absolutely definitely
-        certainly course totally fine good great perfect excellent awesome wonderful lovely nice cool sounds
-        looks seems works go ahead proceed continue carry confirm confirmed agree agreed affirmative approved
-        let lets thanks thank thx cheers appreciate much lot now all means thing that'd no nope not don again
-        hmm oh well uh huh mhm um hi hello hey si oui ja да"""
+        f"""{_ASSENT} ok okay k y alright right course totally fine good great perfect excellent awesome
+        wonderful lovely nice cool looks seems works go ahead continue carry agree let thanks thx cheers
+        appreciate much lot now all means thing no nope not don again hmm oh well uh huh mhm um hi hello hey"""
     )
 )
-_CONTINUES = re.compile(r"\W*(?:and|or|but|also|same|(?:what|how) about|actually|instead|make (?:it|that))\b", re.I)
-
-BIAS, ASKED, OPENER, WORDS, BEST = 5.0, 2.0, 2.5, 2.5, 7.0
+_CONTINUES = re.compile(
+    rf"\W*(?:{'|'.join(_ASSENT.split())}|and|or|but|same|(?:what|how) about|instead|make (?:it|that))\b", re.I
+)
 
 
 def subject_words(message: str) -> int:
@@ -24,18 +26,15 @@ def subject_words(message: str) -> int:
     return len(set(terms(message)) - _SMALL_TALK)
 
 
-def features(message: str, asked: bool, best: float) -> list[float]:
-    first = terms(message[:20].partition(" ")[0])[:1]
-    opener = bool(_CONTINUES.match(message) or _SMALL_TALK.intersection(first))
-    return [1, asked, opener, -math.log(max(subject_words(message), 1)), -best]
-
-
-def reply_odds(message: str, asked: bool, best: float) -> float:
-    """The odds that `message` only continues the turn before it.
+def reply_chance(message: str, asked: bool, best: float) -> float:
+    """The chance that `message` only continues the turn before it: a small logistic model.
 
     Args:
         asked: The assistant had just asked something, and had called no tool yet.
         best: The best score that `message` gets alone.
     """
-    weights = (BIAS, ASKED, OPENER, WORDS, BEST)
-    return math.exp(min(sum(map(math.prod, zip(weights, features(message, asked, best), strict=True))), 20))
+    continues = bool(_CONTINUES.match(message))
+    logit = 10.5 + 1.5 * asked + 2.5 * continues - 6.5 * math.log(subject_words(message) or 1) - 12 * best
+    # However short the message, a tool that it matches well keeps a claim to a slot.
+    most = 1 - min(max(best - 0.35, 0), 0.3)
+    return min((1 + math.tanh(logit / 2)) / 2, most)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..conversation import Event, turn_ends
-from .followups import reply_odds, subject_words
+from .followups import reply_chance, subject_words
 from .query import Part, parts
 from .scoring import Scores
 from .words import keep_ends
@@ -21,6 +21,8 @@ from .words import keep_ends
 TEMPERATURE = 0.1
 NO_TOOL_SCORE = 0.5
 LEVELLING = 0.8
+WINNER_BONUS = 0.15
+WINNER_LEAST = 0.35
 QUESTION_WEIGHT = 0.1
 NEGLIGIBLE = 0.02
 _MAX_TURNS = 5
@@ -46,7 +48,10 @@ class Evidence:
         """The text that weighed most."""
         heaviest = sorted(self.rows, key=lambda row: -row.part.weight)
         texts = {row.source: row.part.text for row in reversed(heaviest)}
-        return " ".join(texts[source] for source in ("history", None) if source in texts) or heaviest[0].part.text
+        return (
+            " ".join(texts[source] for source in ("history", None) if source in texts)
+            or heaviest[0].part.text
+        )
 
     def signals(self, column: int) -> dict[str, float]:
         """What the tool's best row gave it, and as `parts` what the weighing of the rows changed."""
@@ -79,6 +84,7 @@ def gather(
         message = keep_ends(events[end - 1].text, 20_000)
         between = events[previous_end : end - 1] if previous_end or len(ends) == 1 else ()
         question = _question(between)
+        served = any(event.kind == "call" for event in between)
         source = None if end == ends[-1] else "history"
         follows = bool(previous_end or question)
         if follows and not subject_words(message):
@@ -86,17 +92,18 @@ def gather(
         else:
             own = rows_of(parts(message), source)
             best = max((float(row.total.max()) for row in own), default=0)
-            unserved = bool(question) and not any(event.kind == "call" for event in between)
-            odds = reply_odds(message, unserved, best) if follows else 0
-            reply = odds / (1 + odds)
+            reply = reply_chance(message, bool(question) and not served, best) if follows else 0
         rows += _weighted(own, left * (1 - reply))
         left *= reply
         if left < NEGLIGIBLE:
             break
         if subject_words(question):
-            rows += rows_of([Part(question, left * QUESTION_WEIGHT)], "question")
+            # Before any call, a question only checks the request. After one, it offers a next step.
+            rows += rows_of([Part(question, left * (1 if served else QUESTION_WEIGHT))], "question")
     if result_weight and ends:
-        results = [event.text for event in events[ends[-1] :] if event.kind == "result" and event.text.strip()]
+        results = [
+            event.text for event in events[ends[-1] :] if event.kind == "result" and event.text.strip()
+        ]
         rows += rows_of([Part(keep_ends(text, 1_000), result_weight) for text in results[-1:]], "result")
     return _combined(rows) if rows else None
 
@@ -118,6 +125,8 @@ def _combined(rows: Sequence[Row]) -> Evidence:
     levels = np.logaddexp(_soft_max(scores, axis=1) / TEMPERATURE, NO_TOOL_SCORE / TEMPERATURE)
     offsets = TEMPERATURE * (np.log([row.part.weight for row in rows]) - LEVELLING * levels)
     shifted = scores + offsets[:, None].astype(np.float32)
+    # Without this, near-duplicates of one clause's winner could crowd out another clause's.
+    shifted[np.arange(len(rows)), scores.argmax(axis=1)] += WINNER_BONUS * (scores.max(axis=1) > WINNER_LEAST)
     total = _soft_max(shifted, axis=0)
     # The winner keeps its raw score, so that scores stay comparable between requests.
     winner = int(total.argmax())

@@ -83,8 +83,16 @@ class LiveIndex:
                 weighted["usage"] = change
         return weighted
 
+    def forget_requests(self) -> None:
+        """Empty the cache of request vectors, so that a measurement is not flattered by it."""
+        for part in self._index.parts.values():
+            if isinstance(part, DenseIndex):
+                part.encoder.forget_requests()
+
     def _is_current(self, index: Index) -> bool:
-        return index.complete and index.pairs is self.usage.pairs and index.snapshot is self._catalog.snapshot()
+        return (
+            index.complete and index.pairs is self.usage.pairs and index.snapshot is self._catalog.snapshot()
+        )
 
     def _update(self, failures: Failures, progress: Callable[[int, int], None] | None) -> Index:
         old, snapshot, pairs = self._index, self._catalog.snapshot(), self.usage.pairs
@@ -98,7 +106,9 @@ class LiveIndex:
                 return old.parts[scorer.name]
             return scorer.index(tools, progress) if isinstance(scorer, DenseScorer) else scorer.index(tools)
 
-        built = {s.name: failures.attempt(s.name, functools.partial(build, s)) for s in self._scorers if tools}
+        built = {
+            s.name: failures.attempt(s.name, functools.partial(build, s)) for s in self._scorers if tools
+        }
         parts = {name: score for name, score in built.items() if score is not None}
         usage = None
         if requests := labelled(tools, ids, pairs):

@@ -13,22 +13,24 @@ from ..tool import Tool
 from .documents import name_text, parameter_text, summary_text
 from .postings import Postings, idf
 from .scoring import Scores, ScoreTexts
-from .words import terms
+from .words import split_identifiers, terms
 
-BRIEF_WEIGHT = 0.2
-FULL_WEIGHT = 0.5
-PARAMETER_WEIGHT = 0.25
+FULL_WEIGHT = 0.65
+PARAMETER_WEIGHT = 0.2
 PAIR_WEIGHT = 0.35
-COVERAGE_WEIGHT = 5.0
+SUMMARY_COVERAGE = 4.5
+NAME_COVERAGE = 7.0
 TYPO_WEIGHT = 0.7
 _SHORTEST_TYPO = 5
 _SMALL_CATALOG = 100
 
 
 class Fields(NamedTuple):
-    """A tool's terms: of its name and description, of its parameters, and pairs of neighbours."""
+    """A tool's terms. `brief` has the namespace and name twice, then the summary."""
 
     tool: Tool
+    name: list[str]
+    summary: list[str]
     brief: list[str]
     parameters: list[str]
     pairs: list[str]
@@ -36,12 +38,13 @@ class Fields(NamedTuple):
     @classmethod
     def of(cls, tool: Tool) -> "Fields":
         name, summary = terms(name_text(tool)), terms(summary_text(tool))
-        pairs = map(sys.intern, _pairs(name) + _pairs(summary))
-        return cls(tool, name * 2 + summary, terms(parameter_text(tool)), list(pairs))
+        pairs = list(map(sys.intern, _pairs(name) + _pairs(summary)))
+        bare = terms(split_identifiers(tool.name))
+        return cls(tool, bare, summary, name * 2 + summary, terms(parameter_text(tool)), pairs)
 
 
 class BM25Scorer:
-    """Scores the fields apart, so that a long schema does not drown the name."""
+    """BM25 over words and pairs of words, plus how much of the name and summary the request covers."""
 
     name = "bm25"
     weight = 0.02
@@ -55,10 +58,11 @@ class BM25Scorer:
         # Among few tools no word can be rare, though sharing one with the request means just as much.
         boost = float(np.clip(idf(1, _SMALL_CATALOG) / idf(1, len(tools)), 1, 3))
         full = Postings([f.brief + f.parameters for f in fields], boost * FULL_WEIGHT)
-        brief = Postings([f.brief for f in fields], boost * BRIEF_WEIGHT, COVERAGE_WEIGHT)
+        names = Postings([f.name for f in fields], coverage=True)
+        summaries = Postings([f.summary for f in fields], SUMMARY_COVERAGE, coverage=True)
         parameters = Postings([f.parameters for f in fields], boost * PARAMETER_WEIGHT)
         pairs = Postings([f.pairs for f in fields], boost * PAIR_WEIGHT)
-        spelling = _Spelling(brief.terms)
+        spelling = _Spelling(names.terms.keys() | summaries.terms.keys())
 
         def score(texts: Sequence[str]) -> Scores:
             scores = np.zeros((len(texts), len(tools)), dtype=np.float32)
@@ -66,9 +70,11 @@ class BM25Scorer:
                 written = terms(text)
                 words = dict.fromkeys(written)
                 corrected = dict.fromkeys(spelling.nearest(word) for word in words if word not in full.terms)
-                for field in (full, brief, parameters):
+                for field in (names, summaries, full, parameters):
                     field.add_scores(words, row)
                     field.add_scores((word for word in corrected if word not in words), row, TYPO_WEIGHT)
+                    if field is names:  # Cubed, as a whole name means far more than most of one.
+                        row *= NAME_COVERAGE * row * row
                 pairs.add_scores(dict.fromkeys(_pairs(written)), row)
             return scores
 

@@ -14,7 +14,7 @@ B = 0.75
 
 
 def idf(matching: float, total: int) -> float:
-    """Never negative. rank-bm25's own is zero for a word in half of the tools, which breaks small catalogs."""
+    """Always positive. rank-bm25's own is zero for a word in half of the tools of a small catalog."""
     return math.log(1 + (total - matching + 0.5) / (matching + 0.5))
 
 
@@ -28,21 +28,22 @@ class Postings:
     """Each term's score in each document that has it. rank-bm25 would loop over all documents.
 
     Args:
-        weight: Of BM25, which measures how much of the query a document covers.
-        coverage: Of the reverse: the share of the document's terms, by IDF, that the query has.
+        weight: A factor on every score.
+        coverage: Score the reverse of BM25: the share of the document's terms, by IDF, that the query has.
     """
 
-    def __init__(self, documents: Sequence[Sequence[str]], weight: float = 1, coverage: float = 0) -> None:
+    def __init__(self, documents: Sequence[Sequence[str]], weight: float = 1, coverage: bool = False) -> None:
         stats = Statistics(documents, k1=K1, b=B)
         self.terms: dict[str, int] = dict(zip(stats.idf, range(len(stats.idf)), strict=True))
         counts = np.fromiter(chain.from_iterable(map(dict.values, stats.doc_freqs)), np.float32)
         columns = np.fromiter(map(self.terms.get, chain.from_iterable(stats.doc_freqs)), np.int32)
         rows = np.repeat(np.arange(len(documents)), list(map(len, stats.doc_freqs)))
-        lengths = np.array(stats.doc_len)[rows] / (stats.avgdl or 1)
         rarity = np.fromiter(stats.idf.values(), np.float64)[columns]
-        scores = weight * rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths))
         if coverage:
-            scores += coverage * rarity / np.bincount(rows, rarity)[rows]
+            scores = weight * rarity / np.bincount(rows, rarity)[rows]
+        else:
+            lengths = np.array(stats.doc_len)[rows] / (stats.avgdl or 1)
+            scores = weight * rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths))
         order = np.argsort(columns)
         self._rows, self._scores = rows[order], scores[order].astype(np.float32)
         self._starts = np.searchsorted(columns[order], np.arange(len(self.terms) + 1))

@@ -9,7 +9,7 @@ from .words import keep_ends
 MAX_REQUEST = 8_000
 MAX_CLAUSES = 10
 WHOLE_WEIGHT = 2.0
-UNASKED_WEIGHT = 0.15
+UNASKED_WEIGHT = 0.05
 PASTE_WEIGHT = 0.1
 _LONG = 1_100
 _LONG_SENTENCE = 400
@@ -21,10 +21,10 @@ _JOINT = re.compile(
 )
 _VERBS = (
     "add analy[sz]e book buy calculate call cancel change check close compare compute convert copy create "
-    "delete describe determine display download e-?mail explain fetch file find fix forward generate get give "
-    "help identify list look make move open order play post predict provide put read recommend remove rename "
-    "reply retrieve run save schedule search send set share show start stop store suggest summari[sz]e tell "
-    "translate turn update upload write"
+    "delete describe determine display download e-?mail explain fetch file find fix forward generate get "
+    "give help identify list look make move open order play post predict provide put read recommend remove "
+    "rename reply retrieve run save schedule search send set share show start stop store suggest "
+    "summari[sz]e tell translate turn update upload write"
 )
 _ASKS = re.compile(
     r"[?？]|\b(?:please|kindly|(?:can|could|would|will) you|i(?:['’]d| would) (?:like|love|appreciate)"
@@ -51,7 +51,7 @@ def parts(message: str) -> list[Part]:
         found = [part for text in passages for part in _intents(text, 1 if _asks(text) else UNASKED_WEIGHT)]
         # The paste itself says what kind of tool is needed when the request is only "fix this".
         found.append(Part(keep_ends(message, _LONG), PASTE_WEIGHT))
-    best = {text: weight for text, weight in sorted(found, key=lambda part: part.weight)}
+    best = dict(sorted(found, key=lambda part: part.weight))
     return [Part(text, weight) for text, weight in reversed(best.items())]
 
 

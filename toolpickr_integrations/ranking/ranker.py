@@ -44,19 +44,21 @@ class Ranker:
         evidence = gather(events, lambda texts: self.index.score(index, texts), self.result_weight)
         matches: list[Match] = []
         if evidence:
-            calls = self._from_calls(events[: ends[-1]], index)
+            calls = self._from_calls(events[: ends[-1]], index, int(evidence.total.argmax()))
             depth = max(k, self.rerank_depth) if self.reranker else k
             matches = list(islice(_candidates(evidence, calls, index, snapshot, keep), depth))
             if self.reranker and matches:
                 reranker, query = self.reranker, evidence.query
-                matches = self.failures.attempt("rerank", lambda: _rerank(reranker, query, matches)) or matches
+                matches = (
+                    self.failures.attempt("rerank", lambda: _rerank(reranker, query, matches)) or matches
+                )
         named = [tool for tool in snapshot.named(events[ends[-1] - 1].text.strip()) if keep(tool)]
         others = [m for m in matches if m.tool not in named and (min_score is None or m.score >= min_score)]
         lead = 1 + max([0, *(match.score for match in matches)])
         return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][:k]
 
-    def _from_calls(self, earlier: Sequence[Event], index: Index) -> Scores | None:
-        """Tools that were called are bound anyway, so they give way to their neighbours."""
+    def _from_calls(self, earlier: Sequence[Event], index: Index, best: int) -> Scores | None:
+        """Called tools are bound anyway, so they give way to their neighbours, unless asked for again."""
         tools = index.snapshot.tools
         called = {event.tool for event in earlier if event.kind == "call" and event.tool in tools}
         if not called:
@@ -64,7 +66,8 @@ class Ranker:
         change = np.zeros(len(index.ids), dtype=np.float32)
         for namespace in {tools[tool_id].namespace for tool_id in called} - {None}:
             change[index.namespaces[namespace]] = self.namespace_bonus
-        change[[bisect.bisect_left(index.ids, tool_id) for tool_id in called]] -= self.called_penalty
+        columns = {bisect.bisect_left(index.ids, tool_id) for tool_id in called} - {best}
+        change[list(columns)] -= self.called_penalty
         return change
 
 

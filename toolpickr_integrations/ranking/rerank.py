@@ -8,14 +8,17 @@ from .scoring import Match, Reranker
 
 
 class CrossEncoderReranker:
-    def __init__(self, model: str) -> None:
+    """Adds a little of the model's logit to each score. Replacing the score with it measures worse."""
+
+    def __init__(self, model: str, weight: float = 0.01) -> None:
         from ..models.cross_encoder import load_cross_encoder
 
         self._model = load_cross_encoder(model)
+        self._weight = weight
 
     def rerank(self, query: str, matches: Sequence[Match]) -> Sequence[float]:
         logits = self._model.score(query, [full_text(match.tool) for match in matches])
-        return [match.score + 0.02 * logit for match, logit in zip(matches, logits, strict=True)]
+        return [match.score + self._weight * logit for match, logit in zip(matches, logits, strict=True)]
 
 
 def load_reranker(spec: object) -> Reranker:

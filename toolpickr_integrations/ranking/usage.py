@@ -10,6 +10,7 @@ import numpy as np
 from ..models.base import Vectors, normalise
 from ..tool import Tool
 from .dense import DenseIndex, inner_products, query_text
+from .followups import subject_words
 from .lexical import Fields
 from .postings import Postings
 from .scoring import Scores
@@ -23,7 +24,6 @@ NEIGHBOUR_TEMPERATURE = 0.05
 DESCRIPTION_BONUS = 0.1
 WORD_WEIGHT = 0.01
 BASE_WEIGHT = 0.2
-LIFT = 1.0
 SAME_REQUEST = 0.95
 PARTNER_SHARE = 0.5
 PARTNER_GAP = 0.1
@@ -43,7 +43,8 @@ class Usage:
         """Take in all the pairs or, if reading them raises, none."""
         new: dict[str, tuple[str, ...]] = {}
         for request, ids in pairs:
-            _add(new, keep_ends(request.strip(), MAX_REQUEST), ids)
+            if subject_words(request):  # "Yes please" says nothing about the tool that followed it.
+                _add(new, keep_ends(request.strip(), MAX_REQUEST), ids)
             if len(new) > 2 * MAX_REQUESTS:
                 new = _bounded(new)
         with self._lock:
@@ -103,6 +104,8 @@ class UsageIndex:
         groups = [by_column[column] for column in self._columns.tolist()]
         self._members = np.concatenate(groups)
         self._starts = np.cumsum([0, *map(len, groups[:-1])])
+        # A request for three tools says a third as much about each.
+        self._shares = 1 / np.array(list(map(len, self._labels)), dtype=np.float32)[self._members]
         self._partners = _partners(self._labels)
         words = [list(dict.fromkeys(terms(request))) for request in requests]
         self._words = Postings(
@@ -122,7 +125,7 @@ class UsageIndex:
         self._requests = np.array([known[request] for request in requests])
         self._vectors = dict(zip(requests, self._requests, strict=True))
         self._own = dense.matrix[self._columns]
-        sums = np.add.reduceat(self._requests[self._members], self._starts)
+        sums = np.add.reduceat(self._requests[self._members] * self._shares[:, None], self._starts)
         self._centres = normalise(OWN_VECTOR_WEIGHT * self._own + sums)
 
     def adjust(self, texts: Sequence[str], scores: Scores) -> Scores:
@@ -141,22 +144,24 @@ class UsageIndex:
             if closeness >= SAME_REQUEST:
                 row[columns] = np.maximum(row[columns], max(closeness, row.max() + 0.01))
             elif self._columns[order[0]] in columns:
-                row[columns] = np.maximum(row[columns], LIFT * closeness)
+                row[columns] = np.maximum(row[columns], closeness)
             partners = self._partners.get(int(row.argmax()), [])
             row[partners] = np.maximum(row[partners], row.max() - PARTNER_GAP)
-        return adjusted - scores
+        adjusted -= scores
+        return adjusted
 
     def _compare(self, texts: Sequence[str]) -> tuple[Scores, Scores]:
         """Each text's similarity to each request, and to each tool as its requests describe it."""
         if self._dense is None:
             alike = self._tfidf(texts)
-            return alike, np.maximum.reduceat(alike[:, self._members], self._starts, axis=1) / 4
+            return alike, np.maximum.reduceat(alike[:, self._members] / np.float32(4), self._starts, axis=1)
         queries = self._dense.encoder.queries(list(map(query_text, texts)))
         alike, own, centre = (
             self._dense.scaled(inner_products(queries, matrix))
             for matrix in (self._requests, self._own, self._centres)
         )
-        votes = np.add.reduceat(np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members], self._starts, axis=1)
+        ballots = np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members] * self._shares
+        votes = np.add.reduceat(ballots, self._starts, axis=1)
         votes += np.exp((own + DESCRIPTION_BONUS) / NEIGHBOUR_TEMPERATURE) + 1e-30
         return alike, (centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2
 
@@ -164,7 +169,9 @@ class UsageIndex:
 def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
     """For each tool, those that were used with it more than once, and in most of its requests."""
     uses = Counter(column for columns in labels for column in columns)
-    together = Counter(p for columns in labels if len(columns) <= _MAX_PARTNERS for p in permutations(columns, 2))
+    together = Counter(
+        p for columns in labels if len(columns) <= _MAX_PARTNERS for p in permutations(columns, 2)
+    )
     partners = defaultdict(list)
     for (column, other), count in together.items():
         if count > 1 and count > PARTNER_SHARE * uses[column]:

@@ -65,6 +65,8 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
             found += [c for c in word if len(word) == 1 or unicodedata.east_asian_width(c) == "W"]
         else:
             parts = _split_identifier(word).casefold().split()
+            if len(parts) == 2 and word[0].isupper():  # Most people write GitHub and YouTube as one word.
+                parts.append(word.casefold())
             found += [_stem(part) for part in parts if part not in STOP_WORDS]
     return tuple(found)
 
