@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import overload
+from typing import Any, overload
 
+from .formats import canonical_format
 from .ranking.scoring import Match
 from .tool import Tool
 
@@ -31,6 +32,12 @@ class Selection(Sequence[Match]):
     def gap(self) -> float | None:
         """How far the first match leads the second; None below two matches."""
         return self[0].score - self[1].score if len(self) > 1 else None
+
+    def get_schemas(self, api_format: str = "openai-chat", *, strict: bool = False) -> list[dict[str, Any]]:
+        """The definitions to send to a provider: the matches, then their prerequisites."""
+        api_format = canonical_format(api_format)  # An empty selection must not hide a misspelling.
+        tools = [*self.tools, *self.prerequisites]
+        return [tool.get_json_schema(api_format, strict=strict) for tool in tools]
 
     @overload
     def __getitem__(self, position: int) -> Match: ...

@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .formats import layout
 from .tool import Tool
 
 if TYPE_CHECKING:
@@ -58,8 +59,8 @@ def is_estimate() -> bool:
 
 
 def _definition(tool: Tool) -> dict[str, Any]:
-    function = {"name": tool.id, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
+    # The layout alone: a report must also count a tool whose schema OpenAI would refuse.
+    return layout("openai-chat", tool.id, tool.description, tool.parameters)
 
 
 def _encoding() -> "Encoding | None":

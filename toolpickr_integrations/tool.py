@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from . import handlers
+from . import formats, handlers
 from .errors import InvalidToolError, ToolCallError, shorten, summarise
 from .ids import tool_id
 from .schema import argument_problems, check_object_schema, copy_json
@@ -100,6 +100,23 @@ class Tool(BaseModel):
 
     def __hash__(self) -> int:
         return hash((self.namespace, self.name))
+
+    def get_json_schema(self, api_format: str = "openai-chat", *, strict: bool = False) -> dict[str, Any]:
+        """The definition to send to a provider, named by `id`. It is yours to change.
+
+        Args:
+            api_format: "openai-chat", "openai-responses", "anthropic", "gemini", "mcp" or "rosetta-ir".
+            strict: Write the schema for strict mode, in which the provider holds the model to it.
+
+        Raises:
+            ConfigurationError: The format is unknown.
+            InvalidToolError: The format cannot express the tool's schema.
+        """
+        return formats.definition(
+            api_format, self.id, self.description, self.parameters, self.metadata, strict=strict
+        )
+
+    describe = get_json_schema
 
     def run(self, arguments: Mapping[str, Any] | None = None) -> Any:
         """Validate the arguments and return the handler's result.
