@@ -3,6 +3,7 @@
 from .binding import BindingPolicy
 from .catalog import Catalog
 from .errors import ToolPickrError
+from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
 from .ranking.scoring import Match, Reranker, Scorer
 from .selection import Selection
 from .selector import ToolSelector
@@ -15,10 +16,16 @@ __all__ = [
     "BindingPolicy",
     "Catalog",
     "Match",
+    "Parameters",
+    "Property",
     "Reranker",
     "Scorer",
+    "SearchResult",
     "Selection",
     "Tool",
+    "ToolCallResult",
+    "ToolDefinition",
+    "ToolPickr",
     "ToolPickrError",
     "ToolSelector",
     "UsageLog",

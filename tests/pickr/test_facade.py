@@ -1,0 +1,212 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolpickr_integrations import Catalog, Tool, ToolDefinition, ToolPickr, ToolSelector
+from toolpickr_integrations.errors import ConfigurationError, InvalidToolError, ToolCallError
+
+from ..models.mock_server import word_vector
+from ..sample_tools import TOOLS
+
+RICH = {
+    "type": "object",
+    "properties": {
+        "unit": {"type": ["string", "null"], "enum": ["C", None], "default": None},
+        "place": {"anyOf": [{"$ref": "#/$defs/Place"}, {"const": None}]},
+        "nothing": {"const": None},
+        "title": {"type": "object", "properties": {"text": {"type": "string"}}},
+        "anything": True,
+    },
+    "required": ["place"],
+    "$defs": {"Place": {"type": "string", "default": None}},
+    "additionalProperties": False,
+}
+
+
+def make(tools=TOOLS, **options):
+    pickr = ToolPickr(**{"semantic_weight": 0, "auto_execute": True, **options})
+    pickr.register_tools(tools)
+    return pickr
+
+
+def search(pickr, queries, **options):
+    return pickr.handle_tool_call({"action": "search", "queries": queries}, **options)
+
+
+def call(name, arguments=None):
+    return {"action": "execute", "tool_name": name, "tool_arguments": arguments}
+
+
+def names(result):
+    return [tool["name"] for tool in result.data["available_tools"]]
+
+
+def test_equal_weights_rank_as_the_selector_does_and_others_shift_the_balance():
+    query = "is it going to rain? check the forecast"
+    default = [(match.tool.name, match.score) for match in ToolSelector(TOOLS).select(query)]
+    assert [(r.tool_name, r.score) for r in make(semantic_weight=2, bm25_weight=2).retrieve(query)] == default
+    usual, shifted, dense = (
+        make(semantic_weight=weight, bm25_weight=1 - weight).selector.select(query)[0].signals
+        for weight in (0.5, 0.8, 1)
+    )
+    assert shifted["dense"] / shifted["bm25"] == pytest.approx(4 * usual["dense"] / usual["bm25"], rel=1e-3)
+    assert "bm25" not in dense
+
+
+@pytest.mark.parametrize("options", [{"bm25_weight": 0}, {"bm25_weight": -1}, {"top_k": 0}, {"top_p": "3"}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(ConfigurationError, match=next(iter(options))):
+        make(**options)
+
+
+def test_a_reranker_sees_top_p_matches():
+    class Reverse:
+        def rerank(self, query, matches):
+            return range(len(matches))
+
+    query = "refund the order, the weather forecast, a song"
+    best = [hit.tool_name for hit in make().retrieve(query, 2)]
+    assert [hit.tool_name for hit in make(reranker_model=Reverse(), top_p=2).retrieve(query)] == best[::-1]
+
+
+def test_a_later_tool_is_found_by_its_category_and_embedded_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = []
+
+    def embed(batch):
+        texts.extend(batch)
+        return [word_vector(text) for text in batch]
+
+    pickr = make(embedding_model=embed, semantic_weight=0.5)
+    pickr.build()
+    texts.clear()
+    pickr.register_tool(ToolDefinition(name="zap", description="Do it.", category="gardening"))
+    assert pickr.retrieve("gardening")[0].tool_name == "zap"
+    assert not any("weather" in text for text in texts)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_schemas_stay_whole():
+    from google.genai import types
+
+    definition = ToolDefinition(name="climate", description="Heat", parameters=RICH, category="science")
+    assert (Catalog([definition])["climate"].parameters, Catalog([definition])["climate"].tags) == (
+        RICH,
+        ("science",),
+    )
+    pickr = make([definition, ToolDefinition(name="ping", description="Heat")])
+    search(pickr, ["climate"]).data["available_tools"][0]["parameters"].clear()
+    assert search(pickr, ["climate"]).data["available_tools"][0]["parameters"] == RICH
+    assert pickr.execute_search_tool("ping")[0]["parameters"] == {"type": "object", "properties": {}}
+    [group] = pickr.execute_search_tool(["climate", "ping"], format="gemini")
+    rich, ping = types.Tool(**group).function_declarations
+    assert rich.parameters_json_schema["properties"].keys() == RICH["properties"].keys()
+    assert ping.parameters is None
+
+
+@pytest.mark.parametrize("format", ["openai", "open-responses", "anthropic", "gemini", "mcp", "rosetta-ir"])
+def test_the_meta_tool_reads_back_from_each_format(format):
+    [tool] = Catalog([make().get_tool(format)])
+    assert (tool.name, tool.parameters["required"]) == ("toolpickr", ["action"])
+    assert make().get_tool(format) != make().get_tool()
+
+
+def test_names_come_back_as_registered_and_ids_run_too():
+    odd = Tool(name="PDF&URL tool", description="Read", handler=lambda: "odd")
+    twins = [Tool(name="find", namespace=n, description="Read", handler=lambda n=n: n) for n in "ab"]
+    pickr = make([odd, *twins])
+    assert sorted(names(search(pickr, "read"))) == ["PDF&URL tool", "a.find", "b.find"]
+    for name in (odd.name, odd.id):
+        result = pickr.handle_tool_call(call(name))
+        assert (result.tool_name, result.data) == (odd.name, {"result": "odd"})
+    assert pickr.handle_tool_call(call("b.find")).data == {"result": "b"}
+    assert "a__find, b__find" in pickr.handle_tool_call(call("find")).error
+
+
+def test_a_name_registered_again_loses_its_handler():
+    pickr = make([])
+    pickr.register_tool(ToolDefinition(name="a", description="old"), lambda: "old")
+    pickr.register_tools([ToolDefinition(name="a", description=text) for text in ("newer", "newest")])
+    assert not pickr.handle_tool_call(call("a")).executed
+    with pytest.raises(InvalidToolError):
+        pickr.register_tools([ToolDefinition(name="a", description="lost"), 3])
+    with pytest.raises(InvalidToolError, match="callable"):
+        pickr.register_handler("a", "text")
+    assert [tool.description for tool in pickr.selector.catalog] == ["newest"]
+
+
+async def test_sync_and_async_calls_agree():
+    def refuse():
+        raise ToolCallError("x" * 10_000)
+
+    pickr = make([*TOOLS, refuse])
+    calls = [
+        call("play_song", '{"title": "A"}'),
+        call("refuse"),
+        call("refund_order", {"order_id": "7"}),
+        "{",
+    ]
+    results = [await pickr.ahandle_tool_call(args) for args in calls]
+    assert results == [pickr.handle_tool_call(args) for args in calls]
+    assert [result.data.get("result") for result in results] == ["Playing A", None, "Refunded order 7", None]
+    assert results[1].executed and len(results[1].error) < 600
+
+
+@pytest.mark.parametrize("auto_execute", [False, True])
+@pytest.mark.parametrize("arguments", [{}, {"order_id": "seven"}, "{", [7], '{"order_id": NaN}', "[" * 9999])
+def test_bad_arguments_are_neither_run_nor_handed_back(auto_execute, arguments):
+    result = make(auto_execute=auto_execute).handle_tool_call(call("refund_order", arguments))
+    assert (result.success, result.executed, result.data) == (False, False, {})
+    assert "order_id" in result.error or "tool_arguments" in result.error
+
+
+def test_queries_as_models_send_them():
+    pickr = make()
+    for queries in ("the forecast", '["the forecast"]', ["", "the forecast"] * 100):
+        assert names(search(pickr, queries)) == ["get_weather"]
+    assert "at most 25" in search(pickr, [f"query {n}" for n in range(100_000)]).error
+    assert "array of strings" in search(pickr, [{"query": "forecast"}]).error
+    assert names(search(make([]), "forecast")) == []
+
+
+def test_allow_holds_for_search_execution_and_suggestions():
+    pickr = make(allow=lambda tool, context: tool.name != "delete_file" or context == "admin")
+    assert names(search(pickr, "delete")) == []
+    assert "not allowed" in pickr.handle_tool_call(call("delete_file", {"path": "a"})).error
+    assert "delete_file" not in pickr.handle_tool_call(call("delete_fil")).error
+    assert names(search(pickr, "delete", context="admin")) == ["delete_file"]
+    assert pickr.handle_tool_call(call("delete_file", {"path": "a"}), context="admin").executed
+    assert "delete_file" in pickr.handle_tool_call(call("delete_fil"), context="admin").error
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_debug_prints_steps_but_no_arguments(capsys, debug):
+    make(debug=debug).handle_tool_call(call("get_weather", {"city": "Secret"}))
+    printed = capsys.readouterr().out
+    assert ("success=True" in printed, "Secret" in printed) == (debug, False)
+
+
+TEXT = st.text() | st.sampled_from(["search", "execute", "get_weather", "x" * 100_000, "\ud800"])
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=5,
+)
+CALLS = st.fixed_dictionaries(
+    {"action": st.sampled_from(["search", "execute"]) | JSON},
+    optional={"queries": JSON, "tool_name": st.just("get_weather") | JSON, "tool_arguments": JSON},
+)
+
+
+@given(CALLS | CALLS.map(json.dumps) | JSON, st.booleans())
+def test_anything_gives_a_short_result(args, auto_execute):
+    result = make(auto_execute=auto_execute).handle_tool_call(args)
+    assert result.success or 0 < len(f"{result.action}{result.tool_name}{result.error}") < 2_000
+
+
+@pytest.mark.parametrize("noise", ["\ud800", "\0", "word " * 200_000], ids=["surrogate", "null", "huge"])
+def test_the_default_embedder_takes_any_query(noise, caplog):
+    assert "get_weather" in names(search(make(semantic_weight=0.5), [f"weather forecast {noise}"]))
+    assert not caplog.records

@@ -1,0 +1,315 @@
+"""`ToolPickr`: the meta-tool's two actions over a `ToolSelector`."""
+
+import asyncio
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from types import EllipsisType
+from typing import Any
+
+from pydantic import BaseModel
+
+from .. import handlers
+from ..adapters import to_tools
+from ..binding import check_count
+from ..catalog import Catalog
+from ..errors import ConfigurationError, InvalidToolError, ToolCallError, shorten
+from ..models.loading import DEFAULT_EMBEDDER, load_embedder
+from ..ranking.scoring import Match, Reranker
+from ..schema import argument_problems
+from ..selector import ToolSelector
+from ..tool import Tool, bind_arguments
+from .listing import describe, listed_name, schemas
+from .meta_tool import INSTRUCTIONS, MAX_QUERIES, META_TOOL, echo, read_object, read_queries
+from .results import SearchResult, ToolCallResult
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A call that passed every check, so that only running it differs between sync and async."""
+
+    name: str
+    call: partial[Any]
+
+    def returned(self, result: object) -> ToolCallResult:
+        return ToolCallResult("execute", True, {"result": result}, self.name, executed=True)
+
+    def raised(self, error: Exception) -> ToolCallResult:
+        message = f"Tool execution failed: {shorten(str(error) or type(error).__name__, 500)}"
+        return ToolCallResult("execute", False, {}, self.name, message, executed=True)
+
+
+class ToolPickr:
+    """Puts any number of tools behind one, `toolpickr`, with which a model searches and executes them.
+
+    Args:
+        embedding_model: `"provider/model"`, or anything else that `ToolSelector` takes as `embedder`.
+        embedding_api_key: For a hosted model. The default comes from the provider's environment variable.
+        reranker_model: `"cross_encoder/MODEL"` or a `Reranker`.
+        reranker_api_key: Unused, as cross-encoders run locally.
+        top_k: How many tools a query finds.
+        top_p: How many matches a reranker sees, and so the most that a query finds with one.
+        semantic_weight: The share of meaning in the ranking. Only its ratio to `bm25_weight` counts.
+        bm25_weight: The share of keywords. A weight of zero turns its side off.
+        auto_execute: Run a tool's handler, if it has one. Otherwise checked calls come back for you to run.
+        debug: Print each step.
+        allow: `allow(tool, context)`, one rule for search and execution. An exception denies.
+        cache_dir: Where vectors are kept between runs; None turns the cache off.
+
+    Attributes:
+        selector: The `ToolSelector` underneath, which every integration takes.
+    """
+
+    def __init__(
+        self,
+        embedding_model: object = DEFAULT_EMBEDDER,
+        embedding_api_key: str | None = None,
+        reranker_model: str | Reranker | None = None,
+        reranker_api_key: str | None = None,
+        top_k: int = 5,
+        top_p: int = 15,
+        semantic_weight: float = 0.5,
+        bm25_weight: float = 0.5,
+        auto_execute: bool = False,
+        debug: bool = False,
+        *,
+        allow: Callable[[Tool, Any], bool] | None = None,
+        cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
+    ) -> None:
+        self.auto_execute = auto_execute
+        self.debug = debug
+        self._top_p = check_count("top_p", top_p)
+        self._reranks = bool(reranker_model)
+        self._weights = (semantic_weight, bm25_weight)
+        self.selector = ToolSelector(
+            Catalog(),
+            k=check_count("top_k", top_k),
+            weights=_factors(semantic_weight, bm25_weight),
+            embedder=_embedder(embedding_model, embedding_api_key, semantic_weight),
+            reranker=reranker_model or None,
+            rerank_depth=self._top_p,
+            allow=allow,
+            cache_dir=cache_dir,
+        )
+
+    @property
+    def top_k(self) -> int:
+        return self.selector.k
+
+    @top_k.setter
+    def top_k(self, count: int) -> None:
+        self.selector.k = check_count("top_k", count)
+
+    @property
+    def top_p(self) -> int:
+        return self._top_p
+
+    @property
+    def semantic_weight(self) -> float:
+        return self._weights[0]
+
+    @property
+    def bm25_weight(self) -> float:
+        return self._weights[1]
+
+    def register_tool(self, tool: object, handler: Callable[..., Any] | None = None) -> None:
+        """Add a `ToolDefinition`, or any tool that a `Catalog` takes.
+
+        It replaces a tool of the same name, and that tool's handler with it.
+        """
+        added = Catalog().add(tool)
+        self.register_tools([added if handler is None else _with_handler(added, handler)])
+
+    def register_tools(self, tools: Iterable[object]) -> None:
+        """Add all of the tools or, on an error, none. Of two with one name, the later is kept."""
+        sources = [tools] if isinstance(tools, (Mapping, BaseModel, str)) or callable(tools) else tools
+        latest = {(tool.namespace, tool.name): tool for source in sources for tool in to_tools(source)}
+        self.selector.catalog.add_all(latest.values(), replace=True)
+        self._trace(f"registered {[tool.name for tool in latest.values()]}")
+
+    def register_handler(self, tool_name: str, handler: Callable[..., Any]) -> None:
+        """Set the sync or async callable that runs a registered tool."""
+        self.register_tool(self.selector.catalog[tool_name], handler)
+
+    def build(self) -> None:
+        """Index now instead of in the first search. Tools registered later are found too."""
+        if not len(self.selector.catalog):
+            raise ConfigurationError("No tools registered. Add some with register_tools before build.")
+        self.selector.prepare(progress=False)
+        self._trace(f"indexed {len(self.selector.catalog)} tools")
+
+    def retrieve(self, query: str, top_k: int | None = None, *, context: Any = None) -> list[SearchResult]:
+        """The best tools for a query, best first. A `top_k` of 0 or None means the default."""
+        snapshot = self.selector.catalog.snapshot()
+        matches = self._matches(query, top_k, context)
+        return [SearchResult(listed_name(match.tool, snapshot), match.score) for match in matches]
+
+    def get_system_prompt(self, existing_prompt: str = "", *, existing: str = "") -> str:
+        """Your prompt, under either name, and then the instructions for the meta-tool."""
+        return "\n\n".join(filter(None, [existing_prompt, existing, INSTRUCTIONS]))
+
+    def get_tool(self, format: str = "base") -> dict[str, Any]:
+        """The meta-tool's definition, as "base" or in a provider's format. Any other format gives "base"."""
+        return schemas([META_TOOL], format, self.selector.catalog.snapshot())[0]
+
+    def execute_search_tool(
+        self,
+        queries: Iterable[str] | str,
+        top_k_per_query: int | None = None,
+        format: str = "base",
+        *,
+        context: Any = None,
+    ) -> list[dict[str, Any]]:
+        """The definitions of the best tools for each query, to pass as a model call's tools."""
+        texts = read_queries(queries if isinstance(queries, str) else list(queries or ()))
+        return schemas(self._found(texts, top_k_per_query, context), format, self.selector.catalog.snapshot())
+
+    def handle_tool_call(self, args: object, format: str = "base", *, context: Any = None) -> ToolCallResult:
+        """Answer a call of the meta-tool. A bad call or a failing handler gives a result with an `error`.
+
+        Args:
+            args: The call's arguments, as a mapping or as JSON text.
+            format: Unused: the answer is the same for every provider.
+            context: Passed to `allow`.
+        """
+        step = self._handle(args, context)
+        if isinstance(step, ToolCallResult):
+            return self._traced(step)
+        try:
+            result = step.returned(handlers.call(step.call))
+        except Exception as error:
+            result = step.raised(error)
+        return self._traced(result)
+
+    async def ahandle_tool_call(
+        self, args: object, format: str = "base", *, context: Any = None
+    ) -> ToolCallResult:
+        """Like `handle_tool_call`, without blocking the event loop."""
+        step = await asyncio.to_thread(self._handle, args, context)
+        if isinstance(step, ToolCallResult):
+            return self._traced(step)
+        try:
+            result = step.returned(await handlers.acall(step.call))
+        except Exception as error:
+            result = step.raised(error)
+        return self._traced(result)
+
+    def _handle(self, args: object, context: Any) -> ToolCallResult | _Ready:
+        """Everything but running a handler."""
+        action, name = "", None
+        try:
+            call = read_object(args, "The call's arguments")
+            action = echo(call.get("action"))
+            if action == "search":
+                return self._search(read_queries(call.get("queries")), context)
+            if action != "execute":
+                raise ToolCallError(f"Unknown action: '{action}'. It must be 'search' or 'execute'.")
+            name = echo(call.get("tool_name")) or None
+            tool = self._resolve(call.get("tool_name"), context)
+            name = listed_name(tool, self.selector.catalog.snapshot())
+            return self._execute(tool, name, read_object(call.get("tool_arguments"), "tool_arguments"))
+        except ToolCallError as error:
+            return ToolCallResult(action, False, tool_name=name, error=str(error))
+
+    def _search(self, queries: list[str], context: Any) -> ToolCallResult:
+        if not queries:
+            raise ToolCallError("No queries provided. Say in 'queries' what you need to do.")
+        if len(queries) > MAX_QUERIES:
+            raise ToolCallError(f"Too many queries ({len(queries)}). Send at most {MAX_QUERIES} at a time.")
+        listing = self._listing(self._found(queries, None, context))
+        return ToolCallResult("search", True, {"available_tools": listing})
+
+    def _listing(self, tools: list[Tool]) -> list[dict[str, Any]]:
+        """What the model learns about the tools that a search found."""
+        snapshot = self.selector.catalog.snapshot()
+        return [describe(tool, snapshot) for tool in tools]
+
+    def _found(self, queries: list[str], top_k: int | None, context: Any) -> list[Tool]:
+        found = {m.tool.id: m.tool for query in queries for m in self._matches(query, top_k, context)}
+        return list(found.values())
+
+    def _matches(self, query: str, top_k: int | None, context: Any) -> list[Match]:
+        k = check_count("top_k", top_k or self.top_k)
+        matches = list(self.selector.select(query, min(k, self.top_p) if self._reranks else k, context))
+        self._trace(f"{echo(query)!r} found {[(m.tool.name, round(m.score, 3)) for m in matches]}")
+        return matches
+
+    def _resolve(self, name: object, context: Any) -> Tool:
+        if not name or not isinstance(name, str):
+            raise ToolCallError("No tool_name provided. Give, as a string, a name that a search returned.")
+
+        def allowed(tool: Tool) -> bool:
+            try:
+                return bool(self.selector.resolve(tool.id, context))
+            except ToolCallError:
+                return False
+
+        snapshot = self.selector.catalog.snapshot()
+        named = snapshot.named(name)
+        if not named:
+            hint = snapshot.suggest(name, allowed) or " Search for it first."
+            raise ToolCallError(f"Tool '{echo(name)}' not found in registry.{hint}")
+        if len(named) == 1:
+            return self.selector.resolve(named[0].id, context)
+        if ids := shorten(", ".join(tool.id for tool in named if allowed(tool))):
+            raise ToolCallError(f"The name '{echo(name)}' is ambiguous. Use one of: {ids}.")
+        raise ToolCallError(f"Tool '{echo(name)}' is not allowed here.")
+
+    def _execute(self, tool: Tool, name: str, arguments: dict[str, Any]) -> ToolCallResult | _Ready:
+        if self.auto_execute and tool.handler is not None:
+            try:
+                return _Ready(name, bind_arguments(tool, arguments))
+            except ToolCallError:
+                raise
+            except Exception as error:  # A validator in the handler's type hints may raise anything.
+                problems = [shorten(str(error))]
+        elif not (problems := argument_problems(tool.parameters, arguments)):
+            return ToolCallResult("execute", True, {"tool_name": name, "tool_arguments": arguments}, name)
+        raise ToolCallError(f"Invalid arguments for tool '{name}': {'; '.join(problems)}")
+
+    def _traced(self, result: ToolCallResult) -> ToolCallResult:
+        # Arguments, results and errors are left out, as they may hold keys.
+        self._trace(
+            f"{result.action!r}: tool={result.tool_name!r} success={result.success} ran={result.executed}"
+        )
+        return result
+
+    def _trace(self, message: str) -> None:
+        if self.debug:
+            print(f"[ToolPickr] {message}")
+
+    def __repr__(self) -> str:
+        return f"<ToolPickr of {len(self.selector.catalog)} tools, top_k={self.top_k}>"
+
+
+def _factors(semantic: float, bm25: float) -> dict[str, float]:
+    """The two shares as factors on the usual weights, so that equal shares change nothing."""
+    if not all(isinstance(w, Real) and 0 <= w < math.inf for w in (semantic, bm25)) or not semantic + bm25:
+        raise ConfigurationError(
+            "semantic_weight and bm25_weight must be numbers of at least 0, and not both 0, "
+            f"not {semantic!r} and {bm25!r}."
+        )
+    mean = (semantic + bm25) / 2
+    return {"dense": float(semantic / mean), "bm25": float(bm25 / mean)}
+
+
+def _embedder(model: object, api_key: str | None, weight: float) -> object:
+    if model is None or (not weight and model == DEFAULT_EMBEDDER):
+        return None  # Keywords alone need no download.
+    if isinstance(model, str) and model.strip().lower().startswith("cohere/"):
+        raise NotImplementedError(
+            "Cohere has no model string. Pass an embedding object as embedding_model, "
+            "such as LangChain's CohereEmbeddings."
+        )
+    return load_embedder(model, api_key=api_key)
+
+
+def _with_handler(tool: Tool, handler: Callable[..., Any]) -> Tool:
+    if not callable(handler):
+        raise InvalidToolError(
+            f"The handler of {tool.name!r} must be callable, not {type(handler).__name__}."
+        )
+    return tool.model_copy(update={"handler": handler})

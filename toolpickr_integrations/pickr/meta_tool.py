@@ -1,0 +1,81 @@
+"""What the model is told about the meta-tool, and reading what it sends back."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from ..errors import ToolCallError, shorten
+from ..tool import Tool
+
+MAX_QUERIES = 25
+
+INSTRUCTIONS = """\
+More tools are available than you can see. You reach them through the `toolpickr` tool, in two steps.
+
+1. Call it with action "search". In `queries`, write one short phrase for each thing that you need to do. \
+The answer lists the tools that fit, each with the JSON Schema of its parameters.
+2. Call it with action "execute", a `tool_name` copied from that list, and `tool_arguments` that follow \
+the tool's schema.
+
+A tool that you have found stays usable without another search. If none fits, search in other words \
+before you say that the task cannot be done. If a call returns an error, correct what it names."""
+
+META_TOOL = Tool(
+    name="toolpickr",
+    description=(
+        "Find and run tools that are not in your tool list. Search by what you need to do, "
+        "then execute one of the tools found."
+    ),
+    parameters={
+        "type": "object",
+        "properties": {
+            "action": {"type": "string", "description": 'Either "search" or "execute".'},
+            "queries": {
+                "type": "array",
+                "description": 'To search: one short phrase for each task, such as "refund an order".',
+                "items": {"type": "string"},
+            },
+            "tool_name": {"type": "string", "description": "To execute: a name that a search returned."},
+            "tool_arguments": {
+                "type": "object",
+                "description": "To execute: the arguments, following the parameters of that tool.",
+            },
+        },
+        "required": ["action"],
+    },
+)
+
+
+def read_object(value: object, what: str) -> dict[str, Any]:
+    """An object, given as one or as JSON text. Nothing at all counts as an empty one."""
+    if isinstance(value, (str, bytes)):
+        try:
+            value = json.loads(value, parse_constant=_refuse_constant) if value.strip() else None
+        except (ValueError, RecursionError) as error:
+            raise ToolCallError(f"{what} must be valid JSON: {shorten(str(error), 100)}.") from None
+    if value is not None and not isinstance(value, Mapping):
+        raise ToolCallError(f"{what} must be a JSON object, not {type(value).__name__}.")
+    return dict(value or {})
+
+
+def read_queries(value: object) -> list[str]:
+    """The distinct queries that are not blank. A string is one query, unless it is a JSON array."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    queries = [] if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(queries, (list, tuple)) or not all(isinstance(query, str) for query in queries):
+        raise ToolCallError('queries must be an array of strings, such as ["refund an order"].')
+    return list(dict.fromkeys(query for query in queries if query.strip()))
+
+
+def echo(value: object) -> str:
+    """A value from the model, made short and safe to send back."""
+    if isinstance(value, str):
+        return shorten(value, 100).encode(errors="replace").decode()
+    return "" if value is None else f"<{type(value).__name__}>"
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a number")
