@@ -30,3 +30,11 @@ def test_a_notebook_runs(path):
         printed = "".join(output.get("text", "") for output in outputs(notebook))
         assert printed.count("answer  Order 1043 (1 x kettle) is in transit.") == 2
         assert sum("<table" in o.get("data", {}).get("text/html", "") for o in outputs(notebook)) >= 2
+    if path.name == "learning.ipynb":
+        shown = [output.get("data", {}).get("text/plain", "") for output in outputs(notebook)]
+        missed, learned = (text for text in shown if text.startswith("<Selection"))
+        assert "get_balance" not in missed
+        assert learned.startswith("<Selection get_balance")
+        (log,) = (text for text in shown if "Am I broke?" in text)
+        assert "lock_door, set_light_brightness" in log
+        assert "9999" not in log
