@@ -162,14 +162,15 @@ def main() -> None:
                 tables["headline"][label][name] = value
     for section, rows in tables.items():
         print(f"\n{SECTIONS[section].__doc__}\n\n{markdown_table(rows)}")
-    if options.check and (drops := list(_drops(tables))):
+    if options.check and (drops := list(_drops(tables["headline"]["ours"], options.sets))):
         sys.exit("Accuracy dropped:\n" + "\n".join(drops))
 
 
-def _drops(tables: dict[str, dict[str, dict[str, float]]]) -> Iterator[str]:
-    for name, floor in json.loads(FLOORS.read_text("utf-8")).items():
-        if (value := tables["headline"]["ours"].get(name, 1)) < floor:
-            yield f"{name}: {value:.3f}, below {floor}"
+def _drops(measured: dict[str, float], names: list[str]) -> Iterator[str]:
+    floors = json.loads(FLOORS.read_text("utf-8"))
+    for name in names:
+        if measured.get(name, 0) < floors[name]:
+            yield f"{name}: {measured.get(name, 'not measured')}, below {floors[name]}"
 
 
 if __name__ == "__main__":

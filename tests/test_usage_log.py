@@ -211,11 +211,12 @@ ASKED = {"role": "assistant", "content": "Are you sure?"}
         ([user("refund it"), ASKED, user("yes please")], ["refund it\nyes please"]),
         ([user("weather"), *exchange("a", "1"), ASKED, user("refund it")], ["refund it"]),
         ([user("refund it"), *exchange("search_tools", "1"), ASKED, user("yes")], ["refund it\nyes"]),
-        ([user(text) for text in "abcde"], ["c\nd\ne"]),
+        ([message for text in "abcde" for message in (ASKED, user(text))], ["c\nd\ne"]),
+        ([user("tell me a joke"), user("lock the door")], ["lock the door"]),
         ([user("weather"), *exchange("a", "1"), user([{"type": "image_url"}])], []),
         ([{"role": "system", "content": "Be brief."}], []),
     ],
 )
-def test_the_request_is_what_the_user_said_since_the_last_result(path, messages, requests):
+def test_the_request_is_the_latest_message_and_those_that_it_answers_for(path, messages, requests):
     UsageLog(path).record([*messages, *exchange("tool", "2")], "tool")
     assert list(UsageLog(path)) == [(request, ["tool"]) for request in requests]

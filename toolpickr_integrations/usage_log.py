@@ -9,6 +9,7 @@ from typing import Any
 from .conversation import Event, Request, read_conversation, turn_ends
 from .errors import ConfigurationError, shorten
 from .files.usage_rows import Row, append_row, check_file, newest_rows
+from .ranking.followups import Lead, is_bare_reply
 from .search_tool import SEARCH_TOOL
 
 MAX_REQUESTS = 20_000
@@ -89,13 +90,15 @@ class UsageLog:
 
 
 def _request(events: Sequence[Event]) -> str:
-    """What the user said since a tool last served them: "yes please" means nothing without the rest."""
+    """The latest message and those that it answers for: "yes please" means nothing without the rest."""
     said: list[str] = []
-    for event in reversed(events):
-        if len(said) == _MAX_MESSAGES or (event.kind == "result" and event.tool != SEARCH_TOOL):
+    ends = turn_ends(events)[::-1]
+    for end, previous_end in zip(ends[:_MAX_MESSAGES], [*ends[1:], 0], strict=False):
+        text, between = events[end - 1].text.strip(), events[previous_end : end - 1]
+        said += [text] if text else []
+        lead = Lead.of([event for event in between if event.tool != SEARCH_TOOL])
+        if lead.served or not (lead.question or is_bare_reply(text, lead)):
             break
-        if event.kind == "user" and event.text.strip():
-            said.append(event.text.strip())
     return "\n".join(reversed(said))
 
 

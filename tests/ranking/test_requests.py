@@ -102,3 +102,26 @@ def test_the_latest_result_counts_only_on_request():
     assert plain.select(messages) == plain.select(messages[:1])
     following = ToolSelector(TOOLS, k=2, policy=BindingPolicy(result_weight=1))
     assert {tool.id for tool in following.bind(messages)} == {"read_ticket", "update_dns_record"}
+
+
+def test_an_answer_about_something_else_keeps_the_pending_tool(selector):
+    messages = user("Send an email to Sam") + assistant("Subject?") + user("Refund of the flight order")
+    assert "send_email" in selector.select(messages).ids
+
+
+def test_a_request_is_found_between_a_paste_and_the_pleasantries(selector):
+    message = "\n\n".join(["Hi,", *PROSE, "French translation of this", "Thanks!"])
+    assert "translate_text" in selector.select(message).ids
+
+
+@pytest.mark.parametrize("joint", [" and ", ", ", ". "])
+def test_short_intents_are_told_apart(selector, joint):
+    request = joint.join(["check the weather forecast for the city", "email Sam", "play songs"])
+    assert set(selector.select(request).ids) == {"get_weather", "send_email", "play_song"}
+
+
+def test_after_a_call_thanks_need_no_tool_and_a_vague_new_topic_is_heard():
+    done = user("refund order 7") + call("refund_order") + assistant("Done. Anything else?")
+    assert ToolSelector(TOOLS, min_score=0.3).select(done + user("thanks, bye!")).ids == []
+    assert "get_weather" in ToolSelector(TOOLS, k=2).select(done + user("Is it freezing?")).ids
+    assert ToolSelector(TOOLS, k=2).select(done + user("And 8?")).ids[0] == "refund_order"

@@ -84,3 +84,16 @@ def test_past_the_limit_the_busiest_tool_loses_its_oldest_requests(monkeypatch):
     learned = usage.Usage()
     learned.learn([("rare", ["a"]), *((f"common {n}", ["b"]) for n in range(50))])
     assert list(learned.pairs) == ["rare", "common 47", "common 48", "common 49"]
+
+
+def test_a_stray_call_does_not_stick_to_a_common_request(selector):
+    selector.learn([("money back", ["delete_file"]), *[("money back", ["refund_order"])] * 20])
+    selection = selector.select("money back")
+    assert selection.ids[0] == "refund_order"
+    assert "delete_file" not in selection.ids
+
+
+def test_a_learned_follow_up_does_not_take_over_other_conversations(selector):
+    selector.learn([("the other one too", ["refund_order"])])
+    messages = [("user", "weather in Oslo?"), ("assistant", "Sunny."), ("user", "the other one too")]
+    assert "get_weather" in selector.select(messages).ids

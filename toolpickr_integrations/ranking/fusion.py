@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..conversation import Event, turn_ends
-from .followups import reply_chance, subject_words
+from .followups import Lead, is_bare_reply, reply_chance, subject_words
 from .query import Part, parts
 from .scoring import Scores
 from .words import keep_ends
@@ -82,24 +82,20 @@ def gather(
     left = 1.0
     for end, previous_end in reversed(list(zip(ends, [0, *ends], strict=False))):
         message = keep_ends(events[end - 1].text, 20_000)
-        between = events[previous_end : end - 1] if previous_end or len(ends) == 1 else ()
-        question = _question(between)
-        served = any(event.kind == "call" for event in between)
-        source = None if end == ends[-1] else "history"
-        follows = bool(previous_end or question)
-        if follows and not subject_words(message):
+        lead = Lead.of(events[previous_end : end - 1] if previous_end or len(ends) == 1 else ())
+        follows = bool(previous_end or lead.question)
+        if follows and is_bare_reply(message, lead):
             own, reply = [], 1.0
         else:
-            own = rows_of(parts(message), source)
-            best = max((float(row.total.max()) for row in own), default=0)
-            reply = reply_chance(message, bool(question) and not served, best) if follows else 0
+            own = rows_of(parts(message), None if end == ends[-1] else "history")
+            reply = reply_chance(message, lead, *_best(own)) if follows else 0
         rows += _weighted(own, left * (1 - reply))
         left *= reply
         if left < NEGLIGIBLE:
             break
-        if subject_words(question):
+        if subject_words(lead.question):
             # Before any call, a question only checks the request. After one, it offers a next step.
-            rows += rows_of([Part(question, left * (1 if served else QUESTION_WEIGHT))], "question")
+            rows += rows_of([Part(lead.question, left * (1 if lead.served else QUESTION_WEIGHT))], "question")
     if result_weight and ends:
         results = [
             event.text for event in events[ends[-1] :] if event.kind == "result" and event.text.strip()
@@ -108,10 +104,10 @@ def gather(
     return _combined(rows) if rows else None
 
 
-def _question(between: Sequence[Event]) -> str:
-    """The end of what the assistant said last, if it asks something."""
-    text = between[-1].text[-300:] if between and between[-1].kind == "assistant" else ""
-    return keep_ends(text, 300) if "?" in text or "？" in text else ""
+def _best(rows: Sequence[Row]) -> tuple[float, float]:
+    """The best score without what usage added, and with it."""
+    plain = max((float((row.total - row.signals.get("usage", 0)).max()) for row in rows), default=0)
+    return plain, max((float(row.total.max()) for row in rows), default=0)
 
 
 def _weighted(rows: Sequence[Row], factor: float) -> list[Row]:

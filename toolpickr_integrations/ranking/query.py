@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from .followups import subject_words
 from .words import keep_ends
 
 MAX_REQUEST = 8_000
@@ -13,23 +15,26 @@ UNASKED_WEIGHT = 0.05
 PASTE_WEIGHT = 0.1
 _LONG = 1_100
 _LONG_SENTENCE = 400
+_SHORT = 160
 _END_SENTENCES = 4
 
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[.?!][\"'”’)])\s+|(?<=[。？！])|\n+")
-_JOINT = re.compile(
-    r"[;；]|,?\s(?:and then|and also|then|also|as well as|additionally|after that)\b|,\s+(?:and|plus)\s", re.I
+_VERBS = "|".join(
+    """add analy[sz]e book buy calculate call cancel change check close compare compute convert copy count
+    create delete describe determine display download e-?mail explain fetch find fix forward generate get
+    give help identify list look make move open order pay play post predict provide put read recommend
+    remind remove rename reply retrieve run save schedule search send set share show start stop store
+    suggest summari[sz]e tell translate turn update upload write""".split()  # noqa: SIM905
 )
-_VERBS = (
-    "add analy[sz]e book buy calculate call cancel change check close compare compute convert copy create "
-    "delete describe determine display download e-?mail explain fetch file find fix forward generate get "
-    "give help identify list look make move open order play post predict provide put read recommend remove "
-    "rename reply retrieve run save schedule search send set share show start stop store suggest "
-    "summari[sz]e tell translate turn update upload write"
+_JOINT = re.compile(
+    r"[;；]|,?\s(?:and then|and also|then|also|as well as|additionally|after that)\b|,\s+(?:and|plus)\s"
+    rf"|(?:,|\s(?:and|&|\+))\s(?=(?:{_VERBS})\s)",
+    re.I,
 )
 _ASKS = re.compile(
     r"[?？]|\b(?:please|kindly|(?:can|could|would|will) you|i(?:['’]d| would) (?:like|love|appreciate)"
     r"|(?:i|we) (?:need|want|wish|require)|i(?:['’]m| am) (?:looking|interested|planning|trying|curious))\b"
-    rf"|(?:^\W*|: |^\w+, )(?:{'|'.join(_VERBS.split())})\b",
+    rf"|(?:^\W*|: |^\w+, )(?:{_VERBS})\b",
     re.I,
 )
 
@@ -47,8 +52,7 @@ def parts(message: str) -> list[Part]:
     if len(message) <= _LONG:
         found = _intents(message, 1) if message else []
     else:
-        passages = dict.fromkeys(_passages(message))
-        found = [part for text in passages for part in _intents(text, 1 if _asks(text) else UNASKED_WEIGHT)]
+        found = [part for passage in _passages(message) for part in _intents(*passage)]
         # The paste itself says what kind of tool is needed when the request is only "fix this".
         found.append(Part(keep_ends(message, _LONG), PASTE_WEIGHT))
     best = dict(sorted(found, key=lambda part: part.weight))
@@ -57,24 +61,27 @@ def parts(message: str) -> list[Part]:
 
 def _intents(text: str, weight: float) -> list[Part]:
     pieces = [piece.strip(" ,") for sentence in _sentences(text) for piece in _JOINT.split(sentence)]
-    clauses = [piece for piece in pieces if len(piece.split()) >= 3 or _unspaced(piece)]
+    clauses = [piece for piece in pieces if subject_words(piece) >= (1 if piece.count(" ") > 1 else 2)]
     if len(pieces) < 2 or weight < 1:
         clauses = []
     if len(clauses) > MAX_CLAUSES:
-        clauses = sorted(clauses, key=lambda clause: not _ASKS.search(clause))[:MAX_CLAUSES]
+        ends = clauses[0], clauses[-1]
+        clauses = sorted(clauses, key=lambda text: not (text in ends or _ASKS.search(text)))[:MAX_CLAUSES]
     return [Part(text, WHOLE_WEIGHT * weight), *(Part(clause, weight) for clause in clauses)]
 
 
-def _passages(message: str) -> Iterator[str]:
+def _passages(message: str) -> Iterator[Part]:
     """People ask before or after what they paste, and now and then between two pastes."""
-    paragraphs = [paragraph for paragraph in re.split(r"\n\s*\n", message) if paragraph.strip()]
-    for paragraph, step in ((paragraphs[0], 1), (paragraphs[-1], -1)):
-        if len(paragraph) <= _LONG and len(paragraphs) > 1 and _asks(paragraph):
-            yield paragraph
-        else:
-            yield _end_of(_sentences(paragraph)[::step], step)
+    paragraphs = [p.strip() for p in re.split(r"\n\s*\n", message) if subject_words(p)] or [message]
+    for inwards, step in ((paragraphs, 1), (paragraphs[::-1], -1)):
+        whole = len(inwards[0]) <= _LONG and len(paragraphs) > 1 and _asks(inwards[0])
+        text = inwards[0] if whole else _end_of(_sentences(inwards[0])[::step], step)
+        yield Part(text, 1 if _asks(text) else UNASKED_WEIGHT)
+        # A short line on its own is seldom part of the paste. It may follow a greeting or precede a name.
+        short = takewhile(lambda paragraph: len(paragraph) <= _SHORT, inwards[:2])
+        yield from (Part(paragraph, 1) for paragraph in short)
     sentences = [s for paragraph in paragraphs for s in _sentences(paragraph) if len(s) <= _LONG_SENTENCE]
-    yield from [sentence for sentence in sentences[1:-1] if _ASKS.search(sentence)][:_END_SENTENCES]
+    yield from [Part(sentence, 1) for sentence in sentences[1:-1] if _ASKS.search(sentence)][:_END_SENTENCES]
 
 
 def _end_of(sentences: Sequence[str], step: int) -> str:
@@ -91,7 +98,3 @@ def _asks(text: str) -> bool:
 
 def _sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-
-
-def _unspaced(text: str) -> bool:
-    return len(text) >= 4 and len(text.encode()) > 2.5 * len(text)

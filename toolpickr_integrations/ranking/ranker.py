@@ -44,7 +44,7 @@ class Ranker:
         evidence = gather(events, lambda texts: self.index.score(index, texts), self.result_weight)
         matches: list[Match] = []
         if evidence:
-            calls = self._from_calls(events[: ends[-1]], index, int(evidence.total.argmax()))
+            calls = self._from_calls(events[: ends[-1]], index, evidence)
             depth = max(k, self.rerank_depth) if self.reranker else k
             matches = list(islice(_candidates(evidence, calls, index, snapshot, keep), depth))
             if self.reranker and matches:
@@ -57,7 +57,7 @@ class Ranker:
         lead = 1 + max([0, *(match.score for match in matches)])
         return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][:k]
 
-    def _from_calls(self, earlier: Sequence[Event], index: Index, best: int) -> Scores | None:
+    def _from_calls(self, earlier: Sequence[Event], index: Index, evidence: Evidence) -> Scores | None:
         """Called tools are bound anyway, so they give way to their neighbours, unless asked for again."""
         tools = index.snapshot.tools
         called = {event.tool for event in earlier if event.kind == "call" and event.tool in tools}
@@ -66,7 +66,8 @@ class Ranker:
         change = np.zeros(len(index.ids), dtype=np.float32)
         for namespace in {tools[tool_id].namespace for tool_id in called} - {None}:
             change[index.namespaces[namespace]] = self.namespace_bonus
-        columns = {bisect.bisect_left(index.ids, tool_id) for tool_id in called} - {best}
+        asked_for = {int(row.total.argmax()) for row in evidence.rows}
+        columns = {bisect.bisect_left(index.ids, tool_id) for tool_id in called} - asked_for
         change[list(columns)] -= self.called_penalty
         return change
 

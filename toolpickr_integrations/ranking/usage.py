@@ -10,7 +10,6 @@ import numpy as np
 from ..models.base import Vectors, normalise
 from ..tool import Tool
 from .dense import DenseIndex, inner_products, query_text
-from .followups import subject_words
 from .lexical import Fields
 from .postings import Postings
 from .scoring import Scores
@@ -23,17 +22,19 @@ OWN_VECTOR_WEIGHT = 2.0
 NEIGHBOUR_TEMPERATURE = 0.05
 DESCRIPTION_BONUS = 0.1
 WORD_WEIGHT = 0.01
-BASE_WEIGHT = 0.2
+BASE_WEIGHT = 0.5
 SAME_REQUEST = 0.95
 PARTNER_SHARE = 0.5
 PARTNER_GAP = 0.1
 _MAX_PARTNERS = 10
+_MAX_LABELS = 30
+_STRAY_SHARE = 0.25
 
-Pairs = Mapping[str, tuple[str, ...]]
+Pairs = Mapping[str, Counter[str]]
 
 
 class Usage:
-    """The learned requests and their tools' ids, oldest first. `pairs` is replaced, never changed."""
+    """Requests, oldest first, and how often each tool served them. `pairs` is replaced, never changed."""
 
     def __init__(self) -> None:
         self.pairs: Pairs = {}
@@ -41,30 +42,32 @@ class Usage:
 
     def learn(self, pairs: Iterable[tuple[str, Sequence[str]]]) -> None:
         """Take in all the pairs or, if reading them raises, none."""
-        new: dict[str, tuple[str, ...]] = {}
+        new: dict[str, Counter[str]] = {}
         for request, ids in pairs:
-            if subject_words(request):  # "Yes please" says nothing about the tool that followed it.
-                _add(new, keep_ends(request.strip(), MAX_REQUEST), ids)
+            _add(new, keep_ends(request.strip(), MAX_REQUEST), Counter(sorted(set(ids))))
             if len(new) > 2 * MAX_REQUESTS:
                 new = _bounded(new)
         with self._lock:
             merged = dict(self.pairs)
-            for request, ids in new.items():
-                _add(merged, request, ids)
+            for request, counts in new.items():
+                _add(merged, request, counts)
             self.pairs = _bounded(merged)
 
 
-def _add(pairs: dict[str, tuple[str, ...]], request: str, ids: Sequence[str]) -> None:
-    pairs[request] = tuple(dict.fromkeys([*ids, *pairs.pop(request, ())]))
+def _add(pairs: dict[str, Counter[str]], request: str, counts: Counter[str]) -> None:
+    earlier = pairs.pop(request, None)
+    pairs[request] = Counter(dict((counts + earlier).most_common(_MAX_LABELS))) if earlier else counts
 
 
-def _bounded(pairs: Pairs) -> dict[str, tuple[str, ...]]:
+def _bounded(pairs: Pairs) -> dict[str, Counter[str]]:
     """Drop the oldest requests of the busiest tools, so that rarely used tools keep theirs."""
+    if len(pairs) <= MAX_REQUESTS:
+        return dict(pairs)
     newer: Counter[str] = Counter()
     crowding = {}
     for request, ids in reversed(list(pairs.items())):
         crowding[request] = min(newer[tool_id] for tool_id in ids)
-        newer.update(ids)
+        newer.update(ids.keys())
     kept = set(sorted(crowding, key=crowding.__getitem__)[:MAX_REQUESTS])
     return {request: ids for request, ids in pairs.items() if request in kept}
 
@@ -74,7 +77,8 @@ def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[st
     columns = {tool_id: column for column, tool_id in enumerate(ids)} if pairs else {}
     found: dict[str, set[int]] = defaultdict(set)
     for request, used in pairs.items():
-        found[request].update(columns[tool_id] for tool_id in used if tool_id in columns)
+        least = _STRAY_SHARE * max(used.values())  # A common request collects a few stray calls.
+        found[request].update(columns[key] for key, n in used.items() if key in columns and n >= least)
     for column, tool in enumerate(tools):
         for example in tool.examples:
             found[keep_ends(example.strip(), MAX_REQUEST)].add(column)
@@ -106,6 +110,8 @@ class UsageIndex:
         self._starts = np.cumsum([0, *map(len, groups[:-1])])
         # A request for three tools says a third as much about each.
         self._shares = 1 / np.array(list(map(len, self._labels)), dtype=np.float32)[self._members]
+        # The more requests the tools have, the less their own text counts.
+        self._base_weight = BASE_WEIGHT * min(len(groups) / len(requests), 1)
         self._partners = _partners(self._labels)
         words = [list(dict.fromkeys(terms(request))) for request in requests]
         self._words = Postings(
@@ -135,7 +141,7 @@ class UsageIndex:
         for text, row, similarity, evidence in zip(texts, adjusted, alike, learned, strict=True):
             self._words.add_scores(dict.fromkeys(terms(text)), evidence, WORD_WEIGHT)
             before = row[self._columns]
-            order = np.argsort(-(evidence + BASE_WEIGHT * before), kind="stable")
+            order = np.argsort(-(evidence + self._base_weight * before), kind="stable")
             row[self._columns[order]] = np.sort(before)[::-1]
             # Trading places cannot help when all tools with requests rank low, so the nearest request also
             # counts as a description of its tools.
@@ -154,7 +160,8 @@ class UsageIndex:
         """Each text's similarity to each request, and to each tool as its requests describe it."""
         if self._dense is None:
             alike = self._tfidf(texts)
-            return alike, np.maximum.reduceat(alike[:, self._members] / np.float32(4), self._starts, axis=1)
+            nearest: Scores = np.maximum.reduceat(alike[:, self._members], self._starts, axis=1)
+            return alike, nearest * np.float32(0.25)
         queries = self._dense.encoder.queries(list(map(query_text, texts)))
         alike, own, centre = (
             self._dense.scaled(inner_products(queries, matrix))
