@@ -137,6 +137,8 @@ def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[A
     if tool.handler is None:
         raise ToolCallError(f"Tool '{tool.id}' has no handler, so it cannot be run here.")
     arguments = {} if arguments is None else arguments
+    if isinstance(arguments, Mapping):  # In strict mode, a model sends null for "not given".
+        arguments = formats.drop_null_optionals(tool.parameters, arguments)
     if not isinstance(arguments, Mapping):
         problems = f"expected an object, not {type(arguments).__name__}"
     elif signature := _own_signature(tool):

@@ -3,10 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import ConfigurationError, shorten
-from ..schema import copy_json, with_object_root
+from pydantic.alias_generators import to_camel
+
+from ..errors import ConfigurationError, InvalidToolError, shorten
+from ..schema import copy_json
+from . import dialects
+from .drafts import Refusal
+from .strict import make_strict
 
 FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini", "mcp", "rosetta-ir")
+_WITH_STRICT_MODE = ("openai-chat", "openai-responses", "anthropic")
+_NEUTRAL = ("mcp", "rosetta-ir")
 _ALIASES = {
     "openai": "openai-chat",
     "openai-chatcompletion": "openai-chat",
@@ -33,9 +40,42 @@ def definition(
     *,
     strict: bool = False,
 ) -> dict[str, Any]:
-    """One tool's definition, which shares nothing with the arguments."""
-    schema = with_object_root(copy_json(parameters))
-    return layout(canonical_format(api_format), name, description, schema, strict=strict)
+    """One tool's definition, which shares nothing with the arguments.
+
+    `strict` does nothing in a format that has no strict mode for a tool.
+    """
+    api_format = canonical_format(api_format)
+    strict = bool(strict) and api_format in _WITH_STRICT_MODE
+    try:
+        schema = dialects.standard(copy_json(parameters))
+        if api_format not in _NEUTRAL:
+            dialects.check(schema, api_format)
+            if strict:
+                schema = make_strict(schema, api_format)
+                dialects.check(schema, api_format)  # Merging may have brought names to the root.
+            else:
+                dialects.adapt(schema, api_format)
+        result = layout(api_format, name, description, copy_json(schema), strict=strict)
+        return {**result, **_mcp_fields(metadata)} if api_format == "mcp" else result
+    except (Refusal, ValueError) as error:
+        mode = f"strict {api_format}" if strict else api_format
+        problem = error if isinstance(error, Refusal) else f"its definition {error}"
+        raise InvalidToolError(f"Tool '{name}' cannot be exported as {mode}: {problem}.") from None
+
+
+def _mcp_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """MCP's own fields. A key of the same name but of another type is the user's data."""
+    found = {
+        "title": metadata.get("title"),
+        "annotations": metadata.get("annotations"),
+        "outputSchema": metadata.get("outputSchema", metadata.get("output_schema")),
+    }
+    fields = {k: copy_json(v) for k, v in found.items() if isinstance(v, str if k == "title" else Mapping)}
+    if hints := fields.get("annotations"):  # The SDK's plain dump has Python's spelling, and None for unset.
+        fields["annotations"] = {
+            to_camel(k) if k.endswith("_hint") else k: v for k, v in hints.items() if v is not None
+        }
+    return fields
 
 
 def layout(
@@ -55,4 +95,6 @@ def layout(
             return {**head, "parametersJsonSchema": schema}
         case "mcp":
             return {**head, "inputSchema": schema}
-    return {"type": "function", **head, "parameters": schema}
+    required = schema.get("required")
+    names = list(required) if isinstance(required, list) else []
+    return {"type": "function", **head, "parameters": schema, "required_parameters": names}
