@@ -116,7 +116,9 @@ class Tool(BaseModel):
             api_format, self.id, self.description, self.parameters, self.metadata, strict=strict
         )
 
-    describe = get_json_schema
+    def describe(self, api_format: str = "openai-chat", *, strict: bool = False) -> dict[str, Any]:
+        """Another name for `get_json_schema`."""
+        return self.get_json_schema(api_format, strict=strict)
 
     def run(self, arguments: Mapping[str, Any] | None = None) -> Any:
         """Validate the arguments and return the handler's result.
