@@ -20,6 +20,7 @@ def test_the_exported_names():
         "ToolDefinition",
         "ToolPickr",
         "ToolPickrError",
+        "ToolRegistry",
         "ToolSelector",
         "UsageLog",
         "__version__",

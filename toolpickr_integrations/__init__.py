@@ -5,6 +5,7 @@ from .catalog import Catalog
 from .errors import ToolPickrError
 from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
 from .ranking.scoring import Match, Reranker, Scorer
+from .registry import ToolRegistry
 from .selection import Selection
 from .selector import ToolSelector
 from .tool import Tool
@@ -27,6 +28,7 @@ __all__ = [
     "ToolDefinition",
     "ToolPickr",
     "ToolPickrError",
+    "ToolRegistry",
     "ToolSelector",
     "UsageLog",
     "__version__",

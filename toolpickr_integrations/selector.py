@@ -2,11 +2,9 @@
 
 import asyncio
 import functools
-import inspect
-import logging
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
 from pathlib import Path
@@ -15,13 +13,16 @@ from typing import Any
 
 import platformdirs
 
+from .access import Allow, called_tool, catalog_and_rule, tool_filter
+from .access import Filter as Filter
 from .binding import BindingPolicy, bound_tools, check_count
 from .catalog import Catalog
 from .conversation import Event, Request, read_conversation
-from .errors import ConfigurationError, ToolCallError, shorten
+from .errors import ConfigurationError, shorten
 from .models.encoder import Encoder
 from .models.loading import DEFAULT_EMBEDDER, load_embedder
 from .ranking.failures import Failures
+from .ranking.followups import subject_words
 from .ranking.index import LiveIndex
 from .ranking.prerequisites import prerequisites
 from .ranking.ranker import Ranker
@@ -34,16 +35,12 @@ from .snapshot import Snapshot
 from .tool import Tool
 from .usage_log import UsageLog
 
-logger = logging.getLogger(__name__)
-
-Filter = Callable[[Tool], bool]
-
 
 class ToolSelector:
     """Ranks a catalog's tools for a request, and follows the catalog as it changes.
 
     Args:
-        catalog: A `Catalog`, or a list of tools to make one from.
+        catalog: A `Catalog`, a list of tools to make one from, or a `ToolRegistry`, whose `allow` also holds.
         k: How many tools to select.
         embedder: `"provider/model"`, a LangChain or LlamaIndex embedding object, a function from texts
             to vectors, or None for lexical search alone. The default runs locally.
@@ -67,7 +64,7 @@ class ToolSelector:
         embedder: object = DEFAULT_EMBEDDER,
         reranker: str | Reranker | None = None,
         always: Iterable[str] = (),
-        allow: Callable[[Tool, Any], bool] | None = None,
+        allow: Allow | None = None,
         min_score: float | None = None,
         policy: BindingPolicy = BindingPolicy(),  # noqa: B008, RUF100
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
@@ -77,18 +74,15 @@ class ToolSelector:
         rerank_depth: int = 15,
         usage_log: str | os.PathLike[str] | UsageLog | None = None,
     ) -> None:
-        if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
-            raise ConfigurationError("allow must be a sync function: allow(tool, context) -> bool.")
         if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
             raise ConfigurationError(f"min_score must be a number or None, not {min_score!r}.")
         if not isinstance(policy, BindingPolicy):
             raise ConfigurationError(f"policy must be a BindingPolicy(...), not a {type(policy).__name__}.")
         self.k = check_count("k", k)
-        self.catalog = catalog if isinstance(catalog, Catalog) else Catalog(catalog)
+        self.catalog, self.allow = catalog_and_rule(catalog, allow)
         self.always = tuple(
             self.catalog[name].id for name in ([always] if isinstance(always, str) else always)
         )
-        self.allow = allow
         self.min_score = min_score
         self.policy = policy
         self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)
@@ -131,16 +125,17 @@ class ToolSelector:
 
         def checked(pair: object) -> tuple[str, list[str]]:
             match pair:
-                case (str() as request, str() | list() | tuple() | set() as names) if (
-                    request.strip() and names
-                ):
+                case (str() as request, Collection() as names) if request.strip() and names:
                     return request, ids(names)
             raise ConfigurationError(
                 f"Cannot learn from {shorten(repr(pair), 80)}. Give pairs of a request and its tools, "
                 'such as ("what do I owe?", ["get_balance"]).'
             )
 
-        self._ranker.index.usage.learn(map(checked, pairs.items() if isinstance(pairs, Mapping) else pairs))
+        listed = pairs.items() if isinstance(pairs, Mapping) else pairs
+        found = map(checked, listed if isinstance(listed, Iterable) else [listed])
+        # A logged "yes please" says nothing about the tool that followed it.
+        self._ranker.index.usage.learn(pair for pair in found if not logged or subject_words(pair[0]))
 
     def prepare(self, *, progress: bool = True) -> None:
         """Index now instead of in the first `select`. A failing embedder raises."""
@@ -160,7 +155,7 @@ class ToolSelector:
         """
         k = self.k if k is None else check_count("k", k)
         return self._select(
-            read_conversation(request), self.catalog.snapshot(), k, self._keep(context, where)
+            read_conversation(request), self.catalog.snapshot(), k, tool_filter(self.allow, context, where)
         )
 
     async def aselect(
@@ -182,7 +177,7 @@ class ToolSelector:
         Args:
             tool_choice: The call's `tool_choice`. A tool that it names is bound.
         """
-        snapshot, keep = self.catalog.snapshot(), self._keep(context, where)
+        snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
         return bound_tools(
             read_conversation(messages),
             self.policy,
@@ -209,12 +204,9 @@ class ToolSelector:
         Raises:
             ToolCallError: It is unknown or not allowed. The message is short and meant for the model.
         """
-        snapshot, keep = self.catalog.snapshot(), self._keep(context, where)
-        if tool := self._find(tool_id, snapshot, keep):
-            return tool
-        if tool_id in snapshot.tools:
-            raise ToolCallError(f"Tool '{tool_id}' is not allowed here.")
-        raise ToolCallError(f"Unknown tool {shorten(repr(tool_id), 80)}.{snapshot.suggest(tool_id, keep)}")
+        snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
+        search = None if tool_id in snapshot.tools else self._find(tool_id, snapshot, keep)
+        return search or called_tool(tool_id, snapshot, keep)
 
     def _select(self, events: Sequence[Event], snapshot: Snapshot, k: int, keep: Filter) -> Selection:
         matches = self._ranker.rank(events, snapshot, k, keep, self.min_score)
@@ -229,29 +221,6 @@ class ToolSelector:
                 lambda query: self._select([Event("user", query)], self.catalog.snapshot(), self.k, keep)
             )
         return None
-
-    def _keep(self, context: Any, where: Filter | None) -> Filter:
-        warned = False
-
-        def keep(tool: Tool) -> bool:
-            nonlocal warned
-            if where and not where(tool):
-                return False
-            try:
-                verdict = self.allow is None or self.allow(tool, context)
-                if inspect.iscoroutine(verdict):
-                    verdict.close()
-                    raise TypeError("allow must not be async")
-                return bool(verdict)
-            except Exception as error:
-                if not warned:  # Only the type is logged: the message may quote the context.
-                    logger.warning(
-                        "allow raised %s for '%s', which denies it.", type(error).__name__, tool.id
-                    )
-                warned = True
-                return False
-
-        return keep
 
     def __repr__(self) -> str:
         return f"<ToolSelector of {len(self.catalog)} tools, k={self.k}>"

@@ -1,0 +1,76 @@
+import pytest
+
+from toolpickr_integrations import Catalog, ToolRegistry, ToolSelector
+from toolpickr_integrations.errors import ConfigurationError, DuplicateToolError, ToolCallError
+from toolpickr_integrations.evaluation import evaluate
+from toolpickr_integrations.selector import as_selector
+
+from .sample_tools import TOOLS, get_weather
+
+REFUND = {"id": "a", "name": "refund_order", "args": {"order_id": 1}}
+
+
+async def test_a_registered_function_stays_itself_and_runs_every_way():
+    registry = ToolRegistry()
+
+    @registry.register
+    def add(a: float, b: float) -> float:
+        """Add two numbers."""
+        return a + b
+
+    assert registry.get_available_tools() == ["add"]
+    assert registry.get_callable("add") is add and registry["add"](4, 5) == 9
+    assert repr(registry.get_tool("add").run({"a": 7, "b": 8})) == "15.0"
+    assert await registry.get_tool("add").arun({"a": "7", "b": 8}) == 15
+    assert registry.get_schemas()[0]["function"]["description"] == "Add two numbers."
+    assert registry.get_schemas("add", "anthropic") == [registry.get_tool("add").describe("anthropic")]
+
+
+def test_register_takes_options():
+    registry = ToolRegistry()
+    assert registry.register(name="now", namespace="sky", tags=["rain"])(get_weather) is get_weather
+    assert registry.get_tool("sky__now").tags == ("rain",)
+    with pytest.raises(DuplicateToolError):
+        registry.register(lambda: 1, name="now", namespace="sky")
+    registry.register(lambda: 1, name="now", namespace="sky", replace=True)
+    assert (len(registry), registry["sky.now"]()) == (1, 1)
+
+
+def test_a_selector_follows_the_registry_and_both_rules_hold():
+    registry = ToolRegistry(allow=lambda tool, role: role == "admin" or tool.id != "refund_order")
+    selector = ToolSelector(registry, embedder=None, allow=lambda tool, _: tool.id != "get_weather")
+    registry.catalog.add_all(TOOLS)
+    assert selector.catalog is registry.catalog
+    assert selector.select("refund, weather").ids == []
+    assert selector.select("refund, weather", context="admin").ids == ["refund_order"]
+    with pytest.raises(ToolCallError, match="not allowed"):
+        as_selector(registry).resolve("refund_order")
+    assert "refund_order" not in [
+        *registry.get_available_tools(),
+        *(s["name"] for s in registry.get_schemas(None, "mcp")),
+    ]
+    assert "not allowed" in registry.execute_tool_calls([REFUND])["a"]
+    assert registry.execute_tool_calls([REFUND], context="admin") == {"a": "Refunded order 1"}
+    weather = {"id": "a", "name": "get_weather", "args": {"city": "Oslo"}}
+    assert "not allowed" in registry.execute_tool_calls([weather], selector=selector)["a"]
+
+
+def test_a_registry_stands_for_a_catalog():
+    catalog = Catalog(TOOLS)
+    registry = ToolRegistry(catalog)
+    assert registry.catalog is catalog and list(Catalog(registry)) == list(catalog)
+    cases = [{"query": "refund", "relevant": ["refund_order"]}]
+    assert "bm25" in str(evaluate(registry, cases, retrievers=["bm25"]))
+
+
+def test_calls_that_succeed_are_logged(tmp_path):
+    registry = ToolRegistry(TOOLS)
+    selector = ToolSelector(registry, embedder=None, usage_log=tmp_path / "usage.jsonl")
+    registry.execute_tool_calls([REFUND, {"name": "get_weather"}], selector=selector, history="money back")
+    assert list(selector.usage_log) == [("money back", ["refund_order"])]
+
+
+@pytest.mark.parametrize("options", [{"execution_mode": "fiber"}, {"timeout": 0}, {"calls": "refund_order"}])
+def test_a_programs_own_mistakes_raise(options):
+    with pytest.raises(ConfigurationError):
+        ToolRegistry(TOOLS).execute_tool_calls(**{"calls": [REFUND], **options})

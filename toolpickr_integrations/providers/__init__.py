@@ -1,0 +1,6 @@
+"""Calls, results and native tool search for your own loop on a provider's SDK."""
+
+from .native_search import AnthropicToolSearch, OpenAIToolSearch
+from .results import ToolFailure
+
+__all__ = ["AnthropicToolSearch", "OpenAIToolSearch", "ToolFailure"]

@@ -1,0 +1,145 @@
+"""The providers' own tool search, answered from our ranking.
+
+The request's `tools` never change, which keeps the prompt cache: found tools arrive in the history.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..access import tool_filter
+from ..conversation import read_field
+from ..errors import ConfigurationError, shorten
+from ..search_tool import SEARCH_TOOL, search_tool
+from ..selection import Selection
+from ..selector import ToolSelector, as_selector
+from ..tool import Tool
+from .calls import Call, read_calls
+from .execution import prepare_call
+from .messages import anthropic_result, responses_output
+from .results import FoundTools, ToolFailure
+from .threads import run_call
+
+_MAX_ANTHROPIC_TOOLS = 10_000
+_SEARCH = search_tool(lambda query: Selection())  # For its definition.
+
+
+class NativeSearch(ABC):
+    """What both providers share. `tools` is the request's list, the same on every call."""
+
+    tools: list[dict[str, Any]]
+
+    def __init__(self, selector: ToolSelector | Iterable[object], context: Any, api_format: str) -> None:
+        self.selector = as_selector(selector)
+        self.context = context
+        self._format = api_format
+        tools = self.selector.catalog.snapshot().tools
+        if SEARCH_TOOL in tools:
+            raise ConfigurationError(
+                f"The catalog has a tool '{SEARCH_TOOL}', which is the search's own name. "
+                "Rename yours or give it a namespace."
+            )
+        keep = tool_filter(self.selector.allow, context)
+        self._allowed = {tool_id: tools[tool_id] for tool_id in sorted(tools) if keep(tools[tool_id])}
+        self._loaded = {i: self._allowed[i] for i in self.selector.always if i in self._allowed}
+
+    def resolve(self, tool_id: str, context: Any = None) -> Tool:
+        """Like the selector's `resolve`, with this search as `search_tools`."""
+        context = self.context if context is None else context
+        if tool_id != SEARCH_TOOL:
+            return self.selector.resolve(tool_id, context)
+
+        def handler(query: str, **_: object) -> FoundTools:
+            found = self.selector.select(query, context=context, where=self._can_load)
+            return FoundTools([self._deferred(tool) for tool in (*found.tools, *found.prerequisites)])
+
+        return _SEARCH.model_copy(update={"handler": handler})
+
+    def _search(self, item: object) -> tuple[Call, object]:
+        calls = read_calls([item])
+        if not calls or calls[0].name != SEARCH_TOOL:
+            raise ConfigurationError(
+                f"{shorten(repr(item), 80)} is not a call of the search. To answer all calls of a reply, "
+                "use registry.execute_tool_calls(reply, selector=search)."
+            )
+        job = prepare_call(calls[0], self.resolve)
+        return calls[0], job if isinstance(job, ToolFailure) else run_call(SEARCH_TOOL, job, None)
+
+    def _definition(self, tool: Tool) -> dict[str, Any]:
+        return tool.get_json_schema(api_format=self._format)
+
+    def _deferred(self, tool: Tool) -> dict[str, Any]:
+        return {**self._definition(tool), "defer_loading": True}
+
+    @abstractmethod
+    def _can_load(self, tool: Tool) -> bool: ...
+
+
+class AnthropicToolSearch(NativeSearch):
+    """Declares the allowed tools as deferred, and answers searches with `tool_reference` blocks.
+
+    Make one for each conversation. Tools that join the catalog later are not declared, so not found.
+
+    Args:
+        selector: A `ToolSelector`, or what one is made from. Its `always` tools are not deferred.
+        context: Passed to `allow`.
+        history: A conversation to resume. Tools that it refers to stay declared, as the API demands,
+            but by name alone if they are now gone or denied.
+    """
+
+    def __init__(
+        self, selector: ToolSelector | Iterable[object], *, context: Any = None, history: Sequence[Any] = ()
+    ) -> None:
+        super().__init__(selector, context, "anthropic")
+        gone = sorted(_referenced(history) - self._allowed.keys())
+        self.tools = [
+            *map(self._definition, (_SEARCH, *self._loaded.values())),
+            *(self._deferred(tool) for tool in self._allowed.values() if self._can_load(tool)),
+            *({**self._deferred(Tool(name=n, description="No longer available.")), "name": n} for n in gone),
+        ]
+        if len(self.tools) > _MAX_ANTHROPIC_TOOLS:
+            raise ConfigurationError(
+                f"Anthropic takes {_MAX_ANTHROPIC_TOOLS:,} tools at most, and these are {len(self.tools):,}. "
+                "Narrow them with allow=, or send selector.bind(messages) instead."
+            )
+
+    def answer(self, call: object) -> dict[str, Any]:
+        """The `tool_result` block for a `tool_use` block that names `search_tools`."""
+        return anthropic_result(*self._search(call))
+
+    def _can_load(self, tool: Tool) -> bool:
+        return tool.id in self._allowed and tool.id not in self._loaded
+
+
+class OpenAIToolSearch(NativeSearch):
+    """Client-side `tool_search` for the Responses API. Answers carry definitions from the current catalog.
+
+    Args:
+        selector: A `ToolSelector`, or what one is made from. Its `always` tools are sent up front.
+        context: Passed to `allow`.
+    """
+
+    def __init__(self, selector: ToolSelector | Iterable[object], *, context: Any = None) -> None:
+        super().__init__(selector, context, "openai-responses")
+        closed = {**_SEARCH.parameters, "additionalProperties": False}
+        described = {"description": _SEARCH.description, "parameters": closed}
+        self.tools = [
+            {"type": "tool_search", "execution": "client", **described},
+            *map(self._definition, self._loaded.values()),
+        ]
+
+    def answer(self, call: object) -> dict[str, Any]:
+        """The `tool_search_output` item for a `tool_search_call` item."""
+        return responses_output(*self._search(call))
+
+    def _can_load(self, tool: Tool) -> bool:
+        return tool.id not in self._loaded
+
+
+def _referenced(history: Sequence[Any]) -> set[str]:
+    def inside(item: object) -> Sequence[Any]:
+        content = read_field(item, "content")
+        return content if isinstance(content, (list, tuple)) else ()
+
+    nested = (part for message in history for block in inside(message) for part in inside(block))
+    return {read_field(part, "tool_name") for part in nested if read_field(part, "type") == "tool_reference"}

@@ -1,0 +1,42 @@
+"""What a call can give besides its handler's own value."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ..errors import ToolCallError, shorten
+
+
+class ToolFailure(str):
+    """The result of a failed call: a short message for the model. Tell it by `isinstance`.
+
+    Attributes:
+        exception: What was raised, if it was raised in this process.
+    """
+
+    exception: BaseException | None = None
+
+    @classmethod
+    def from_exception(cls, tool_id: str, error: BaseException) -> Self:
+        try:
+            detail = str(error)
+        except Exception:
+            detail = ""
+        if not isinstance(error, ToolCallError):
+            detail = f"Tool '{tool_id}' failed: {type(error).__name__}: {shorten(detail, 300)}"
+        failure = cls(shorten(detail.removesuffix(": "), 1_000))
+        failure.exception = error
+        return failure
+
+    def __repr__(self) -> str:
+        return f"ToolFailure({str(self)!r})"
+
+
+def timed_out(tool_id: str, seconds: float | None) -> ToolFailure:
+    return ToolFailure(f"Tool '{tool_id}' timed out after {seconds:g} s. It may still have taken effect.")
+
+
+@dataclass(frozen=True)
+class FoundTools:
+    """The result of a native search: definitions in the provider's format, best first."""
+
+    definitions: list[dict[str, Any]]

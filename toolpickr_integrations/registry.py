@@ -1,0 +1,218 @@
+"""Plain function calling: a catalog that speaks the providers' formats and runs their calls."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Literal, TypeVar, overload
+
+from .access import Allow, called_tool, catalog_and_rule, tool_filter
+from .adapters import to_tools
+from .adapters.functions import from_function
+from .conversation import Request
+from .errors import ConfigurationError, InvalidToolError, ToolCallError
+from .formats import canonical_format
+from .providers.calls import Call, read_calls
+from .providers.execution import Batch
+from .providers.messages import build_messages
+from .providers.native_search import NativeSearch
+from .providers.results import ToolFailure
+from .recording import is_recording, record_calls
+from .search_tool import SEARCH_TOOL
+from .selector import ToolSelector
+from .tool import Tool
+
+T = TypeVar("T")
+
+
+class ToolRegistry:
+    """Tools for your own loop on a provider's SDK. It is accepted wherever a `Catalog` is.
+
+    Args:
+        tools: A `Catalog` to follow, or a list of tools to make one from.
+        allow: `allow(tool, context)`, for what is listed, exported, selected and executed. Looking a
+            tool up by name, as with `get_tool`, is your own code's access and is not checked.
+    """
+
+    def __init__(self, tools: Iterable[object] = (), *, allow: Allow | None = None) -> None:
+        self.catalog, self._allow = catalog_and_rule(tools, allow)
+
+    @property
+    def allow(self) -> Allow | None:
+        """Read-only, as selectors made from this registry hold it too."""
+        return self._allow
+
+    @overload
+    def register(
+        self,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        namespace: str | None = None,
+        tags: Iterable[str] | None = None,
+        replace: bool = False,
+    ) -> Callable[[T], T]: ...
+    @overload
+    def register(
+        self,
+        tool: T,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        namespace: str | None = None,
+        tags: Iterable[str] | None = None,
+        replace: bool = False,
+    ) -> T: ...
+    def register(
+        self,
+        tool: object = None,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        namespace: str | None = None,
+        tags: Iterable[str] | None = None,
+        replace: bool = False,
+    ) -> object:
+        """Add any kind of tool, and return it unchanged. Also a decorator, bare or with options."""
+        given = {"name": name, "description": description, "namespace": namespace, "tags": tags}
+        changes = {field: value for field, value in given.items() if value is not None}
+
+        def add(source: T) -> T:
+            is_lambda = callable(source) and getattr(source, "__name__", None) == "<lambda>"
+            tools = [from_function(source, name=name)] if callable(source) and is_lambda else to_tools(source)
+            if name is not None and len(tools) != 1:
+                raise InvalidToolError(f"{len(tools)} tools cannot share the name {name!r}. Leave it out.")
+            self.catalog.add_all([Tool(**{**dict(t), **changes}) for t in tools], replace=replace)
+            return source
+
+        if isinstance(tool, str):
+            raise InvalidToolError(f"Text is not a tool. To name one, write register(name={tool!r}).")
+        return add if tool is None else add(tool)
+
+    def get_available_tools(self, *, context: Any = None) -> list[str]:
+        """The allowed tools, by the names that the model calls: their ids."""
+        return [tool.id for tool in filter(tool_filter(self._allow, context), self.catalog)]
+
+    def get_tool(self, name: str) -> Tool:
+        """A tool, by its id, `namespace.name` or an unambiguous name."""
+        return self.catalog[name]
+
+    def get_callable(self, name: str) -> Callable[..., Any]:
+        """The tool's own handler, which checks no arguments."""
+        tool = self.catalog[name]
+        if tool.handler is None:
+            raise ToolCallError(f"Tool '{tool.id}' has no handler. Register a function, not a definition.")
+        return tool.handler
+
+    def get_schemas(
+        self,
+        tool_name: str | None = None,
+        api_format: str = "openai-chat",
+        *,
+        strict: bool = False,
+        context: Any = None,
+    ) -> list[dict[str, Any]]:
+        """The definitions of the allowed tools, or of the one named, in a provider's format."""
+        api_format = canonical_format(api_format)
+        keep = tool_filter(self._allow, context)
+        if tool_name is None:
+            tools = list(filter(keep, self.catalog))
+        else:
+            tools = [called_tool(self.catalog[tool_name].id, self.catalog.snapshot(), keep)]
+        return [tool.get_json_schema(api_format=api_format, strict=strict) for tool in tools]
+
+    def execute_tool_calls(
+        self,
+        calls: object,
+        execution_mode: Literal["thread", "process"] = "thread",
+        *,
+        timeout: float | None = None,
+        context: Any = None,
+        selector: ToolSelector | NativeSearch | None = None,
+        history: Request | None = None,
+    ) -> dict[str, Any]:
+        """Run the calls in parallel. Returns, by call id, the handler's value or a `ToolFailure`.
+
+        Args:
+            calls: A response, its message or a list of its calls, as the SDK's objects or as dicts.
+                A call whose id is missing or repeated gets a key of its own.
+            timeout: Seconds for each call.
+            context: Passed to `allow`.
+            selector: Answers `search_tools`, and its `allow` holds too. A native search also does.
+            history: The conversation, so that calls that succeed go to the selector's usage log.
+        """
+        read = read_calls(calls)
+        results = Batch(read, self._resolver(selector, context, history), execution_mode, timeout).run()
+        _record(selector, history, read, results)
+        return results
+
+    async def aexecute_tool_calls(
+        self,
+        calls: object,
+        execution_mode: Literal["thread", "process"] = "thread",
+        *,
+        timeout: float | None = None,
+        context: Any = None,
+        selector: ToolSelector | NativeSearch | None = None,
+        history: Request | None = None,
+    ) -> dict[str, Any]:
+        """Like `execute_tool_calls`, without blocking the event loop. Async handlers run on that loop."""
+        read, resolve = read_calls(calls), self._resolver(selector, context, history)
+        batch = await asyncio.to_thread(Batch, read, resolve, execution_mode, timeout)
+        results = await batch.arun()
+        await asyncio.to_thread(_record, selector, history, read, results)
+        return results
+
+    def build_tool_call_messages(
+        self, calls: object, results: Mapping[str, Any], api_format: str = "openai-chat"
+    ) -> list[dict[str, Any]]:
+        """The assistant's message and the results, to append to the history.
+
+        Args:
+            calls: What `execute_tool_calls` got. A whole response also keeps its text, reasoning and
+                thought signatures, which providers demand back.
+        """
+        return build_messages(calls, results, api_format)
+
+    def _resolver(
+        self, selector: ToolSelector | NativeSearch | None, context: Any, history: Request | None
+    ) -> Callable[[str], Tool]:
+        if selector is None and history is not None:
+            raise ConfigurationError("history is for a selector's usage log. Pass selector= as well.")
+        if isinstance(selector, NativeSearch) and context is None:
+            context = selector.context
+        snapshot, keep = self.catalog.snapshot(), tool_filter(self._allow, context)
+
+        def resolve(tool_id: str) -> Tool:
+            if selector is not None:
+                tool = selector.resolve(tool_id, context)
+                if tool_id == SEARCH_TOOL and tool_id not in snapshot.tools:
+                    return tool
+            return called_tool(tool_id, snapshot, keep)
+
+        return resolve
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        return self.get_callable(name)
+
+    def __contains__(self, tool: object) -> bool:
+        return tool in self.catalog
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self.catalog)
+
+    def __len__(self) -> int:
+        return len(self.catalog)
+
+    def __repr__(self) -> str:
+        return f"<ToolRegistry of {len(self)} tools>"
+
+
+def _record(
+    source: ToolSelector | NativeSearch | None,
+    history: Request | None,
+    calls: list[Call],
+    results: Mapping[str, Any],
+) -> None:
+    selector = source.selector if isinstance(source, NativeSearch) else source
+    if selector is not None and history is not None and is_recording(selector):
+        succeeded = (call.name for call in calls if not isinstance(results[call.key], ToolFailure))
+        record_calls(selector, history, succeeded)
