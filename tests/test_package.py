@@ -7,6 +7,7 @@ import toolpickr_integrations
 def test_the_exported_names():
     assert toolpickr_integrations.__all__ == [
         "BindingPolicy",
+        "Card",
         "Catalog",
         "Match",
         "Parameters",

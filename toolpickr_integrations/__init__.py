@@ -1,6 +1,7 @@
 """Give an agent only the tools it needs."""
 
 from .binding import BindingPolicy
+from .cards import Card
 from .catalog import Catalog
 from .errors import ToolPickrError
 from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BindingPolicy",
+    "Card",
     "Catalog",
     "Match",
     "Parameters",

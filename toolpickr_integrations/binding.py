@@ -20,6 +20,7 @@ class BindingPolicy:
 
     Attributes:
         search_tool: Offer `search_tools`, so that the model can ask for more when the first pick misses.
+        search_cards: `search_tools` answers with cards, not just ids and the start of descriptions.
         sticky: Keep each turn's tools and append the next turn's, which keeps the provider's prompt cache.
         strict: Raise when the embedder or reranker fails, instead of warning and selecting without it.
         max_called: Tools called in earlier turns that stay bound, newest first.
@@ -34,6 +35,7 @@ class BindingPolicy:
     """
 
     search_tool: bool = False
+    search_cards: bool = False
     sticky: bool = False
     strict: bool = False
     max_called: int = 8

@@ -23,10 +23,14 @@ _DEFINITION = Tool(
 )
 
 
-def search_tool(search: Callable[[str], Selection]) -> Tool:
+def search_tool(search: Callable[[str], Selection], cards: bool = False) -> Tool:
     def handler(query: str, **_: object) -> str:
-        hits = [{"id": tool.id, "summary": shorten(tool.description, 160)} for tool in search(query).tools]
-        return json.dumps({"tools": hits}, ensure_ascii=False)
+        selection = search(query)
+        if cards:
+            hits = [card.model_dump(mode="json") for card in selection.cards()]
+        else:
+            hits = [{"id": tool.id, "summary": shorten(tool.description, 160)} for tool in selection.tools]
+        return json.dumps({"tools": hits}, ensure_ascii=False, separators=(",", ":"))
 
     return _DEFINITION.model_copy(update={"handler": handler})
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
+from .cards import Card, CardPacker, card
 from .formats import canonical_format
 from .ranking.scoring import Match
 from .tool import Tool
@@ -19,6 +20,7 @@ class Selection(Sequence[Match]):
 
     matches: list[Match] = field(default_factory=list)
     prerequisites: list[Tool] = field(default_factory=list)
+    _packer: CardPacker = field(default=card, compare=False)
 
     @property
     def ids(self) -> list[str]:
@@ -32,6 +34,10 @@ class Selection(Sequence[Match]):
     def gap(self) -> float | None:
         """How far the first match leads the second; None below two matches."""
         return self[0].score - self[1].score if len(self) > 1 else None
+
+    def cards(self) -> list[Card]:
+        """Each match in about 60 tokens, without its schema."""
+        return [self._packer(match.tool, match.score) for match in self.matches]
 
     def get_schemas(self, api_format: str = "openai-chat", *, strict: bool = False) -> list[dict[str, Any]]:
         """The definitions to send to a provider: the matches, then their prerequisites."""

@@ -16,6 +16,7 @@ import platformdirs
 from .access import Allow, called_tool, catalog_and_rule, tool_filter
 from .access import Filter as Filter
 from .binding import BindingPolicy, bound_tools, check_count
+from .cards import CardPacker, card
 from .catalog import Catalog
 from .conversation import Event, Request, read_conversation
 from .errors import ConfigurationError, shorten
@@ -55,6 +56,7 @@ class ToolSelector:
         weights: By scorer's name, a factor on its usual weight. Zero turns it off.
         usage_log: A file to learn from now, and for the integrations to record to. It holds users' text.
         rerank_depth: How many matches the reranker sees.
+        card_packer: `card_packer(tool, score)` makes the `Card`s of selections and of browsing.
     """
 
     def __init__(
@@ -72,12 +74,16 @@ class ToolSelector:
         scorers: Sequence[str | Scorer] = ("dense", "bm25"),
         weights: Mapping[str, float] | None = None,
         rerank_depth: int = 15,
+        card_packer: CardPacker = card,
         usage_log: str | os.PathLike[str] | UsageLog | None = None,
     ) -> None:
         if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
             raise ConfigurationError(f"min_score must be a number or None, not {min_score!r}.")
         if not isinstance(policy, BindingPolicy):
             raise ConfigurationError(f"policy must be a BindingPolicy(...), not a {type(policy).__name__}.")
+        if not callable(card_packer):
+            raise ConfigurationError("card_packer must be a function: card_packer(tool, score) -> Card.")
+        self.card_packer = card_packer
         self.k = check_count("k", k)
         self.catalog, self.allow = catalog_and_rule(catalog, allow)
         self.always = tuple(
@@ -211,14 +217,15 @@ class ToolSelector:
     def _select(self, events: Sequence[Event], snapshot: Snapshot, k: int, keep: Filter) -> Selection:
         matches = self._ranker.rank(events, snapshot, k, keep, self.min_score)
         needed = prerequisites([match.tool for match in matches], snapshot, keep)
-        return Selection(matches, list(islice(needed, self.policy.max_prerequisites)))
+        return Selection(matches, list(islice(needed, self.policy.max_prerequisites)), self.card_packer)
 
     def _find(self, tool_id: str, snapshot: Snapshot, keep: Filter) -> Tool | None:
         if tool := snapshot.tools.get(tool_id):
             return tool if keep(tool) else None
         if tool_id == SEARCH_TOOL and self.policy.search_tool:
             return search_tool(
-                lambda query: self._select([Event("user", query)], self.catalog.snapshot(), self.k, keep)
+                lambda query: self._select([Event("user", query)], self.catalog.snapshot(), self.k, keep),
+                self.policy.search_cards,
             )
         return None
 
