@@ -23,7 +23,16 @@ from ..schema import argument_problems
 from ..selector import ToolSelector
 from ..tool import Tool, bind_arguments
 from .listing import describe, listed_name, schemas
-from .meta_tool import INSTRUCTIONS, MAX_QUERIES, META_TOOL, echo, read_object, read_queries
+from .meta_tool import (
+    CARD_INSTRUCTIONS,
+    CARD_META_TOOL,
+    INSTRUCTIONS,
+    MAX_QUERIES,
+    META_TOOL,
+    echo,
+    read_object,
+    read_queries,
+)
 from .results import SearchResult, ToolCallResult
 
 
@@ -58,6 +67,7 @@ class ToolPickr:
         debug: Print each step.
         allow: `allow(tool, context)`, one rule for search and execution. An exception denies.
         cache_dir: Where vectors are kept between runs; None turns the cache off.
+        cards: Answer a search with cards, and add the action "view" for one tool's schema.
 
     Attributes:
         selector: The `ToolSelector` underneath, which every integration takes.
@@ -78,7 +88,9 @@ class ToolPickr:
         *,
         allow: Callable[[Tool, Any], bool] | None = None,
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
+        cards: bool = False,
     ) -> None:
+        self.cards = cards
         self.auto_execute = auto_execute
         self.debug = debug
         self._top_p = check_count("top_p", top_p)
@@ -149,11 +161,15 @@ class ToolPickr:
 
     def get_system_prompt(self, existing_prompt: str = "", *, existing: str = "") -> str:
         """Your prompt, under either name, and then the instructions for the meta-tool."""
-        return "\n\n".join(filter(None, [existing_prompt, existing, INSTRUCTIONS]))
+        return "\n\n".join(
+            filter(None, [existing_prompt, existing, CARD_INSTRUCTIONS if self.cards else INSTRUCTIONS])
+        )
 
     def get_tool(self, format: str = "base") -> dict[str, Any]:
         """The meta-tool's definition, as "base" or in a provider's format. Any other format gives "base"."""
-        return schemas([META_TOOL], format, self.selector.catalog.snapshot())[0]
+        return schemas(
+            [CARD_META_TOOL if self.cards else META_TOOL], format, self.selector.catalog.snapshot()
+        )[0]
 
     def execute_search_tool(
         self,
@@ -165,7 +181,8 @@ class ToolPickr:
     ) -> list[dict[str, Any]]:
         """The definitions of the best tools for each query, to pass as a model call's tools."""
         texts = read_queries(queries if isinstance(queries, str) else list(queries or ()))
-        return schemas(self._found(texts, top_k_per_query, context), format, self.selector.catalog.snapshot())
+        tools = [match.tool for match in self._found(texts, top_k_per_query, context)]
+        return schemas(tools, format, self.selector.catalog.snapshot())
 
     def handle_tool_call(self, args: object, format: str = "base", *, context: Any = None) -> ToolCallResult:
         """Answer a call of the meta-tool. A bad call or a failing handler gives a result with an `error`.
@@ -205,11 +222,14 @@ class ToolPickr:
             action = echo(call.get("action"))
             if action == "search":
                 return self._search(read_queries(call.get("queries")), context)
-            if action != "execute":
-                raise ToolCallError(f"Unknown action: '{action}'. It must be 'search' or 'execute'.")
+            if action != "execute" and not (action == "view" and self.cards):
+                others = "'view' or 'execute'" if self.cards else "'execute'"
+                raise ToolCallError(f"Unknown action: '{action}'. It must be 'search' or {others}.")
             name = echo(call.get("tool_name")) or None
             tool = self._resolve(call.get("tool_name"), context)
             name = listed_name(tool, self.selector.catalog.snapshot())
+            if action == "view":
+                return ToolCallResult(action, True, describe(tool, self.selector.catalog.snapshot()), name)
             return self._execute(tool, name, read_object(call.get("tool_arguments"), "tool_arguments"))
         except ToolCallError as error:
             return ToolCallResult(action, False, tool_name=name, error=str(error))
@@ -222,13 +242,15 @@ class ToolPickr:
         listing = self._listing(self._found(queries, None, context))
         return ToolCallResult("search", True, {"available_tools": listing})
 
-    def _listing(self, tools: list[Tool]) -> list[dict[str, Any]]:
+    def _listing(self, matches: list[Match]) -> list[dict[str, Any]]:
         """What the model learns about the tools that a search found."""
+        if self.cards:
+            return [self.selector.card_packer(m.tool, m.score).model_dump(mode="json") for m in matches]
         snapshot = self.selector.catalog.snapshot()
-        return [describe(tool, snapshot) for tool in tools]
+        return [describe(match.tool, snapshot) for match in matches]
 
-    def _found(self, queries: list[str], top_k: int | None, context: Any) -> list[Tool]:
-        found = {m.tool.id: m.tool for query in queries for m in self._matches(query, top_k, context)}
+    def _found(self, queries: list[str], top_k: int | None, context: Any) -> list[Match]:
+        found = {m.tool.id: m for query in queries for m in self._matches(query, top_k, context)}
         return list(found.values())
 
     def _matches(self, query: str, top_k: int | None, context: Any) -> list[Match]:

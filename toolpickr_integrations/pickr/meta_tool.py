@@ -46,6 +46,28 @@ META_TOOL = Tool(
     },
 )
 
+CARD_INSTRUCTIONS = """\
+More tools are available than you can see. You reach them through the `toolpickr` tool, in three steps.
+
+1. Call it with action "search". In `queries`, write one short phrase for each thing that you need to do.
+2. Call it with action "view" and, as `tool_name`, the id of a tool that fits. The answer has its parameters.
+3. Call it with action "execute", the same `tool_name`, and `tool_arguments` that follow those parameters.
+
+If no tool fits, search in other words before you say that the task cannot be done."""
+
+CARD_META_TOOL = Tool(
+    name=META_TOOL.name,
+    description=f"{META_TOOL.description} View a tool's parameters before you execute it.",
+    parameters={
+        **META_TOOL.parameters,
+        "properties": {
+            **META_TOOL.parameters["properties"],
+            "action": {"type": "string", "description": 'One of "search", "view" and "execute".'},
+            "tool_name": {"type": "string", "description": "To view or execute: an id from a search."},
+        },
+    },
+)
+
 
 def read_object(value: object, what: str) -> dict[str, Any]:
     """An object, given as one or as JSON text. Nothing at all counts as an empty one."""

@@ -10,7 +10,7 @@ from .scoring import Match, Reranker
 class CrossEncoderReranker:
     """Adds a little of the model's logit to each score. Replacing the score with it measures worse."""
 
-    def __init__(self, model: str, weight: float = 0.01) -> None:
+    def __init__(self, model: str, weight: float = 0.03) -> None:
         from ..models.cross_encoder import load_cross_encoder
 
         self._model = load_cross_encoder(model)
