@@ -17,6 +17,7 @@ from .access import Allow, called_tool, catalog_and_rule, tool_filter
 from .access import Filter as Filter
 from .binding import BindingPolicy, bound_tools, check_count
 from .cards import CardPacker, card
+from .browsing import Page, page
 from .catalog import Catalog
 from .conversation import Event, Request, read_conversation
 from .errors import ConfigurationError, shorten
@@ -25,11 +26,13 @@ from .models.loading import DEFAULT_EMBEDDER, load_embedder
 from .ranking.failures import Failures
 from .ranking.followups import subject_words
 from .ranking.index import LiveIndex
+from .ranking.navigation import Navigator, load_navigator
 from .ranking.prerequisites import prerequisites
 from .ranking.ranker import Ranker
 from .ranking.rerank import load_reranker
 from .ranking.scorers import load_scorers
 from .ranking.scoring import Reranker, Scorer
+from .ranking.tree import Trees
 from .search_tool import SEARCH_TOOL, search_tool
 from .selection import Selection
 from .snapshot import Snapshot
@@ -56,6 +59,7 @@ class ToolSelector:
         weights: By scorer's name, a factor on its usual weight. Zero turns it off.
         usage_log: A file to learn from now, and for the integrations to record to. It holds users' text.
         rerank_depth: How many matches the reranker sees.
+        navigator: Narrows the candidates by the catalog's tree: "beam" or a `Navigator`. None keeps them all.
         card_packer: `card_packer(tool, score)` makes the `Card`s of selections and of browsing.
     """
 
@@ -74,6 +78,7 @@ class ToolSelector:
         scorers: Sequence[str | Scorer] = ("dense", "bm25"),
         weights: Mapping[str, float] | None = None,
         rerank_depth: int = 15,
+        navigator: str | Navigator | None = None,
         card_packer: CardPacker = card,
         usage_log: str | os.PathLike[str] | UsageLog | None = None,
     ) -> None:
@@ -104,8 +109,11 @@ class ToolSelector:
         weights = weights or {}
         loaded = load_scorers(scorers, weights, None if embedder is None else encoder)
         failures = Failures(policy.strict)
+        index = LiveIndex(self.catalog, loaded, weights, failures)
         self._ranker = Ranker(
-            index=LiveIndex(self.catalog, loaded, weights, failures),
+            index=index,
+            trees=Trees(index),
+            navigator=load_navigator(navigator),
             failures=failures,
             reranker=None if reranker is None else load_reranker(reranker),
             rerank_depth=check_count("rerank_depth", rerank_depth),
@@ -203,6 +211,16 @@ class ToolSelector:
     ) -> list[Tool]:
         """Like `bind`, without blocking the event loop."""
         return await asyncio.to_thread(self.bind, messages, context, tool_choice=tool_choice, where=where)
+
+    def browse(self, path: str = "", context: Any = None, *, where: Filter | None = None) -> Page:
+        """The groups and tools directly under `path`, in a tree of the allowed tools. "" is the top.
+
+        Raises:
+            ToolCallError: There is no such path. The message names the nearest, and is meant for the model.
+        """
+        snapshot = self.catalog.snapshot()
+        root = self._ranker.trees.root(snapshot, tool_filter(self.allow, context, where))
+        return page(root, path, lambda tool_id: self.card_packer(snapshot.tools[tool_id], None))
 
     def resolve(self, tool_id: str, context: Any = None, *, where: Filter | None = None) -> Tool:
         """The tool that a model called, bound or not. Only its id will do, as approval rules name ids.

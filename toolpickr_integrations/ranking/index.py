@@ -1,5 +1,6 @@
 """The scorers' indexes, kept in step with a catalog and with what has been learned."""
 
+import bisect
 import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..catalog import Catalog
 from ..errors import ConfigurationError
+from ..models.base import Vectors
 from ..snapshot import Snapshot
 from .dense import DenseIndex, DenseScorer
 from .failures import Failures
@@ -82,6 +84,19 @@ class LiveIndex:
             if (change := self._failures.attempt("usage", adjust)) is not None:
                 weighted["usage"] = change
         return weighted
+
+    def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
+        """A row for each of these tools, once they are embedded. None without a working embedder."""
+        if not any(isinstance(scorer, DenseScorer) for scorer in self._scorers):
+            return None
+        index = self._index
+        if index.snapshot is not snapshot or not index.complete:
+            with self._lock:
+                index = self._update(self._failures, None)
+        dense = index.parts.get(DenseScorer.name)
+        if not isinstance(dense, DenseIndex) or any(key not in index.snapshot.tools for key in ids):
+            return None
+        return dense.matrix[[bisect.bisect_left(index.ids, key) for key in ids]]
 
     def forget_requests(self) -> None:
         """Empty the cache of request vectors, so that a measurement is not flattered by it."""

@@ -1,20 +1,23 @@
-"""The pipeline: retrieve, weigh the history, filter, rerank, cut."""
+"""The pipeline: retrieve, weigh the history, navigate, filter, rerank, cut."""
 
 import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from ..conversation import Event, turn_ends
-from ..errors import ModelError
+from ..errors import ConfigurationError, ModelError, shorten
 from ..snapshot import Snapshot
 from ..tool import Tool
+from .clusters import Rows
 from .failures import Failures
 from .fusion import Evidence, gather
 from .index import Index, LiveIndex
+from .navigation import Navigator
 from .scoring import Match, Reranker, Scores
+from .tree import ToolGroup, Trees
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,9 @@ class Ranker:
     """See `ToolSelector` and `BindingPolicy` for the options."""
 
     index: LiveIndex
+    trees: Trees
     failures: Failures
+    navigator: Navigator | None
     reranker: Reranker | None
     rerank_depth: int
     called_penalty: float
@@ -46,7 +51,13 @@ class Ranker:
         if evidence:
             calls = self._from_calls(events[: ends[-1]], index, evidence)
             depth = max(k, self.rerank_depth) if self.reranker else k
-            matches = list(islice(_candidates(evidence, calls, index, snapshot, keep), depth))
+            total = evidence.total if calls is None else evidence.total + calls
+            columns = _matching(evidence)
+            if self.navigator:
+                root = self.trees.root(index.snapshot, keep)
+                reached = _navigate(self.navigator, evidence.query, root, index, total, depth)
+                columns = np.intersect1d(columns, reached, assume_unique=True)
+            matches = list(islice(_candidates(evidence, calls, total, columns, index, snapshot, keep), depth))
             if self.reranker and matches:
                 reranker, query = self.reranker, evidence.query
                 matches = (
@@ -88,14 +99,36 @@ def _rerank(reranker: Reranker, query: str, matches: list[Match]) -> list[Match]
     return sorted(rescored, key=lambda match: (-match.score, match.tool.id))
 
 
+def _matching(evidence: Evidence) -> Rows:
+    if "dense" in evidence.rows[0].signals:
+        return np.arange(len(evidence.total))
+    # Among tools with no word in common, the order would only be that of the ids.
+    return np.flatnonzero(np.any([row.total > 0 for row in evidence.rows], axis=0))
+
+
+def _navigate(navigator: Navigator, query: str, root: ToolGroup, index: Index, total: Scores, k: int) -> Rows:
+    scores = dict(zip(index.ids, total.tolist(), strict=True))
+    if len(root.ids) < len(scores):
+        scores = {tool_id: scores[tool_id] for tool_id in root.ids}
+    found = navigator.navigate(query, root, scores, k)
+    reached = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else None
+    if reached is None or not all(isinstance(key, str) and key in index.snapshot.tools for key in reached):
+        raise ConfigurationError(
+            f"The navigator {type(navigator).__name__} must return ids of tools in the tree, "
+            f"not {shorten(repr(reached or found), 80)}."
+        )
+    return np.array([bisect.bisect_left(index.ids, key) for key in set(reached)], dtype=np.intp)
+
+
 def _candidates(
-    evidence: Evidence, calls: Scores | None, index: Index, snapshot: Snapshot, keep: Callable[[Tool], bool]
+    evidence: Evidence,
+    calls: Scores | None,
+    total: Scores,
+    columns: Rows,
+    index: Index,
+    snapshot: Snapshot,
+    keep: Callable[[Tool], bool],
 ) -> Iterator[Match]:
-    total = evidence.total if calls is None else evidence.total + calls
-    columns = np.arange(len(total))
-    if "dense" not in evidence.rows[0].signals:
-        # Among tools with no word in common, the order would only be that of the ids.
-        columns = np.flatnonzero(np.any([row.total > 0 for row in evidence.rows], axis=0))
     for position in _best_first(total if len(columns) == len(total) else total[columns]):
         column = int(columns[position])
         # The index may be a step behind, so the tool itself comes from the catalog as it is now.
