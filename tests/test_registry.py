@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from toolpickr_integrations import Catalog, ToolRegistry, ToolSelector
@@ -74,3 +76,22 @@ def test_calls_that_succeed_are_logged(tmp_path):
 def test_a_programs_own_mistakes_raise(options):
     with pytest.raises(ConfigurationError):
         ToolRegistry(TOOLS).execute_tool_calls(**{"calls": [REFUND], **options})
+
+
+@pytest.mark.parametrize("api_format", ["openai-chat", "openai-responses", "anthropic", "gemini"])
+def test_whatever_the_model_sent_can_be_sent_back(api_format):
+    registry = ToolRegistry()
+    registry.register(lambda a: "ran", name="job")
+    sent = [("job", '{"a": 1e999}'), ("job", {"a": float("inf")}), ("job", '{"a": "\ud83d"}'), ("\ud83d", {})]
+    calls = [{"id": str(at), "name": name, "arguments": given} for at, (name, given) in enumerate(sent)]
+    results = registry.execute_tool_calls(calls)
+    assert results["0"] == results["1"] == "Invalid arguments for tool 'job': a number is out of range"
+    messages = registry.build_tool_call_messages(calls, results, api_format)
+    assert json.loads(json.dumps(messages, ensure_ascii=False, allow_nan=False).encode()) == messages
+
+
+def test_calls_are_found_in_a_list_of_anthropic_messages():
+    registry = ToolRegistry()
+    registry.register(lambda: "ran", name="job")
+    message = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "job", "input": {}}]}
+    assert registry.execute_tool_calls([message]) == {"t": "ran"}

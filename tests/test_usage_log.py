@@ -220,3 +220,19 @@ ASKED = {"role": "assistant", "content": "Are you sure?"}
 def test_the_request_is_the_latest_message_and_those_that_it_answers_for(path, messages, requests):
     UsageLog(path).record([*messages, *exchange("tool", "2")], "tool")
     assert list(UsageLog(path)) == [(request, ["tool"]) for request in requests]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda i: {"role": "assistant", "content": [{"type": "tool_use", "id": i, "name": "a"}]},
+        lambda i: {"role": "model", "parts": [{"functionCall": {"id": i, "name": "a"}}]},
+        lambda i: {"type": "function_call", "call_id": i, "name": "a"},
+    ],
+    ids=["anthropic", "gemini", "responses"],
+)
+def test_the_first_call_tells_turns_apart_in_every_layout(path, call):
+    log = UsageLog(path)
+    for ids, name in [("1", "a"), ("2", "b"), ("13", "c")]:
+        log.record([user("go"), *map(call, ids)], name)
+    assert list(log) == [("go", ["a", "c"]), ("go", ["b"])]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .errors import ConfigurationError, shorten
@@ -18,6 +18,7 @@ class Event:
     kind: Literal["user", "assistant", "call", "result"]
     text: str = ""
     tool: str = ""
+    call_id: object = field(default=None, compare=False)
 
 
 _ROLES = {
@@ -87,8 +88,9 @@ def _call_in(block: object) -> object:
 
 def _call(call: object, called: dict[object, str]) -> Event:
     name = str(read_field(read_field(call, "function") or call, "name") or "")
-    called[read_field(call, "call_id", "id")] = name
-    return Event("call", tool=name)
+    call_id = read_field(call, "call_id", "id")
+    called[call_id] = name
+    return Event("call", tool=name, call_id=call_id)
 
 
 def _result(block: object, called: dict[object, str]) -> Event | None:

@@ -58,5 +58,12 @@ async def acall(bound: partial[Any]) -> Any:
     handler: Callable[..., Any] = bound.func
     if isinstance(handler, ForeignHandler):
         return await handler.acall(**bound.keywords)
-    result = bound() if inspect.iscoroutinefunction(handler) else await asyncio.to_thread(bound)
+    result = bound() if inspect.iscoroutinefunction(handler) else await asyncio.to_thread(_run, bound)
     return await result if inspect.isawaitable(result) else result
+
+
+def _run(bound: partial[Any]) -> Any:
+    try:
+        return bound()
+    except StopIteration as error:  # A future cannot hold one, so its waiter would hang.
+        raise RuntimeError("the handler raised StopIteration") from error

@@ -49,12 +49,17 @@ class Snapshot:
         hint = self.suggest(str(name)) or " Add it first, or correct the name."
         raise UnknownToolError(f"The catalog has no tool {shorten(repr(name), 80)}.{hint}")
 
-    def suggest(self, name: str, keep: Callable[[Tool], bool] = lambda tool: True) -> str:
-        """A sentence with up to three ids near `name`, or nothing."""
+    def suggest(
+        self,
+        name: str,
+        keep: Callable[[Tool], bool] = lambda tool: True,
+        label: Callable[[Tool], str] = lambda tool: tool.id,
+    ) -> str:
+        """A sentence with up to three tools whose ids are near `name`, or nothing."""
         from rapidfuzz import fuzz, process
 
         near = process.extract(
             name[:100], sorted(self.tools), scorer=fuzz.WRatio, processor=str.lower, score_cutoff=70, limit=50
         )
         ids = [tool_id for tool_id, _, _ in near if keep(self.tools[tool_id])][:3]
-        return f" Did you mean: {', '.join(ids)}?" if ids else ""
+        return f" Did you mean: {', '.join(label(self.tools[i]) for i in ids)}?" if ids else ""

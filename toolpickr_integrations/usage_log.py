@@ -2,11 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from .conversation import Event, Request, read_conversation, turn_ends
+from .conversation import Event, Request, read_conversation, read_field, turn_ends
 from .errors import ConfigurationError, shorten
 from .files.usage_rows import Row, append_row, check_file, newest_rows
 from .ranking.followups import Lead, is_bare_reply
@@ -105,15 +104,11 @@ def _request(events: Sequence[Event]) -> str:
 def _turn_ids(messages: Request) -> list[str]:
     first_call = None
     for message in () if isinstance(messages, str) else reversed(messages):
-        if turn_ends(read_conversation([message])):
-            return [str(found) for found in (_get(message, "id"), first_call) if found]
-        if calls := _get(message, "tool_calls"):
-            first_call = _get(calls[0], "id")
+        events = read_conversation([message])
+        if turn_ends(events):
+            return [str(found) for found in (read_field(message, "id"), first_call) if found]
+        first_call = next((event.call_id for event in events if event.kind == "call"), first_call)
     return []
-
-
-def _get(item: object, key: str) -> Any:
-    return item.get(key) if isinstance(item, Mapping) else getattr(item, key, None)
 
 
 def _bounded(request: str) -> str:

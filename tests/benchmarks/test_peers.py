@@ -1,4 +1,4 @@
-"""The harness, on the peers that the test environment has. toolpickr is only in the peers' own."""
+"""The harness, on every peer."""
 
 import json
 
@@ -24,11 +24,6 @@ def write_set(folder, *queries):
     for kind, rows in {"tools": tools, "queries": queries}.items():
         (folder / f"{kind}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return folder
-
-
-@pytest.fixture(autouse=True)
-def without_toolpickr(monkeypatch):
-    monkeypatch.delitem(PEERS, "toolpickr")
 
 
 def test_recall_counts_the_first_five(tmp_path):

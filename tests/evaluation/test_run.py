@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from tests.sample_tools import TOOLS
-from toolpickr_integrations import Catalog, Tool, ToolSelector, evaluation
+from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector, evaluation
 from toolpickr_integrations.errors import ConfigurationError, MissingExtraError, ModelError, UnknownToolError
 from toolpickr_integrations.evaluation import evaluate
 from toolpickr_integrations.tokens import schema_tokens
@@ -174,3 +174,10 @@ def test_only_frames_and_plots_need_the_extra(monkeypatch):
     for method in (report.to_dataframe, report.plot_recall):
         with pytest.raises(MissingExtraError, match=r"\[notebooks\]"):
             method()
+
+
+def test_a_registrys_rule_holds_for_retrievers_given_by_name():
+    registry = ToolRegistry(TOOLS, allow=lambda tool, denied: tool.id != denied)
+    report = evaluate(registry, CASES[:2], 2, ["all-tools", "bm25"], context="get_weather")
+    assert [report[name].figures["recall"] for name in ("all-tools", "bm25")] == [0.5, 0.5]
+    assert report["all-tools"].figures["tokens"] == schema_tokens(t for t in CATALOG if t.id != "get_weather")

@@ -139,6 +139,10 @@ def nested(levels):
         (nested(11), "openai", True, "properties"),
         (obj(a={"$ref": "#"}), "anthropic", True, r"\$ref"),
         (obj(a={**INT, "minimum": 1}), "anthropic", True, "minimum"),
+        (obj(a={**TEXT, "pattern": r"^(?!\.)[a-z.]+$"}), "openai", True, "pattern"),
+        (obj(a={**TEXT, "pattern": r"(a)\1"}), "anthropic", True, "pattern"),
+        (obj(a={**TEXT, "pattern": r"\bx"}), "anthropic", True, "pattern"),
+        (obj(a={"type": "array", "items": INT, "enum": [[1]]}), "anthropic", True, "enum"),
         (obj(año=INT), "anthropic", False, "properties"),
         (obj(a={"type": "float"}), "gemini", False, "type"),
         (obj(a="string"), "openai", False, "properties"),
@@ -168,3 +172,8 @@ def test_null_runs_with_the_default_unless_it_is_a_value():
         tool.run({"stops": None})
     by_hand = Tool(name="a", parameters=obj(n=INT), handler=lambda n=3: n)
     assert by_hand.run({"n": None}) == 3
+
+
+@pytest.mark.parametrize("pattern", [r"\(?=", r"[(?!]", r"\\b\\1", r"(?:a|b)+"])
+def test_a_pattern_that_only_looks_unsupported_is_kept(pattern):
+    assert export(obj(a={**TEXT, "pattern": pattern}), "anthropic")["properties"]["a"]["pattern"] == pattern

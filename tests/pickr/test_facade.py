@@ -1,4 +1,6 @@
+import asyncio
 import json
+import sys
 
 import pytest
 from hypothesis import given
@@ -210,3 +212,24 @@ def test_anything_gives_a_short_result(args, auto_execute):
 def test_the_default_embedder_takes_any_query(noise, caplog):
     assert "get_weather" in names(search(make(semantic_weight=0.5), [f"weather forecast {noise}"]))
     assert not caplog.records
+
+
+@pytest.mark.parametrize("handler", [lambda: sys.exit(2), lambda: next(iter([]))], ids=["exit", "stop"])
+def test_a_handler_can_neither_end_nor_hang_the_loop(handler):
+    pickr = make([Tool(name="job", handler=handler)])
+    awaited = asyncio.run(asyncio.wait_for(pickr.ahandle_tool_call(call("job")), 20))
+    for result in (pickr.handle_tool_call(call("job")), awaited):
+        assert result.executed and result.error.startswith("Tool execution failed")
+
+
+@pytest.mark.parametrize("auto_execute", [True, False])
+def test_nulls_and_errors_are_the_same_whoever_runs_the_call(auto_execute):
+    schema = {"type": "object", "properties": {"cc": {"type": "string"}}}
+    pickr = make(
+        [Tool(name="mail.send", parameters=schema, handler=lambda **given: given)], auto_execute=auto_execute
+    )
+    data = pickr.handle_tool_call(call("mail.send", {"cc": None})).data
+    assert data["result" if auto_execute else "tool_arguments"] == {}
+    error = pickr.handle_tool_call(call("mail.send", {"cc": 1})).error
+    assert error.startswith("Invalid arguments for tool 'mail.send'")
+    assert pickr.handle_tool_call(call("mail_send")).error.endswith("Did you mean: mail.send?")

@@ -1,7 +1,7 @@
 """What one retriever did on each case, and the figures that follow from it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -60,21 +60,28 @@ class Result:
     """
 
     def __init__(
-        self, cases: Sequence[Case], outcomes: Sequence[Outcome] | None, k: int, depth: int, all_tokens: int
+        self,
+        cases: Sequence[Case],
+        outcomes: Sequence[Outcome] | None,
+        k: int,
+        depth: int,
+        allowed: Mapping[str, int],
     ) -> None:
         self.outcomes = outcomes
         self._cases = cases
         self._k = k
         self._depth = depth
-        self._all_tokens = all_tokens
+        self._allowed = allowed  # What `all-tools` sends: the tokens of each tool, by id.
+        self._all_tokens = sum(allowed.values())
         self._labelled = [outcome for outcome in outcomes or () if outcome.case.relevant]
 
     @cached_property
     def scores(self) -> dict[str, list[float]]:
         """For each measure that applies, its value on every case that needs a tool."""
         if self.outcomes is None:
-            ones = [1.0 for case in self._cases if case.relevant]
-            return {"recall": ones, "complete": ones} if ones else {}
+            found = [[i in self._allowed for i in case.relevant] for case in self._cases if case.relevant]
+            complete = [float(all(row)) for row in found]
+            return {"recall": [*map(fmean, found)], "complete": complete} if found else {}
         rows = [score_ranking(o.selected, o.case.relevant, self._k) for o in self._labelled]
         return {name: [row[name] for row in rows] for name in METRICS} if rows else {}
 

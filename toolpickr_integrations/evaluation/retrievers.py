@@ -1,8 +1,10 @@
 """From what a user passes as `retrievers=` to labelled selectors."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
+from ..access import Allow
 from ..binding import BindingPolicy
 from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
@@ -53,14 +55,17 @@ def _checked(retriever: object, embedder: object) -> Retriever:
     return name
 
 
-def build_selector(name: str, catalog: Catalog, embedder: object, reranker: str | Reranker) -> ToolSelector:
+def build_selector(
+    name: str, catalog: Catalog, allow: Allow | None, embedder: object, reranker: str | Reranker
+) -> ToolSelector:
     policy = BindingPolicy(strict=True)  # A failing model must not be measured as lexical search.
+    build = partial(ToolSelector, catalog, allow=allow, policy=policy)
     if name in _LEXICAL:
-        return ToolSelector(catalog, embedder=None, scorers=[name], policy=policy)
+        return build(embedder=None, scorers=[name])
     if name == "embeddings":
-        return ToolSelector(catalog, embedder=embedder, scorers=["dense"], policy=policy)
+        return build(embedder=embedder, scorers=["dense"])
     second_stage = reranker if name == "hybrid+rerank" else None
-    return ToolSelector(catalog, embedder=embedder, reranker=second_stage, policy=policy)
+    return build(embedder=embedder, reranker=second_stage)
 
 
 def forget_requests(selector: ToolSelector) -> None:

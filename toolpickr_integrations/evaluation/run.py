@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..access import tool_filter
 from ..binding import check_count
 from ..display import progress_bar
 from ..errors import ConfigurationError, UnknownToolError, shorten
@@ -45,14 +46,15 @@ def evaluate(
     """Measure how often each retriever finds the tools that the cases need, and at what cost.
 
     Args:
-        catalog: A `Catalog`, a list of tools or a catalog file.
+        catalog: A `Catalog`, a list of tools, a catalog file or a `ToolRegistry`, whose `allow` holds
+            for the retrievers given by name.
         cases: A file or a list of dicts; see `read_cases`.
         k: How many tools to select. It also stands in for a `ToolSelector`'s own k.
         retrievers: `all-tools`, `bm25`, `tfidf`, `fuzzy`, `embeddings`, `hybrid`, `hybrid+rerank` or
             `ToolSelector`s, as a list or by labels of your own.
         baseline: The label that the others are compared with. The default is the first that ranks.
         embedder: For the retrievers given by name, as is `reranker`.
-        context: Passed to a selector's `allow`.
+        context: Passed to `allow`.
         depth: How far the curves go. A depth of k saves a second search for each case.
         seed: Of the bootstrap.
         progress: Whether to show progress bars. By default, terminals and notebooks get them.
@@ -65,7 +67,7 @@ def evaluate(
         raise ConfigurationError(
             f"The baseline {shorten(repr(baseline), 60)} is not evaluated. Use one of: {', '.join(labelled)}."
         )
-    catalog = as_catalog(catalog)
+    allow, catalog = getattr(catalog, "allow", None), as_catalog(catalog)
     if not len(catalog):
         raise ConfigurationError("The catalog has no tools. Add some before you evaluate it.")
     checked = read_cases(cases, catalog)
@@ -76,14 +78,14 @@ def evaluate(
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
     size = functools.cache(lambda tool: schema_tokens([tool]))
-    all_tokens = sum(map(size, catalog))
+    allowed = {tool.id: size(tool) for tool in filter(tool_filter(allow, context), catalog)}
     depth = min(max(k, depth), len(catalog))
     results = {}
     for label, retriever in labelled.items():
         outcomes: list[Outcome] | None = None
         if retriever != ALL_TOOLS:
             if isinstance(retriever, str):
-                retriever = build_selector(retriever, catalog, embedder, reranker)
+                retriever = build_selector(retriever, catalog, allow, embedder, reranker)
             retriever.prepare(progress=progress)
             retriever.select("Warm up the models.", k, context)
             forget_requests(retriever)
@@ -92,7 +94,7 @@ def evaluate(
                 for case in checked:
                     outcomes.append(_run(retriever, case, k, depth, context, size))
                     report(len(outcomes), len(checked))
-        results[label] = Result(checked, outcomes, k, depth, all_tokens)
+        results[label] = Result(checked, outcomes, k, depth, allowed)
     return Report(results, checked, len(catalog), k, baseline, seed, is_estimate())
 
 

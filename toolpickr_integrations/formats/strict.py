@@ -5,6 +5,7 @@ stands for one that is left out. Whatever else would change what is accepted is 
 """
 
 import json
+import re
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -28,6 +29,8 @@ _TYPED = frozenset().union(*_BY_TYPE.values())
 _OPENAI_RULES = _TYPED | {"type", "enum", "const"}
 _ANTHROPIC_RULES = _OPENAI_RULES - BOUNDS - {"maxItems", "minLength", "maxLength"}
 _STRING_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+# Any other escape, and a class of characters, is matched whole, so that nothing in it is taken for syntax.
+_REGEX_SYNTAX = re.compile(r"(?P<both>\(\?<?[=!]|\\[1-9k])|(?P<anthropic>\\[bB])|\\.|\[(?:\\.|[^]\\[])*]")
 _NO_EFFECT = {"uniqueItems": False, "minLength": 0, "minItems": 0, "minProperties": 0}
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _NOTHING: tuple[Any, ...] = (False, {"not": {}})  # zod writes the second for `undefined`.
@@ -83,9 +86,8 @@ class _Writer:
         for keyword in _TYPED.difference(*(_BY_TYPE.get(kind, ()) for kind in kinds)):
             rules.pop(keyword, None)  # It speaks of another type.
         for keyword, value in rules.items():
-            known = keyword in (_ANTHROPIC_RULES if self.anthropic else _OPENAI_RULES)
-            if not known or (self.anthropic and keyword == "minItems" and value > 1):
-                raise _refusal(keyword, path, "is not supported", "Say it in the description instead")
+            if problem := self._unsupported(keyword, value):
+                raise _refusal(keyword, path, problem, "Say it in the description instead")
         result = {**_notes(node), **rules, "type": kinds[0] if len(kinds) == 1 else kinds}
         if "array" in kinds:
             if rules.get("items", True) in (True, {}):
@@ -94,6 +96,17 @@ class _Writer:
         if "object" in kinds:
             result.update(self._object(rules, path))
         return result
+
+    def _unsupported(self, keyword: str, value: Any) -> str:
+        known = keyword in (_ANTHROPIC_RULES if self.anthropic else _OPENAI_RULES)
+        if not known or (self.anthropic and keyword == "minItems" and value > 1):
+            return "is not supported"
+        if self.anthropic and keyword == "enum" and any(isinstance(each, (dict, list)) for each in value):
+            return "holds an object or an array, which is not supported"
+        for found in _REGEX_SYNTAX.finditer(value) if keyword == "pattern" else ():
+            if found["both"] or (self.anthropic and found["anthropic"]):
+                return f"uses '{found[0]}', which is not supported"
+        return ""
 
     def _object(self, node: Node, path: str) -> Node:
         properties, required = node.get("properties", {}), node.get("required", [])

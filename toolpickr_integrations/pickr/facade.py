@@ -17,6 +17,7 @@ from ..adapters import to_tools
 from ..binding import check_count
 from ..catalog import Catalog
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, shorten
+from ..formats import drop_null_optionals
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
 from ..ranking.scoring import Match, Reranker
 from ..schema import argument_problems
@@ -46,7 +47,7 @@ class _Ready:
     def returned(self, result: object) -> ToolCallResult:
         return ToolCallResult("execute", True, {"result": result}, self.name, executed=True)
 
-    def raised(self, error: Exception) -> ToolCallResult:
+    def raised(self, error: BaseException) -> ToolCallResult:
         message = f"Tool execution failed: {shorten(str(error) or type(error).__name__, 500)}"
         return ToolCallResult("execute", False, {}, self.name, message, executed=True)
 
@@ -197,7 +198,7 @@ class ToolPickr:
             return self._traced(step)
         try:
             result = step.returned(handlers.call(step.call))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             result = step.raised(error)
         return self._traced(result)
 
@@ -210,7 +211,7 @@ class ToolPickr:
             return self._traced(step)
         try:
             result = step.returned(await handlers.acall(step.call))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             result = step.raised(error)
         return self._traced(result)
 
@@ -272,7 +273,8 @@ class ToolPickr:
         snapshot = self.selector.catalog.snapshot()
         named = snapshot.named(name)
         if not named:
-            hint = snapshot.suggest(name, allowed) or " Search for it first."
+            near = snapshot.suggest(name, allowed, lambda tool: listed_name(tool, snapshot))
+            hint = near or " Search for it first."
             raise ToolCallError(f"Tool '{echo(name)}' not found in registry.{hint}")
         if len(named) == 1:
             return self.selector.resolve(named[0].id, context)
@@ -281,11 +283,12 @@ class ToolPickr:
         raise ToolCallError(f"Tool '{echo(name)}' is not allowed here.")
 
     def _execute(self, tool: Tool, name: str, arguments: dict[str, Any]) -> ToolCallResult | _Ready:
+        arguments = drop_null_optionals(tool.parameters, arguments)
         if self.auto_execute and tool.handler is not None:
             try:
                 return _Ready(name, bind_arguments(tool, arguments))
-            except ToolCallError:
-                raise
+            except ToolCallError as error:
+                raise ToolCallError(str(error).replace(f"'{tool.id}'", f"'{name}'", 1)) from None
             except Exception as error:  # A validator in the handler's type hints may raise anything.
                 problems = [shorten(str(error))]
         elif not (problems := argument_problems(tool.parameters, arguments)):

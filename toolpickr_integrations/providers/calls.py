@@ -62,6 +62,10 @@ class Call:
             value = {} if value is None else copy_json(value)
         except ValueError as error:
             self._refuse(f"the object {error}")
+        try:
+            json.dumps(value, allow_nan=False)
+        except ValueError:  # 1e999 is read as infinity, which no SDK can send back.
+            self._refuse("a number is out of range")
         if not isinstance(value, dict):
             self._refuse(f"expected an object, not {type(value).__name__}")
         return value
@@ -115,7 +119,10 @@ def _items(reply: object) -> list[Any]:
 
 
 def _holds_calls(item: object) -> bool:
-    return read_field(item, "tool_calls", "parts") is not None
+    content = read_field(item, "content")
+    blocks = content if isinstance(content, (list, tuple)) else ()
+    in_blocks = any(read_field(block, "type") == "tool_use" for block in blocks)
+    return in_blocks or read_field(item, "tool_calls", "parts") is not None
 
 
 def _read_call(item: object) -> Call | None:
@@ -143,4 +150,11 @@ def _read_call(item: object) -> Call | None:
         return None
     call_id, name = read_field(holder, "call_id", "id"), read_field(body, "name")
     arguments = read_field(body, "arguments", "input", "args")
-    return Call("" if call_id is None else str(call_id), str(name or ""), arguments, item, api_format)
+    return Call(
+        "" if call_id is None else str(call_id), sendable(str(name or "")), arguments, item, api_format
+    )
+
+
+def sendable(text: str) -> str:
+    """A lone surrogate, as in a file's name or half an emoji, would fail the whole next request."""
+    return text.encode(errors="backslashreplace").decode()

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from ..conversation import read_field
 from ..errors import ConfigurationError, ToolCallError, shorten
 from ..formats import canonical_format
-from .calls import Call, Text, read_reply
+from .calls import Call, Text, read_reply, sendable
 from .results import FoundTools, ToolFailure
 
 Message = dict[str, Any]
@@ -156,13 +156,16 @@ def _spoken(item: object) -> str:
 
 def _arguments_object(call: Call) -> dict[str, Any]:
     try:
-        return call.parsed_arguments()
+        text = json.dumps(call.parsed_arguments(), ensure_ascii=False)
+        return dict(json.loads(text.encode(errors="replace")))  # Without lone surrogates.
     except ToolCallError:  # The call's result says what was wrong.
         return {}
 
 
 def _arguments_text(call: Call) -> str:
-    return call.arguments if isinstance(call.arguments, str) else json.dumps(_arguments_object(call))
+    return (
+        sendable(call.arguments) if isinstance(call.arguments, str) else json.dumps(_arguments_object(call))
+    )
 
 
 def _as_text(call: Call, result: object) -> tuple[str, bool]:
@@ -170,8 +173,7 @@ def _as_text(call: Call, result: object) -> tuple[str, bool]:
     if isinstance(result, BaseException):
         result = ToolFailure.from_exception(call.name, result)
     if isinstance(result, str):
-        # A lone surrogate, as in a file's name, would fail the whole request.
-        return result.encode(errors="backslashreplace").decode(), isinstance(result, ToolFailure)
+        return sendable(result), isinstance(result, ToolFailure)
     try:
         written = to_json(result, fallback=_as_data, bytes_mode="base64", inf_nan_mode="strings")
     except Exception as error:
