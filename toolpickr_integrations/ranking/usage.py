@@ -22,7 +22,6 @@ OWN_VECTOR_WEIGHT = 2.0
 NEIGHBOUR_TEMPERATURE = 0.05
 DESCRIPTION_BONUS = 0.1
 WORD_WEIGHT = 0.01
-BASE_WEIGHT = 0.5
 SAME_REQUEST = 0.95
 PARTNER_SHARE = 0.5
 PARTNER_GAP = 0.1
@@ -111,7 +110,7 @@ class UsageIndex:
         # A request for three tools says a third as much about each.
         self._shares = 1 / np.array(list(map(len, self._labels)), dtype=np.float32)[self._members]
         # The more requests the tools have, the less their own text counts.
-        self._base_weight = BASE_WEIGHT * min(len(groups) / len(requests), 1)
+        self._base_weight = min(len(groups) / len(requests), 1) ** 1.5
         self._partners = _partners(self._labels)
         words = [list(dict.fromkeys(terms(request))) for request in requests]
         self._words = Postings(
