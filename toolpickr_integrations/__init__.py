@@ -1,11 +1,14 @@
 """Give an agent only the tools it needs."""
 
 from .binding import BindingPolicy
+from .browsing import Page
 from .cards import Card
 from .catalog import Catalog
 from .errors import ToolPickrError
 from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
+from .ranking.navigation import Navigator
 from .ranking.scoring import Match, Reranker, Scorer
+from .ranking.tree import ToolGroup
 from .registry import ToolRegistry
 from .selection import Selection
 from .selector import ToolSelector
@@ -19,6 +22,8 @@ __all__ = [
     "Card",
     "Catalog",
     "Match",
+    "Navigator",
+    "Page",
     "Parameters",
     "Property",
     "Reranker",
@@ -28,6 +33,7 @@ __all__ = [
     "Tool",
     "ToolCallResult",
     "ToolDefinition",
+    "ToolGroup",
     "ToolPickr",
     "ToolPickrError",
     "ToolRegistry",

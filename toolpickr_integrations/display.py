@@ -34,7 +34,7 @@ def print_selection(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> 
     print_table(_SELECTION_COLUMNS, _selection_rows(matches, prerequisites))
 
 
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int = _MAX_CELL) -> None:
     """Print to stdout. Long cells are cut, and the first column is kept on one line where it fits."""
     from rich import box
     from rich.console import Console
@@ -44,7 +44,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 
     def cells(row: Sequence[Cell]) -> list[Text]:
-        encoded = (_cell(value).encode(console.encoding, "backslashreplace") for value in row)
+        encoded = (_cell(value, longest).encode(console.encoding, "backslashreplace") for value in row)
         return [Text(text.decode(console.encoding)) for text in encoded]
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -120,9 +120,9 @@ def _count(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}{cut}"
 
 
-def _cell(value: Cell) -> str:
+def _cell(value: Cell, longest: int = _MAX_CELL) -> str:
     text = f"{value:.3f}" if isinstance(value, float) else str(value)
-    return printable(shorten(" ".join(text.split()), _MAX_CELL))
+    return printable(shorten(" ".join(text.split()), longest))
 
 
 def escape_html(text: str) -> str:

@@ -16,8 +16,8 @@ import platformdirs
 from .access import Allow, called_tool, catalog_and_rule, tool_filter
 from .access import Filter as Filter
 from .binding import BindingPolicy, bound_tools, check_count
-from .cards import CardPacker, card
 from .browsing import Page, page
+from .cards import CardPacker, card
 from .catalog import Catalog
 from .conversation import Event, Request, read_conversation
 from .errors import ConfigurationError, shorten

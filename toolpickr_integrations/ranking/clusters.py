@@ -35,6 +35,10 @@ def _halves(vectors: Vectors) -> NDArray[np.bool_]:
         direction = np.einsum("i,ij->j", along / (np.abs(along).max() or 1), centred)
         along = inner_products(direction[None], centred)[0]
     side = along > 0
+    if 0 < side.sum() < len(side):
+        side = np.isin(
+            np.arange(len(side)), _settled(vectors, [np.flatnonzero(side), np.flatnonzero(~side)])[0]
+        )
     if max(side.sum(), (~side).sum()) > _limit(len(side)):  # Equal rows, or a few outliers.
         side = np.zeros(len(side), dtype=np.bool_)
         side[np.argsort(along, kind="stable")[: len(side) // 2]] = True

@@ -3,9 +3,9 @@
 import functools
 import heapq
 import math
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -17,12 +17,15 @@ from .words import split_identifiers, terms
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}]+")
 _SENTENCE_END = regex.compile(r"(?<=.{30}\.)\s|\n\s*\n|\n\s*(?:Args|Parameters):")
 _OPENING = 160
-_LONGEST_PHRASE = 6
+_LONGEST_PHRASE = 14
 _LONGEST_WORD = 24
 _DESCRIPTION_WEIGHT = 0.3
-_COVERED = 0.35
-_CANDIDATES = 60
-_DIMENSIONS = 512
+_PLAIN_WEIGHT = 0.2
+_BRAND_WEIGHT = 0.12
+_MANY = 100
+_COVERED = 0.25
+_CANDIDATES = 100
+_VOCABULARY = 768
 # These say how a tool acts or how it is documented, and little about its subject.
 _PLAIN = frozenset(
     terms("""add all based by create delete describe details each fetch find function get given information
@@ -31,17 +34,23 @@ _PLAIN = frozenset(
 )
 
 
+class WordCounts(NamedTuple):
+    """Of `tools` tools, how many use each term."""
+
+    tools: int
+    users: Mapping[str, int]
+
+
 class Topics:
     """The words of a snapshot's tools, read when they are first needed. Tools are given by id."""
 
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self._words = functools.cache(lambda tool_id: _weighted_words(tools[tool_id]))
 
-    def counts(self, ids: Iterable[str]) -> Counter[str]:
-        """How many of these tools use each term."""
-        return Counter(term for tool_id in ids for term in self._words(tool_id))
+    def counts(self, ids: Sequence[str]) -> WordCounts:
+        return WordCounts(len(ids), Counter(term for tool_id in ids for term in self._words(tool_id)))
 
-    def keywords(self, ids: Sequence[str], among: Mapping[str, int], count: int, known: str) -> list[str]:
+    def keywords(self, ids: Sequence[str], among: WordCounts, count: int, known: str) -> list[str]:
         """Words that set these tools apart from those counted in `among`, and together cover most of them.
 
         Args:
@@ -57,30 +66,37 @@ class Topics:
 
         def rank(term: str) -> tuple[float, str]:
             reach = sum(weight * uncovered[tool_id] for tool_id, weight in users[term].items())
-            return -reach * math.sqrt(len(users[term]) / among[term]), term
+            # A word's share in this group, beyond what any word would have by chance.
+            excess = len(users[term]) / among.users[term] - 0.9 * len(ids) / among.tools
+            # Among many tools, a word that only one uses is most often a brand.
+            brand = among.users[term] == 1 and among.tools > _MANY
+            return -reach * math.sqrt(max(excess, 0.001)) * (_BRAND_WEIGHT if brand else 1), term
 
         candidates, chosen = heapq.nsmallest(_CANDIDATES, users, key=rank), list[str]()
         while candidates and len(chosen) < count:
             candidates.remove(term := min(candidates, key=rank))
             spellings = Counter(self._words(tool_id)[term][0] for tool_id in users[term])
-            chosen.append(spellings.most_common(1)[0][0])
+            if (word := spellings.most_common(1)[0][0]) in chosen:
+                continue
+            chosen.append(word)
             for tool_id in users[term]:
                 uncovered[tool_id] *= _COVERED
         return chosen
 
     def vectors(self, ids: Sequence[str]) -> Vectors:
-        """TF-IDF, hashed to a fixed width. A word of one tool alone cannot bring two together."""
-        counts = self.counts(ids)
+        """TF-IDF of the commonest words, which count for more the more tools they can bring together."""
+        users = self.counts(ids).users
+        shared = (term for term, count in users.items() if 1 < count < len(ids))
+        vocabulary = heapq.nsmallest(_VOCABULARY, shared, key=lambda term: (-users[term], term))
         cells = {
-            term: (zlib.crc32(term.encode()) % _DIMENSIONS, math.log(len(ids) / count))
-            for term, count in counts.items()
-            if count > 1
+            term: (column, math.log(len(ids) / users[term]) * math.log(users[term]))
+            for column, term in enumerate(vocabulary)
         }
-        matrix = np.zeros((len(ids), _DIMENSIONS), dtype=np.float32)
+        matrix = np.zeros((len(ids), max(len(cells), 1)), dtype=np.float32)
         for row, tool_id in zip(matrix, ids, strict=True):
             for term, (_, weight) in self._words(tool_id).items():
                 if cell := cells.get(term):
-                    row[cell[0]] += weight * cell[1]
+                    row[cell[0]] = weight * cell[1]
         return normalise(matrix)
 
 
@@ -90,7 +106,7 @@ def _weighted_words(tool: Tool) -> dict[str, tuple[str, float]]:
     if len(opening) > _OPENING:
         opening = opening[:_OPENING].rsplit(" ", 1)[0]
     return {
-        term: (word, weight * _DESCRIPTION_WEIGHT if term in _PLAIN else weight)
+        term: (word, weight * _PLAIN_WEIGHT if term in _PLAIN else weight)
         for text, weight in ((opening, _DESCRIPTION_WEIGHT), (split_identifiers(tool.name), 1.0))
         for chunk in text.split()
         for term, word in _chunk_words(chunk)
@@ -105,8 +121,6 @@ def _chunk_words(chunk: str) -> list[tuple[str, str]]:
         found = terms(word[:_LONGEST_WORD])
         if len(found) == 1:
             words.append((found[0], word[:_LONGEST_WORD]))
-        elif found and len(word) <= _LONGEST_PHRASE:
-            words.append((word, word))
-        else:  # In a script without spaces this is a whole clause, and its pairs stand in for words.
-            words += [(pair, pair) for pair in found if len(pair) > 1]
+        else:  # In a script without spaces this is a clause. Its pairs are counted, but cannot be read alone.
+            words += [(pair, word[:_LONGEST_PHRASE]) for pair in found if len(pair) > 1]
     return words

@@ -5,24 +5,26 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
 from ..errors import shorten
-from ..models.base import Vectors
+from ..models.base import Vectors, well_formed
 from ..snapshot import Snapshot
 from ..tool import Tool
 from .clusters import clusters
 from .index import LiveIndex
-from .topics import Topics
+from .topics import Topics, WordCounts
 
 MAX_CHILDREN = 20
-_CLUSTER_SIZE = 16
+_CLUSTER_SIZE = 14
 _TAG_LEVELS = 2
 _KEYWORDS = 8
-_LONGEST_NAME = 40
-_LONGEST_LABEL = 400
+_MOST_KEYWORDS = 14
+_LONGEST_NAME = 48
+_LONGEST_LABEL = 500
 _TREES_KEPT = 16
 _SEPARATORS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
@@ -73,6 +75,10 @@ class Range(ToolGroup):
 def path_step(text: str) -> str:
     """One part of a path, whatever its letter case and punctuation."""
     return _SEPARATORS.sub("-", text.casefold()).strip("-")
+
+
+def _line(name: str) -> str:
+    return shorten(" ".join(well_formed(name).split()), _LONGEST_NAME)
 
 
 @dataclass(frozen=True)
@@ -172,24 +178,24 @@ class _Level:
         if len(named) <= room:
             return [group for _, group in named]
         cuts = [len(named) * n // room for n in range(room + 1)]
-        parts = [named[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+        parts = [named[start:end] for start, end in pairwise(cuts)]
         return [part[0][1] if len(part) == 1 else self._range(part) for part in parts]
 
     def _range(self, named: Sequence[tuple[str, ToolGroup]]) -> ToolGroup:
-        first, last = (shorten(named[end][0], _LONGEST_NAME) for end in (0, -1))
+        first, last = (_line(named[end][0]) for end in (0, -1))
         path = self._new_path("-to-".join(path_step(name).partition("-")[0][:16] for name in (first, last)))
         children = _Children(tuple(self._in_ranges(named, MAX_CHILDREN)), ())
 
         def entries() -> Iterator[str]:
             for name, group in named:
                 words = self._keywords(group.ids, count, name) if (count := 12 // len(named)) else []
-                yield shorten(name, _LONGEST_NAME) + (f" ({', '.join(words)})" if words else "")
+                yield _line(name) + (f" ({', '.join(words)})" if words else "")
 
         def label() -> str:
             if len(listed := ", ".join(entries())) <= _LONGEST_LABEL:
                 return listed
             largest = sorted(named, key=lambda pair: -len(pair[1].ids))[:_KEYWORDS]
-            examples = ", ".join(shorten(name, _LONGEST_NAME) for name, _ in largest)
+            examples = ", ".join(_line(name) for name, _ in largest)
             return f"{len(named)} names from {first} to {last}, such as {examples}"
 
         return Range(path, [i for _, group in named for i in group.ids], label, lambda: children)
@@ -198,20 +204,29 @@ class _Level:
         path = self._new_path(name)
 
         def label() -> str:
-            words = ", ".join(self._keywords(ids, _KEYWORDS, name if titled else ""))
-            if titled:
-                return shorten(name, _LONGEST_NAME) + (words and f": {words}")
-            return words or shorten(f"{ids[0]} to {ids[-1]}", _LONGEST_LABEL)
+            if not titled:
+                return self._topic_label(ids)
+            words = ", ".join(self._keywords(ids, _KEYWORDS, name))
+            return _line(name) + (words and f": {words}")
 
         return ToolGroup(
             path, ids, label, lambda: _Level(self._source, path, ids, tag_levels).by_tag(ids, MAX_CHILDREN)
         )
 
+    def _topic_label(self, ids: Sequence[str]) -> str:
+        """A cluster always has members that its keywords miss, so a small one also names them all."""
+        words = self._keywords(ids, _MOST_KEYWORDS)
+        names = [_line(self._source.tools[tool_id].name) for tool_id in ids]
+        listed = f"{', '.join(words[: _KEYWORDS // 2]) or 'tools'}: {', '.join(names)}"
+        if len(ids) <= MAX_CHILDREN and len(listed) <= _LONGEST_LABEL:
+            return listed
+        return ", ".join(words) or f"{names[0]} to {names[-1]}"
+
     def _keywords(self, ids: Sequence[str], count: int, known: str = "") -> list[str]:
         return self._source.topics.keywords(ids, self._counts, count, f"{self._path} {known}")
 
     @functools.cached_property
-    def _counts(self) -> Counter[str]:
+    def _counts(self) -> WordCounts:
         return self._source.topics.counts(self._ids)
 
     def _new_path(self, name: str) -> str:
