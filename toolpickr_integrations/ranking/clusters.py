@@ -34,7 +34,7 @@ def _halves(vectors: Vectors) -> NDArray[np.bool_]:
     for _ in range(_ROUNDS):
         direction = np.einsum("i,ij->j", along / (np.abs(along).max() or 1), centred)
         along = inner_products(direction[None], centred)[0]
-    side = along > 0
+    side: NDArray[np.bool_] = along > 0
     if 0 < side.sum() < len(side):
         side = np.isin(
             np.arange(len(side)), _settled(vectors, [np.flatnonzero(side), np.flatnonzero(~side)])[0]
