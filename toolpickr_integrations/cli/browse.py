@@ -12,7 +12,6 @@ from ..display import print_table
 from ..models.loading import DEFAULT_EMBEDDER
 from ..selector import ToolSelector
 from .catalogs import load_catalog
-from .catalogs import load_catalog
 from .options import CatalogArgument, EmbedderOption, JsonOption, model_or_none
 
 
