@@ -1,0 +1,116 @@
+"""The proxy in front of real servers, with the SDK's client."""
+
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from toolpickr_integrations import ToolSelector
+from toolpickr_integrations.mcp import UpstreamManager, create_server
+
+from .faulty_server import PNG, entry
+from .test_proxy import FOUR, answer, both_revisions, error, execute, ids
+
+
+def config(servers, **options):
+    return {"mcpServers": servers, "toolpickr": {"embedder": "none", "startup_timeout": 120, **options}}
+
+
+def serve_command(folder, servers, **options):
+    path = folder / "servers.json"
+    path.write_text(json.dumps(config(servers, **options)))
+    return [sys.executable, "-m", "toolpickr_integrations", "serve", str(path)]
+
+
+async def check_pass_through(client):
+    """Through the faulty server under the key "a"."""
+    assert (await execute(client, "a__image")).content[1].data == PNG
+    assert (await execute(client, "a__add", a=1, b=2)).structured_content == {"sum": 3}
+    assert error(await execute(client, "a__fail")) == "The disk is full."
+    before = (await execute(client, "a__status")).structured_content
+    assert "a: 'one' is not of type" in error(await execute(client, "a__add", a="one", b=2))
+    updates = asyncio.Queue()
+
+    async def on_progress(*update):
+        updates.put_nowait(update)
+
+    call = asyncio.create_task(
+        client.call_tool("tool_execute", {"tool_id": "a__sleep"}, progress_callback=on_progress)
+    )
+    async with asyncio.timeout(60):
+        assert await updates.get() == (1, 1, "step 1")
+        call.cancel()
+        while (now := (await execute(client, "a__status")).structured_content)["cancelled"] == before[
+            "cancelled"
+        ]:
+            await asyncio.sleep(0.05)
+    assert now["calls"].count("add") == before["calls"].count("add")
+
+
+@pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+async def test_the_command_in_front_of_official_and_faulty_servers(mode, revision, tmp_path):
+    subprocess.run(["git", "init", "-q", "-b", "trunk", tmp_path], check=True)
+    servers = {
+        "time": {"command": sys.executable, "args": ["-m", "mcp_server_time"]},
+        "git": {"command": sys.executable, "args": ["-m", "mcp_server_git"]},
+        "a": entry("--junk", "--page-size", 2),
+        "old": entry("--legacy"),
+        "missing": {"command": str(tmp_path / "absent")},
+    }
+    command, *args = serve_command(tmp_path, servers, deny=["git.git_reset"])
+    async with Client(StdioServerParameters(command=command, args=args), mode=mode) as client:
+        assert client.protocol_version == revision
+        assert [tool.name for tool in (await client.list_tools()).tools] == FOUR
+        found = await answer(client, "tool_search", queries=["get the current time", "working tree status"])
+        assert [ids(each)[0] for each in found["results"]] == ["time__get_current_time", "git__git_status"]
+        assert list(found["not_ready"]) == ["missing"]
+        assert "git__git_log" in ids(await answer(client, "tool_browse", path="git"))
+        viewed = await answer(client, "tool_view", tool_id="time__get_current_time")
+        assert viewed["inputSchema"]["required"] == ["timezone"]
+        assert "Oslo" in (await execute(client, viewed["id"], timezone="Europe/Oslo")).content[0].text
+        assert "not allowed" in error(await execute(client, "git__git_reset", repo_path=str(tmp_path)))
+        await check_pass_through(client)
+        assert (await execute(client, "old__add", a=2, b=2)).structured_content == {"sum": 4}
+        assert "not retried" in error(await execute(client, "a__crash"))
+        assert "trunk" in (await execute(client, "git__git_status", repo_path=str(tmp_path))).content[0].text
+
+
+@both_revisions
+async def test_a_slow_upstream_holds_up_only_what_needs_it(mode, tmp_path):
+    servers = {
+        "a": entry(),
+        "slow": entry("--wait-for", tmp_path / "go"),
+        "gone": {"command": str(tmp_path / "x")},
+    }
+    server = create_server(config(servers, pinned=["a.echo", "slow.echo"]))
+    async with asyncio.timeout(100), Client(server, mode=mode) as client:
+        search = asyncio.create_task(answer(client, "tool_search", queries=["slow__add"]))
+        waiting = asyncio.create_task(client.call_tool("slow__echo", {"text": "late"}))
+        assert (await client.call_tool("a__echo", {"text": "hi"})).content[0].text == "hi"
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*FOUR, "a__echo"]
+        assert "Did you mean: a__add" in error(await client.call_tool("tool_view", {"tool_id": "a__ad"}))
+        assert "'gone'" in error(await execute(client, "gone__anything"))
+        assert not search.done() and not waiting.done()
+        (tmp_path / "go").touch()
+        assert ids((await search)["results"][0])[0] == "slow__add"
+        assert (await waiting).content[0].text == "late"
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*FOUR, "a__echo", "slow__echo"]
+
+
+async def test_past_the_limit_every_tool_names_the_upstream_that_is_not_ready(tmp_path):
+    server = create_server(config({"slow": entry("--wait-for", tmp_path / "never")}, startup_timeout=0.2))
+    async with asyncio.timeout(60), Client(server) as client:
+        assert "'slow'" in error(await execute(client, "slow__echo", text="hi"))
+        assert "'slow'" in error(await client.call_tool("tool_view", {"tool_id": "slow__echo"}))
+        assert list((await answer(client, "tool_search", queries=["echo"]))["not_ready"]) == ["slow"]
+        assert list((await answer(client, "tool_browse"))["not_ready"]) == ["slow"]
+
+
+async def test_a_manager_or_a_selector_over_it_passes_results_whole_and_stays_open():
+    async with UpstreamManager(config({"a": entry()})) as manager:
+        for source in (manager, ToolSelector(manager.catalog, embedder=None)):
+            async with Client(create_server(source)) as client:
+                await check_pass_through(client)
