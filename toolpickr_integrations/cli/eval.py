@@ -10,6 +10,7 @@ import typer
 from ..evaluation import evaluate
 from ..evaluation.retrievers import ALL_TOOLS, DEFAULT_RERANKER, DEFAULT_RETRIEVERS, NAMES
 from ..models.loading import DEFAULT_EMBEDDER
+from .catalogs import load_catalog
 from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption, model_or_none
 
 
@@ -48,7 +49,7 @@ def evaluate_catalog(
     ]
     with redirect_stdout(sys.stderr):  # Model libraries may print while they load.
         report = evaluate(
-            catalog,
+            load_catalog(catalog),
             cases,
             k,
             names or defaults,

@@ -9,8 +9,11 @@ import typer
 from .. import __version__
 from ..display import printable
 from ..errors import ToolPickrError
+from .browse import browse
 from .eval import evaluate_catalog
+from .install import install_proxy
 from .search import search
+from .serve import serve
 
 app = typer.Typer(
     name="toolpickr",
@@ -52,4 +55,7 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
 
 
 _add_command("search", search)
+_add_command("browse", browse)
 _add_command("eval", evaluate_catalog)
+_add_command("serve", serve)
+_add_command("install", install_proxy)

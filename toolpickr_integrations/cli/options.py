@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 CatalogArgument = Annotated[
-    Path, typer.Argument(metavar="CATALOG", help="A JSON, JSON Lines or YAML file of tools.")
+    Path,
+    typer.Argument(metavar="CATALOG", help="A JSON, JSON Lines or YAML file of tools, or an MCP config."),
 ]
 KOption = Annotated[int, typer.Option("-k", "--k", metavar="N", help="How many tools to select.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

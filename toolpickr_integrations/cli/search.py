@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from ..binding import BindingPolicy
-from ..catalog import Catalog
 from ..display import print_selection
 from ..models.loading import DEFAULT_EMBEDDER
 from ..selector import ToolSelector
+from .catalogs import load_catalog
 from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption, model_or_none
 
 
@@ -27,7 +27,7 @@ def search(
     """Show the tools that would be selected for a request."""
     with redirect_stdout(sys.stderr):  # Model libraries may print while they load.
         selector = ToolSelector(
-            Catalog.from_file(catalog),
+            load_catalog(catalog),
             k=k,
             embedder=model_or_none(embedder),
             reranker=model_or_none(reranker),

@@ -18,7 +18,7 @@ from .documents import OPTIONS_KEY, SERVER_KEYS, lookup, project_folder, read_do
 from .entries import ServerConfig, is_disabled, is_proxy, parse_entry, resolve_entry
 from .variables import WORKSPACE_VARIABLE, Variables
 
-__all__ = ["ConfigSource", "ProxyConfig", "ServerConfig", "read_config"]
+__all__ = ["FORMAT_VERSION", "ConfigSource", "ProxyConfig", "ServerConfig", "read_config", "read_options"]
 
 FORMAT_VERSION = 1
 
@@ -60,7 +60,11 @@ class ProxyConfig(BaseModel):
         """Whether the tool may be found and run. `deny` wins over `allow`."""
         if self.read_only and lookup(tool.metadata, ("annotations", "readOnlyHint")) is not True:
             return False
-        return not _matches(tool, self.deny) and (self.allow is None or _matches(tool, self.allow))
+        names = (tool.id, tool.qualified_name)
+        # The bare name can deny but not allow: any server may give a tool any name.
+        if _matches((*names, tool.name), self.deny):
+            return False
+        return self.allow is None or _matches(names, self.allow)
 
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | ProxyConfig
@@ -86,22 +90,19 @@ def read_config(source: ConfigSource) -> ProxyConfig:
     return _build(read_document(path), path, ())
 
 
-def _matches(tool: Tool, patterns: tuple[str, ...]) -> bool:
-    return any(
-        name == pattern or fnmatchcase(name, pattern)
-        for pattern in patterns
-        for name in (tool.id, tool.qualified_name)
-    )
+def _matches(names: tuple[str, ...], patterns: tuple[str, ...]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
 def _build(document: Mapping[str, Any], path: Path | None, parents: tuple[Path, ...]) -> ProxyConfig:
     where = str(path or "The MCP config")
     folder = path.parent if path else Path.cwd()
-    options = _options(document, where)
+    options = read_options(document, where)
     entries = _entries(document, where)
-    given = options.workspace or (path and project_folder(path)) or os.environ.get(WORKSPACE_VARIABLE)
+    given = options.workspace or (path and project_folder(path))
     project = folder / Path(given).expanduser() if given else None
-    variables = Variables(os.environ, project or Path.cwd(), _input_defaults(document))
+    workspace = project or Path(os.environ.get(WORKSPACE_VARIABLE) or Path.cwd())
+    variables = Variables(os.environ, workspace, _input_defaults(document))
     # Ours hold the proxy's own token and other servers' inputs.
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("TOOLPICKR_")}
     servers = {
@@ -129,11 +130,11 @@ def _build(document: Mapping[str, Any], path: Path | None, parents: tuple[Path, 
         if is_proxy(server.command, server.args):
             # A proxy is never started from a proxy: that could be this one, or one that leads back here.
             del servers[name]
-            options = _take_over(name, served_file(server, folder), servers, options, reading)
+            options = _take_over(name, _served_file(server, folder), servers, options, reading)
     return options.model_copy(update={"servers": servers})
 
 
-def served_file(proxy: ServerConfig, folder: Path) -> Path | None:
+def _served_file(proxy: ServerConfig, folder: Path) -> Path | None:
     """The config file that a `toolpickr serve` command names, if it exists."""
     words = list(proxy.args)
     with suppress(ValueError):
@@ -170,7 +171,7 @@ def _take_over(
     return behind.model_copy(update={**own, **rules})
 
 
-def _options(document: Mapping[str, Any], where: str) -> ProxyConfig:
+def read_options(document: Mapping[str, Any], where: str) -> ProxyConfig:
     # An overlooked `deny` or `read_only` would leave tools open, so near misses are errors.
     for key in map(str, document):
         if key in ("allow", "deny", "pinned", "read_only"):
@@ -197,7 +198,7 @@ def _options(document: Mapping[str, Any], where: str) -> ProxyConfig:
 
 
 def _entries(document: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """The entries by name. Claude Code's servers for the current folder win over its user's, as they do there."""
+    """The entries by name. As in Claude Code, the current folder's servers win over the user's."""
     project = lookup(document, ("projects", Path.cwd().as_posix()))
     tables = [table for keys in SERVER_KEYS if (table := lookup(document, keys)) is not None]
     local = [table for table in [lookup(project, ("mcpServers",))] if table is not None]

@@ -1,0 +1,251 @@
+import json
+import os
+import sys
+
+import jsonc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp import Client, StdioServerParameters
+from typer.testing import CliRunner
+
+from toolpickr_integrations.cli import app
+from toolpickr_integrations.errors import ConfigurationError, FileFormatError
+from toolpickr_integrations.mcp import changes, install, read_config
+from toolpickr_integrations.mcp.clients import CLIENTS
+from toolpickr_integrations.mcp.editing import remove_member, set_member
+
+SECRET = "sk-very-secret"
+CURSOR = """{
+    // My servers.
+    "mcpServers": {
+        "git": {
+            "command": "git-server", // Pinned on purpose.
+            "args": ["--key", "sk-very-secret"],
+        },
+        /* Signs in. */
+        "wiki": {"url": "https://wiki.invalid/mcp?sk-very-secret"},
+        "time": {"command": "time-server", "env": {"KEY": "sk-very-secret"}}
+    },
+    "theme": "dark"
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for name in ("XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA", "CLAUDE_CONFIG_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def cursor(home):
+    return write(home / ".cursor/mcp.json", CURSOR)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes((content if isinstance(content, str) else json.dumps(content, indent=2)).encode())
+    return path
+
+
+def servers(path, key="mcpServers"):
+    return jsonc.loads(path.read_text("utf-8-sig"))[key]
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("client", "platform", "place"),
+    [
+        ("claude-desktop", "darwin", "Library/Application Support/Claude/claude_desktop_config.json"),
+        ("claude-desktop", "win32", "AppData/Roaming/Claude/claude_desktop_config.json"),
+        ("claude-code", "linux", ".claude.json"),
+        ("cursor", "linux", ".cursor/mcp.json"),
+        ("vscode", "linux", ".config/Code/User/mcp.json"),
+    ],
+)
+def test_where_clients_keep_their_files(home, monkeypatch, client, platform, place):
+    monkeypatch.setattr(sys, "platform", platform)
+    assert CLIENTS[client].user_file() == home / place
+
+
+@pytest.mark.parametrize("text", [CURSOR, "\ufeff" + CURSOR.replace("\n", "\r\n")], ids=["plain", "windows"])
+def test_install_repeat_and_undo(home, cursor, text):
+    write(cursor, text)
+    change = install("cursor")
+    assert (change.moved, list(change.kept)) == (("git", "time"), ["wiki"])
+    assert list(servers(cursor)) == ["wiki", "toolpickr"]
+    assert all(
+        kept in cursor.read_text() for kept in ("// My servers.", "/* Signs in. */", '"theme": "dark"')
+    )
+    assert cursor.read_bytes().count(b"\r\n") in (0, cursor.read_bytes().count(b"\n"))
+    assert read_config(change.proxy_config).servers["git"].args == ("--key", SECRET)
+    assert set(read_config(cursor).servers) == {"git", "wiki", "time"}
+    assert [path.read_bytes() for path in change.backups] == [text.encode()]
+    assert {path.stat().st_mode & 0o777 for path in (change.proxy_config, *change.backups)} == {0o600}
+    before = files(home)
+    assert not install("cursor").applied
+    assert files(home) == before
+    assert install("cursor", undo=True).applied
+    assert cursor.read_bytes() == text.encode()
+    assert not change.proxy_config.exists()
+    assert not install("cursor", undo=True).applied
+
+
+def test_later_changes_survive_a_repeat_and_an_undo(cursor):
+    behind = install("cursor").proxy_config
+    write(behind, set_member(behind.read_text(), ("toolpickr", "deny"), '["git.*"]'))
+    text = cursor.read_text().replace("dark", "light")
+    for name in ("new", "time"):
+        text = set_member(text, ("mcpServers", name), '{"command": "later"}')
+    write(cursor, text)
+    change = install("cursor")
+    assert (change.moved, list(change.kept)) == (("new",), ["wiki", "time"])
+    assert read_config(behind).deny == ("git.*",)
+    undone = install("cursor", undo=True)
+    later = {"command": "later"}
+    assert servers(cursor) == {**jsonc.loads(CURSOR)["mcpServers"], "new": later, "time": later}
+    assert all(kept in cursor.read_text() for kept in ("light", "// Pinned on purpose.", "// My servers."))
+    assert servers(undone.backups[-1])["time"]["command"] == "time-server"
+
+
+def test_a_link_and_its_targets_mode_are_kept(home):
+    target = write(home / "dotfiles/cursor.json", CURSOR)
+    target.chmod(0o640)
+    (home / ".cursor").mkdir()
+    (link := home / ".cursor/mcp.json").symlink_to(target)
+    install("cursor")
+    assert link.is_symlink()
+    assert "toolpickr" in servers(target)
+    assert target.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    ("client", "entry", "reason"),
+    [
+        ("cursor", {"command": "a", "disabled": True}, "disabled"),
+        ("cursor", {"url": "http://localhost/sse"}, "SSE"),
+        ("cursor", {"command": "a", "envFile": ".env"}, "relative"),
+        ("claude-code", {"type": "sse", "url": "http://localhost/"}, "not supported"),
+        ("claude-code", {"url": "http://localhost/", "headersHelper": "sign-in"}, "headersHelper"),
+        ("claude-code", {"command": "${workspaceFolder}/a"}, "fill in"),
+        ("vscode", {"command": "${command:python.path}"}, "fill in"),
+        ("vscode", {"command": "a", "sandboxEnabled": True}, "sandboxEnabled"),
+    ],
+)
+def test_a_server_that_would_change_stays(home, client, entry, reason):
+    key = CLIENTS[client].servers_key
+    path = write(home / "mcp.json", {key: {"odd": entry, "plain": {"command": "b"}}})
+    change = install(client, config=path)
+    assert reason in change.kept["odd"] in str(change)
+    assert change.moved == ("plain",)
+    assert servers(path, key)["odd"] == entry
+
+
+def test_a_projects_paths_mean_the_same_and_no_file_is_added_to_it(home):
+    entry = {"command": "./run", "args": ["${workspaceFolder}/data"], "envFile": ".env"}
+    path = write(home / "project/.vscode/mcp.json", {"servers": {"local": entry}})
+    write(home / "project/.env", f"KEY={SECRET}")
+    before = files(home / "project").keys()
+    local = read_config(install("vscode", config=path).proxy_config).servers["local"]
+    assert (local.cwd, local.args) == (str(home / "project"), (f"{home}/project/data",))
+    assert local.env["KEY"] == SECRET
+    assert files(home / "project").keys() == before
+
+
+def test_the_editor_hands_over_its_inputs_and_workspace(monkeypatch):
+    entry = {"command": "a", "args": ["${input:api-key}", "${workspaceFolder}", "${env:USER_ID}"]}
+    path = write(CLIENTS["vscode"].user_file(), {"servers": {"a": entry}, "inputs": [{"id": "api-key"}]})
+    change = install("vscode")
+    values = dict(zip(entry["args"], [SECRET, "/open/folder", "7"], strict=True))
+    for name, form in servers(path, "servers")["toolpickr"]["env"].items():
+        monkeypatch.setenv(name, values[form])
+    server = read_config(change.proxy_config).servers["a"]
+    assert (server.args, server.cwd) == (tuple(values.values()), None)
+
+
+def test_claude_desktop_expands_nothing_and_its_rules_move_too():
+    config = {"mcpServers": {"a": {"command": "a", "args": ["${HOME}"]}}, "toolpickr": {"read_only": True}}
+    write(CLIENTS["claude-desktop"].user_file(), config)
+    behind = read_config(install("claude-desktop").proxy_config)
+    assert (behind.servers["a"].args, behind.read_only) == (("${HOME}",), True)
+
+
+def test_a_failed_write_changes_nothing(cursor, monkeypatch):
+    def write_text(path, text, real=changes.write_text):
+        if path == cursor:
+            raise FileFormatError("The disk is full.")
+        real(path, text)
+
+    monkeypatch.setattr(changes, "write_text", write_text)
+    with pytest.raises(FileFormatError, match="disk is full"):
+        install("cursor")
+    assert cursor.read_text() == CURSOR
+    assert not cursor.with_name("mcp.toolpickr.json").exists()
+
+
+def test_an_edit_while_the_user_decides_is_not_overwritten(cursor):
+    with pytest.raises(FileFormatError, match="just changed"):
+        install("cursor", confirm=lambda change: bool(write(cursor, "{}")))
+    assert files(cursor.parent) == {cursor: b"{}"}
+
+
+def test_the_wrong_client_or_no_file(cursor):
+    with pytest.raises(ConfigurationError, match="claude-desktop, claude-code"):
+        install("emacs")
+    with pytest.raises(ConfigurationError, match='under "servers"'):
+        install("vscode", config=cursor)
+    with pytest.raises(FileFormatError, match="--config"):
+        install("claude-code")
+
+
+@pytest.mark.parametrize(
+    ("options", "answer", "code", "applied"),
+    [([], "y\n", 0, True), ([], "n\n", 1, False), (["--yes"], "", 0, True), (["--dry-run"], "", 0, False)],
+)
+def test_the_command_shows_the_change_without_secrets(home, cursor, options, answer, code, applied):
+    result = CliRunner().invoke(app, ["install", "cursor", *options], input=answer)
+    assert result.exit_code == code
+    assert result.output.count("git: moves behind the proxy") == 1
+    assert SECRET not in result.output
+    assert (files(home) != {cursor: CURSOR.encode()}) == applied
+
+
+TEXT = st.text('a"\\/*{},:\n ', max_size=5)
+VALUES = st.recursive(
+    TEXT | st.integers(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(st.dictionaries(TEXT, VALUES, max_size=3), TEXT, VALUES, st.sampled_from([None, 2, "\t"]))
+def test_an_edit_changes_one_member_alone(table, name, value, indent):
+    text = json.dumps({"s": table, "z": 1}, indent=indent)
+    text = set_member(text, ("s", name), json.dumps(value, indent=2))
+    table = {**table, name: value}
+    for key in list(table):
+        assert json.loads(text) == {"s": table, "z": 1}
+        text = remove_member(text, ("s", key))
+        del table[key]
+    assert json.loads(text) == {"s": {}, "z": 1}
+
+
+async def test_the_installed_command_serves_the_moved_tools(home):
+    time = {"command": sys.executable, "args": ["-m", "mcp_server_time", "--local-timezone", "UTC"]}
+    options = {"embedder": None, "startup_timeout": 120}
+    path = write(home / ".claude.json", {"mcpServers": {"time": time}, "toolpickr": options})
+    install("claude-code")
+    [entry] = servers(path).values()
+    parameters = StdioServerParameters(command=entry["command"], args=entry["args"], env=dict(os.environ))
+    async with Client(parameters) as client:
+        assert "tool_search" in [tool.name for tool in (await client.list_tools()).tools]
+        call = {"tool_id": "time__get_current_time", "arguments": {"timezone": "Asia/Tokyo"}}
+        assert "+09:00" in (await client.call_tool("tool_execute", call)).content[0].text
