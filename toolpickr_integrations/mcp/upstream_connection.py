@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import anyio
+from anyio.abc import TaskGroup
 from mcp import Client
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
@@ -62,12 +63,14 @@ class Connection:
         self._asked: list[asyncio.Event] = []  # Refreshes that wait for the next listing,
         self._answering: list[asyncio.Event] = []  # and for the one under way.
         self._warned: set[str] = set()
+        self._outage: set[str] = set()
 
     async def run(self) -> None:
         """Connect, and reconnect with back-off, until cancelled."""
         delay = FIRST_DELAY
         try:
             if problem := self._config.servers[self.key].problem:  # No later attempt could go better.
+                self._warn(problem.rstrip("."))
                 self._settle(problem.rstrip("."))
                 await anyio.sleep_forever()
             while True:
@@ -81,7 +84,9 @@ class Connection:
                 if delay > _SHORT_DELAY:
                     self._settle(problem)
                 said = f" (it last wrote {transport.last_words!r})" if transport.last_words else ""
-                self._warn(f"{problem}{said}. Reconnecting with back-off")
+                if problem not in self._outage:
+                    self._outage.add(problem)
+                    logger.warning("MCP server %r: %s%s. It will be tried again.", self.key, problem, said)
                 if not self._asked:
                     self._stale.clear()
                 await _wait(self._stale, delay)
@@ -154,7 +159,7 @@ class Connection:
                         await self._list(client)
                         self._attempt.deadline = math.inf
                         self._client, self._ready_at = client, time.monotonic()
-                        self._warned = {text for text in self._warned if not text.endswith("back-off")}
+                        self._outage.clear()  # The next outage is news again.
                         self._settle(None)
                         await self._follow(client)
                     finally:
@@ -191,7 +196,7 @@ class Connection:
             tools = []  # A server of resources or prompts alone.
         self._publish(tools, self._warn)
 
-    async def _subscribe(self, client: Client, group: Any) -> None:
+    async def _subscribe(self, client: Client, group: TaskGroup) -> None:
         """The current revision announces changes only on a stream that the client opens."""
         tools = client.server_capabilities.tools
         if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
@@ -258,7 +263,7 @@ class Connection:
         return shorten(self._secrets.hide(text), 500).rstrip(".")
 
     def _warn(self, problem: str) -> None:
-        """Each warning is given once, not at every listing or attempt."""
+        """Each warning is given once, not at every listing."""
         if problem not in self._warned and len(self._warned) < 1_000:
             self._warned.add(problem)
             text = shorten(self._secrets.hide(problem), 1_500)

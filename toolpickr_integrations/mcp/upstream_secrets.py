@@ -8,12 +8,14 @@ import threading
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote, unquote_plus
 
+from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 from pydantic import ValidationError
 
 from .entries import ServerConfig
 
 _MIN_LENGTH = 4  # Hiding a value such as DEBUG=1 would garble every message.
 _MIN_PATH_KEY = 16  # Some hosts put the key in the path.
+_PLAIN_VARIABLES = {*DEFAULT_INHERITED_ENV_VARS, "PWD", "OLDPWD", "LANG", "TMPDIR", "_"}
 _SECRET_OPTION = re.compile("key|token|secret|passw|auth|header|credential", re.IGNORECASE)
 _URL = re.compile(r"://(?:([^/?#]*)@)?[^/?#]*([^?#]*)\??([^#]*)")
 # A logger's filter does not apply to its children, so each is named.
@@ -64,7 +66,8 @@ def _spellings(value: str) -> set[str]:
 
 def _values(server: ServerConfig) -> Iterator[str]:
     arguments = list(server.args)
-    values = [*server.env.values(), *server.headers.values()]
+    values = [value for name, value in server.env.items() if name not in _PLAIN_VARIABLES]
+    values += server.headers.values()
     for before, argument in zip(["", *arguments], arguments, strict=False):
         option, _, value = argument.partition("=")
         if value and _SECRET_OPTION.search(option):

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 _LAUNCHER = Path(__file__).with_name("upstream_launcher.py")
 _MAX_EVENT = 128 * 2**20  # The SDK's 1 MiB is less than a screenshot.
 _MAX_LOG_LINE = 2**16
+_FLOOD = 1_000  # Lines of junk in a row.
 _Streams = tuple[Any, Any]
 
 
@@ -58,12 +59,16 @@ class Transport:
 
     async def _relay(self, source: Any, sink: Any) -> None:
         """Pass messages on. The SDK's client would not tell us when an idle server ends."""
-        warned = False
+        warned, junk = False, 0
         try:
             async for message in source:
                 if not isinstance(message, Exception):
+                    junk = 0
                     await sink.send(message)
-                elif not warned:
+                elif warned:
+                    if (junk := junk + 1) > _FLOOD:  # Read slowly, so that other servers get their turn.
+                        await anyio.sleep(0.001)
+                else:
                     warned = True
                     logger.warning("MCP server %r writes output that is not MCP. It is skipped.", self._key)
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
