@@ -84,7 +84,7 @@ def test_inheriting_leaves_out_the_proxys_own_variables(monkeypatch):
     ],
 )
 def test_a_bad_entry_costs_only_its_server(entry, reason):
-    servers = read_config({"mcpServers": {"bad": entry, "good": {"command": "node"}}}).servers
+    servers = read_config({"mcpServers": {"bad": entry, "good": {"command": " node "}}}).servers
     assert reason in servers["bad"].problem
     assert SECRET not in servers["bad"].problem
     assert (servers["good"].command, servers["good"].problem) == ("node", None)
@@ -158,8 +158,9 @@ def test_a_wrong_option_is_an_error(extra, message):
         ('{"mcpServers": {"a": {}, "a": {}}}', "'a' appears twice"),
         ("[" * 5000, "nested"),
         ("[]", "one object"),
+        ("```json\n{}\n```", "code fence"),
     ],
-    ids=["comma", "twice", "deep", "list"],
+    ids=["comma", "twice", "deep", "list", "fence"],
 )
 def test_a_broken_file_is_named(tmp_path, text, message):
     (tmp_path / "mcp.json").write_text(text)

@@ -28,6 +28,8 @@ def parse_document(text: str, path: Path) -> dict[str, Any]:
     """JSON that may have comments and trailing commas. Clients take an empty file for no settings."""
     if not text.strip():
         return {}
+    if text.lstrip().startswith("```"):
+        raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
     try:
         value = jsonc.loads(text.replace("\r\n", "\n").replace("\r", "\n"), object_pairs_hook=_object)
         check_nesting(value, 1)

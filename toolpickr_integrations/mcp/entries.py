@@ -118,7 +118,7 @@ def resolve_entry(
         known = variables.environment if variables else {}
         own_only = {name: text for name, text in env.items() if name not in known}
         cwd = (project or Path()) / Path(expand(entry.cwd)).expanduser() if entry.cwd else project
-        command = expand(entry.command)
+        command = expand(entry.command).strip()
         return ServerConfig(
             command=str(Path(command).expanduser()) if command.startswith("~/") else command,
             args=tuple(expand(argument, own_only) for argument in entry.args),
