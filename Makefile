@@ -3,7 +3,7 @@ PYTHON ?= python3
 
 EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
-EXTRAS_benchmark = notebooks
+EXTRAS_benchmark = sentence-transformers
 
 .PHONY: help demo test lint benchmark benchmark-data
 
@@ -29,6 +29,8 @@ lint: .venv-test/installed
 benchmark: benchmark-data .venv-benchmark/installed .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json
 	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
+	.venv-peers/bin/python -m benchmarks.peers.latency "$(DATA)"
+	.venv-benchmark/bin/python -m benchmarks.latency "$(DATA)"
 
 benchmark-data:
 	@test -d "$(DATA)" || { \

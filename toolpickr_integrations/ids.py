@@ -1,5 +1,6 @@
 """The rule that gives a tool its id. Ids are stored in checkpoints and logs, so it must never change."""
 
+import functools
 import hashlib
 import json
 import re
@@ -12,6 +13,7 @@ _ROOM = 64 - 1 - _HASH_LENGTH
 _SHORTEST_NAMESPACE = 12
 
 
+@functools.lru_cache(maxsize=4096)
 def tool_id(name: str, namespace: str | None) -> str:
     """`name` or `namespace__name` where every provider accepts that, else a cleaned form plus a hash."""
     plain = f"{namespace}__{name}" if namespace else name

@@ -169,7 +169,8 @@ class UsageIndex:
         ballots = np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members] * self._shares
         votes = np.add.reduceat(ballots, self._starts, axis=1)
         votes += np.exp((own + DESCRIPTION_BONUS) / NEIGHBOUR_TEMPERATURE) + 1e-30
-        return alike, (centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2
+        learned: Scores = (centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2
+        return alike, learned
 
 
 def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
