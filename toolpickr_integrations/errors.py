@@ -26,7 +26,10 @@ class UnknownToolError(ToolPickrError, KeyError, ValueError):
 
 
 class ToolCallError(ToolPickrError, ValueError):
-    """A call was refused before any handler ran. The message is short and meant for the model."""
+    """A call was refused before any handler ran, or failed on an MCP server. The message is for the model.
+
+    A call that reached its server may have taken effect.
+    """
 
 
 class FileFormatError(ToolPickrError, ValueError):

@@ -1,6 +1,7 @@
 """A tool's JSON Schema: what is accepted as one, and checking arguments against it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -91,8 +92,14 @@ def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
     return {**target, **siblings} if isinstance(target, dict) else node
 
 
-def argument_problems(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> list[str]:
-    """The first few ways in which `arguments` break `schema`. A remote `$ref` is never fetched."""
+def argument_problems(
+    schema: Mapping[str, Any], arguments: Mapping[str, Any], *, checked_again: bool = False
+) -> list[str]:
+    """The first few ways in which `arguments` break `schema`. A remote `$ref` is never fetched.
+
+    Args:
+        checked_again: The receiver checks them too, so a schema that cannot be applied here is no problem.
+    """
     # Imported here because selection alone never needs them, and they are slow to load.
     import jsonschema
     from referencing import Registry
@@ -101,12 +108,18 @@ def argument_problems(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -
     # Real servers declare one draft and write another, so go by the keywords and not by `$schema`.
     body = {key: value for key, value in schema.items() if key != "$schema"}
     drafts = (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator)
+    # Finding out the draft takes milliseconds, and is needless where all of them accept the arguments.
+    with suppress(Exception):  # A keyword of another draft, or a `$ref` that leads nowhere.
+        if all(d(body, registry=Registry()).is_valid(dict(arguments)) for d in drafts):
+            return []
     draft = next((d for d in drafts if d(d.META_SCHEMA).is_valid(body)), jsonschema.Draft7Validator)
     try:
         errors = list(islice(draft(body, registry=Registry()).iter_errors(dict(arguments)), 5))
-    except Unresolvable as error:
-        return [f"the tool's schema refers to {shorten(error.ref)!r}, which is not part of it"]
     except Exception as error:
+        if checked_again:
+            return []
+        if isinstance(error, Unresolvable):
+            return [f"the tool's schema refers to {shorten(error.ref)!r}, which is not part of it"]
         return [f"they cannot be checked against the tool's schema ({shorten(str(error), 100)})"]
     return [
         shorten(f"{'.'.join(map(str, error.absolute_path))}: {error.message}".removeprefix(": "))

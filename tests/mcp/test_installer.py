@@ -249,3 +249,11 @@ async def test_the_installed_command_serves_the_moved_tools(home):
         assert "tool_search" in [tool.name for tool in (await client.list_tools()).tools]
         call = {"tool_id": "time__get_current_time", "arguments": {"timezone": "Asia/Tokyo"}}
         assert "+09:00" in (await client.call_tool("tool_execute", call)).content[0].text
+
+
+def test_the_clients_file_reads_the_same_after_an_install_with_its_input_defaults(tmp_path):
+    path = tmp_path / "mcp.json"
+    servers = {"time": {"command": "mcp-server-time", "args": ["${input:zone}"]}}
+    path.write_text(json.dumps({"inputs": [{"id": "zone", "default": "UTC"}], "servers": servers}))
+    assert install("vscode", config=path).moved == ("time",)
+    assert read_config(path).servers["time"].args == ("UTC",)

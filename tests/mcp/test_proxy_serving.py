@@ -34,6 +34,20 @@ def noisy():
 
 run_stdio_server(create_server(ToolSelector([noisy], embedder=None)))
 """
+HANGING = """
+import asyncio, sys, threading
+from toolpickr_integrations import ToolSelector
+from toolpickr_integrations.mcp import run_stdio_server
+
+def plain():
+    print("entered", file=sys.stderr, flush=True)
+    threading.Event().wait()
+
+async def on_the_pool():  # As a framework runs its sync tools.
+    await asyncio.to_thread(plain)
+
+run_stdio_server(ToolSelector([plain, on_the_pool], embedder=None))
+"""
 
 
 @contextmanager
@@ -48,7 +62,7 @@ def running(command, token=""):
             process.terminate()
 
 
-def call_over_stdio(process, tool_id):
+def call_over_stdio(process, tool_id, wait=True):
     params = {"name": "tool_execute", "arguments": {"tool_id": tool_id}}
     for message in (
         INITIALIZE,
@@ -56,6 +70,8 @@ def call_over_stdio(process, tool_id):
         {"id": 1, "method": "tools/call", "params": params},
     ):
         print(json.dumps({"jsonrpc": "2.0", **message}), file=process.stdin, flush=True)
+        if message.get("id") == 1 and not wait:
+            return None
         if "id" in message:
             reply = next(sent for sent in map(json.loads, process.stdout) if "id" in sent)
     return reply["result"]["content"][0]["text"]
@@ -82,6 +98,15 @@ def test_a_handler_that_prints_does_not_reach_stdout():
         rest, errors = process.communicate(timeout=60)
     assert (rest, process.returncode) == ("", 0)
     assert "from print" in errors and "from the descriptor" in errors
+
+
+@pytest.mark.parametrize("tool_id", ["plain", "on_the_pool"])
+def test_a_handler_that_never_returns_does_not_keep_the_proxy_alive(tool_id):
+    with running([sys.executable, "-c", HANGING]) as process:
+        call_over_stdio(process, tool_id, wait=False)
+        assert any("entered" in line for line in process.stderr)
+        process.stdin.close()
+        assert process.wait(20) == 0
 
 
 @pytest.mark.parametrize(("ending", "code"), [("eof", 0), ("sigterm", 143)])

@@ -4,11 +4,12 @@ import asyncio
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 from mcp import Client, StdioServerParameters
 
-from toolpickr_integrations import ToolSelector
+from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.mcp import UpstreamManager, create_server
 
 from .faulty_server import PNG, entry
@@ -114,3 +115,40 @@ async def test_a_manager_or_a_selector_over_it_passes_results_whole_and_stays_op
         for source in (manager, ToolSelector(manager.catalog, embedder=None)):
             async with Client(create_server(source)) as client:
                 await check_pass_through(client)
+
+
+async def test_a_pattern_that_matches_no_tool_is_reported(caplog):
+    settings = config({"a": entry()}, allow=["a.*", "echo"], deny=["a", "crash"])
+    async with Client(create_server(settings)) as client:
+        await answer(client, "tool_browse")
+    warned = [message.split(" matches")[0] for message in caplog.messages if "matches no tool" in message]
+    assert warned == ["The allow pattern 'echo'", "The deny pattern 'a'"]
+
+
+@pytest.mark.parametrize(
+    "text", [{"pattern": r"^\p{L}+$"}, {"$ref": "#/$defs/absent"}, {"type": "String"}], ids=str
+)
+async def test_a_schema_that_cannot_be_applied_here_is_left_to_its_server(text):
+    async with UpstreamManager(config({"a": entry()})) as manager:
+        schema = {"type": "object", "properties": {"text": text}}
+        handler = manager.catalog["a__echo"].handler
+        manager.catalog.add(Tool(name="odd", parameters=schema, handler=handler))
+        async with Client(create_server(manager)) as client:
+            assert (await execute(client, "odd", text="hi")).content[0].text == "hi"
+
+
+async def test_handlers_that_hang_do_not_block_the_others():
+    release = threading.Event()
+
+    def hang():
+        release.wait()
+
+    def quick():
+        return "done"
+
+    async with Client(create_server(ToolSelector([hang, quick], embedder=None), call_timeout=1)) as client:
+        try:
+            await asyncio.gather(*(execute(client, "hang") for _ in range(33)))  # A pool has at most 32.
+            assert (await execute(client, "quick")).content[0].text == "done"
+        finally:
+            release.set()

@@ -64,8 +64,10 @@ def test_a_slow_server_is_named_and_joins_later(tmp_path):
     with UpstreamManager(servers) as manager:
         until(lambda: "quick__echo" in manager.catalog and "quick" not in manager.not_ready())
         assert manager.not_ready() == {"slow": "it is still starting"}
+        until(lambda: manager.starting() == {"slow"})
+        assert manager.config.startup_timeout == 0.2
         (tmp_path / "go").touch()
-        until(lambda: not manager.not_ready())
+        until(lambda: not manager.not_ready() and not manager.starting())
         assert run(manager, "slow__echo", text="hi") == "hi"
 
 

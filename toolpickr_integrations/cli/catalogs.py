@@ -37,6 +37,7 @@ def _lists_servers(path: Path) -> bool:
 
 def _ask_servers(path: Path) -> Catalog:
     from ..mcp import UpstreamManager, read_config
+    from ..mcp.config import unmatched_patterns
 
     config = read_config(path)
     with UpstreamManager(config) as manager:
@@ -46,4 +47,6 @@ def _ask_servers(path: Path) -> Catalog:
         typer.echo(printable(f"Warning: the tools of '{name}' are left out: {reason}"), err=True)
     if missing and missing.keys() == config.servers.keys():
         raise ConfigurationError(f"{path}: none of its servers could be reached. See the warnings above.")
+    for warning in unmatched_patterns(config, manager.catalog):
+        typer.echo(printable(f"Warning: {warning}"), err=True)
     return Catalog(tools)

@@ -3,7 +3,7 @@
 import difflib
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -83,18 +83,34 @@ def read_config(source: ConfigSource) -> ProxyConfig:
     if isinstance(source, ProxyConfig):
         return source
     if isinstance(source, Mapping):
-        return _build(source, None, ())
+        return _build(source, None, (), {})
     if not isinstance(source, (str, os.PathLike)):
         raise ConfigurationError(f"An MCP config is a path or a mapping, not {type(source).__name__}.")
     path = Path(os.path.abspath(Path(source).expanduser()))
-    return _build(read_document(path), path, ())
+    return _build(read_document(path), path, (), {})
+
+
+def unmatched_patterns(config: ProxyConfig, tools: Iterable[Tool]) -> list[str]:
+    """A warning for each pattern that matches no tool. A slip in `deny` would leave tools open unnoticed."""
+    listed = list(tools)
+    full = tuple(name for tool in listed for name in (tool.id, tool.qualified_name))
+    rules = ("allow", config.allow or (), full), ("deny", config.deny, (*full, *(t.name for t in listed)))
+    return [
+        f'The {option} pattern {pattern!r} matches no tool now. Write "SERVER.TOOL", or "SERVER.*" for all.'
+        for option, patterns, names in rules
+        for pattern in dict.fromkeys(patterns)
+        if not _matches(names, (pattern,))
+    ]
 
 
 def _matches(names: tuple[str, ...], patterns: tuple[str, ...]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
-def _build(document: Mapping[str, Any], path: Path | None, parents: tuple[Path, ...]) -> ProxyConfig:
+def _build(
+    document: Mapping[str, Any], path: Path | None, parents: tuple[Path, ...], inputs: Mapping[str, str]
+) -> ProxyConfig:
+    """`inputs` are the defaults in the client's file, which stay there when its servers are moved."""
     where = str(path or "The MCP config")
     folder = path.parent if path else Path.cwd()
     options = read_options(document, where)
@@ -102,7 +118,8 @@ def _build(document: Mapping[str, Any], path: Path | None, parents: tuple[Path, 
     given = options.workspace or (path and project_folder(path))
     project = folder / Path(given).expanduser() if given else None
     workspace = project or Path(os.environ.get(WORKSPACE_VARIABLE) or Path.cwd())
-    variables = Variables(os.environ, workspace, _input_defaults(document))
+    inputs = {**inputs, **_input_defaults(document)}
+    variables = Variables(os.environ, workspace, inputs)
     # Ours hold the proxy's own token and other servers' inputs.
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("TOOLPICKR_")}
     servers = {
@@ -130,7 +147,7 @@ def _build(document: Mapping[str, Any], path: Path | None, parents: tuple[Path, 
         if is_proxy(server.command, server.args):
             # A proxy is never started from a proxy: that could be this one, or one that leads back here.
             del servers[name]
-            options = _take_over(name, _served_file(server, folder), servers, options, reading)
+            options = _take_over(name, _served_file(server, folder), servers, options, reading, inputs)
     return options.model_copy(update={"servers": servers})
 
 
@@ -153,12 +170,13 @@ def _take_over(
     servers: dict[str, ServerConfig],
     options: ProxyConfig,
     reading: tuple[Path, ...],
+    inputs: Mapping[str, str],
 ) -> ProxyConfig:
     """Add the servers that `toolpickr install` moved out of this file, and return the options to use."""
     if not reading or path is None or path.resolve() in reading:
         return options
     try:
-        behind = _build(read_document(path), path, reading)
+        behind = _build(read_document(path), path, reading, inputs)
     except ToolPickrError as error:
         servers[name] = ServerConfig(problem=f"its config cannot be read. {error}".rstrip("."))
         return options

@@ -15,12 +15,12 @@ from ..catalog import Catalog
 from ..errors import InvalidToolError, ToolCallError, ToolPickrError, shorten
 from ..ids import tool_id as make_id
 from ..providers.results import ToolFailure
-from ..providers.threads import await_call, in_thread
+from ..providers.threads import await_call, in_thread, is_async, run_call, start_call
 from ..selector import ToolSelector
-from ..tool import Tool
+from ..tool import Tool, bind_arguments
 from ..usage_log import UsageLog
 from .arguments import checked, meant
-from .config import ProxyConfig
+from .config import ProxyConfig, unmatched_patterns
 from .meta_tools import BROWSE, EXECUTE, NAMES, SEARCH, VIEW, meta_tools
 from .results import tool_result
 from .searches import Searches
@@ -32,7 +32,6 @@ logger = logging.getLogger(__name__)
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 _POLL_SECONDS = 0.05
-_STARTING = "it is still starting"
 
 
 class Proxy:
@@ -68,6 +67,8 @@ class Proxy:
     async def warm_up(self) -> None:
         await self._all_upstreams()
         self._report_pins()
+        for warning in unmatched_patterns(self._config, self._catalog):
+            logger.warning("%s", warning)
         await self._warmup.index()
 
     def list_tools(self) -> list[types.Tool]:
@@ -146,11 +147,18 @@ class Proxy:
             arguments = checked(tool.id, tool.parameters, arguments)
             result = await forward(tool.handler.tool_id, arguments, on_progress=progress)
         else:
-            value = await await_call(tool.id, lambda: tool.arun(arguments), self._call_timeout)
+            value = await await_call(tool.id, lambda: self._run_handler(tool, arguments), self._call_timeout)
             result = tool_result(tool.id, value)
         if query and not result.is_error:
             await asyncio.to_thread(self._searches.record, query, tool.id)
         return result
+
+    async def _run_handler(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+        """Not `Tool.arun`: sync handlers that hang would fill the loop's small pool, and block all others."""
+        bound = bind_arguments(tool, arguments)
+        if is_async(bound):
+            return await start_call(bound)
+        return await _off_loop(partial(run_call, tool.id, bound, self._call_timeout))
 
     async def _tool(self, tool_id: str) -> Tool:
         await self._upstream_of(tool_id)
@@ -180,7 +188,7 @@ class Proxy:
     async def _upstream_of(self, name: str) -> None:
         """Wait, up to the start-up limit, for only those upstreams that could bring this tool."""
         while not self._catalog.snapshot().named(name) and time.monotonic() < self._deadline:
-            if _STARTING not in map(self._not_ready().get, self._owners(name)):
+            if not (self._upstreams and self._owners(name) & self._upstreams.starting()):
                 return
             await asyncio.sleep(_POLL_SECONDS)
 

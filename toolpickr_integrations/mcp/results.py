@@ -5,8 +5,7 @@ from typing import Any
 
 from mcp import types
 
-from ..providers.calls import Call
-from ..providers.messages import anthropic_result
+from ..providers.messages import result_text
 
 
 def tool_result(tool_id: str, value: object) -> types.CallToolResult:
@@ -16,9 +15,7 @@ def tool_result(tool_id: str, value: object) -> types.CallToolResult:
     blocks: list[Any] = value if isinstance(value, list) else [value]
     if blocks and all(isinstance(block, types.ContentBlock) for block in blocks):
         return types.CallToolResult(content=blocks)
-    # Anthropic's block has the same two parts: the value as text, and whether it tells of a failure.
-    written = anthropic_result(Call("", tool_id, {}, None, None), value)
-    text, failed = written["content"], written.get("is_error", False)
+    text, failed = result_text(tool_id, value)
     result = types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
     if isinstance(value, dict) and not failed:
         result.structured_content = json.loads(text)

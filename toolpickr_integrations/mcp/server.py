@@ -71,7 +71,7 @@ class ProxyServer(Server[_Run]):
         call_timeout: float | None,
     ) -> None:
         self._source, self._allow, self._call_timeout = source, allow, call_timeout
-        held = source._config if isinstance(source, UpstreamManager) else source
+        held = source.config if isinstance(source, UpstreamManager) else source
         self._config = held if isinstance(held, ProxyConfig) else ProxyConfig()
         if self._config.usage_log:
             UsageLog(self._config.usage_log)  # A log that cannot be written is refused before serving.

@@ -19,6 +19,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..errors import ConfigurationError
+from ..providers.threads import DaemonPool
 from .server import ProxyServer, Source, create_server
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,8 @@ def run_stdio_server(source: ProxyServer | Source) -> None:
     server = _as_server(source)
 
     async def serve() -> None:
+        # Frameworks run their sync tools on the loop's pool, and one that hangs there would hold up the exit.
+        asyncio.get_running_loop().set_default_executor(DaemonPool())
         async with stdio_server() as (read, write):
             # The SDK diverts the descriptor only while it serves. Python's buffer, and a handler that is
             # still running at the end, would reach the client after that.

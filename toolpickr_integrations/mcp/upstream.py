@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 
 from ..catalog import Catalog
 from ..errors import ConfigurationError, ToolCallError, UnknownToolError, needs_extra, shorten
-from .config import ConfigSource, read_config
+from .config import ConfigSource, ProxyConfig, read_config
 
 with needs_extra("mcp"):
     import anyio
@@ -58,6 +58,11 @@ class UpstreamManager:
         self._started: Future[None] = Future()
         self._started.set_running_or_notify_cancel()  # So that no waiter can cancel it for the others.
 
+    @property
+    def config(self) -> ProxyConfig:
+        """The servers and options, as read. The catalog has every tool, whatever `config.allows` says."""
+        return self._config
+
     def start(self) -> None:
         """Begin to connect, without waiting. Harmless when repeated."""
         with self._lock:
@@ -80,6 +85,10 @@ class UpstreamManager:
     def not_ready(self) -> dict[str, str]:
         """The key of each server that cannot be used now, with the reason."""
         return {key: problem for key, each in self._connections.items() if (problem := each.problem)}
+
+    def starting(self) -> set[str]:
+        """The keys of the servers whose first attempt to connect has neither succeeded nor failed yet."""
+        return {key for key, each in self._connections.items() if not each.tried.is_set()}
 
     def refresh(self) -> None:
         """List every server's tools again, and try at once those that are down."""

@@ -97,7 +97,7 @@ def anthropic_result(call: Call, result: object) -> Message:
     if isinstance(result, FoundTools):
         references = [{"type": "tool_reference", "tool_name": tool["name"]} for tool in result.definitions]
         return {**block, "content": references or "No tools were found. Try other words."}
-    text, failed = _as_text(call, result)
+    text, failed = result_text(call.name, result)
     return {**block, "content": text, **({"is_error": True} if failed else {})}
 
 
@@ -121,7 +121,7 @@ def _gemini(items: list[Any], answers: Answers) -> list[Message]:
         return part
 
     def answer(call: Call, result: object) -> Message:
-        text, failed = _as_text(call, result)
+        text, failed = result_text(call.name, result)
         value = text if failed or isinstance(result, str) else json.loads(text)
         return {"functionResponse": {**named(call), "response": {"error" if failed else "output": value}}}
 
@@ -168,17 +168,17 @@ def _arguments_text(call: Call) -> str:
     )
 
 
-def _as_text(call: Call, result: object) -> tuple[str, bool]:
+def result_text(tool_id: str, result: object) -> tuple[str, bool]:
     """Text as it is and anything else as JSON, and whether it tells of a failure."""
     if isinstance(result, BaseException):
-        result = ToolFailure.from_exception(call.name, result)
+        result = ToolFailure.from_exception(tool_id, result)
     if isinstance(result, str):
         return sendable(result), isinstance(result, ToolFailure)
     try:
         written = to_json(result, fallback=_as_data, bytes_mode="base64", inf_nan_mode="strings")
     except Exception as error:
         cause = shorten(str(error), 100)
-        return f"Tool '{call.name}' ran, but its result cannot be written as JSON ({cause}).", True
+        return f"Tool '{tool_id}' ran, but its result cannot be written as JSON ({cause}).", True
     return written.decode(), False
 
 
@@ -188,5 +188,5 @@ def _as_data(value: Any) -> object:
 
 def _flagged(call: Call, result: object) -> str:
     """OpenAI has no field for failure."""
-    text, failed = _as_text(call, result)
+    text, failed = result_text(call.name, result)
     return f"Error: {text}" if failed else text

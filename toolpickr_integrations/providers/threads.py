@@ -28,7 +28,7 @@ def in_thread(work: Callable[[], Any]) -> Future[Any]:
     return future
 
 
-class _DaemonPool(ThreadPoolExecutor):
+class DaemonPool(ThreadPoolExecutor):
     """For what an async handler moves off its loop. A loop takes only this class as its default."""
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
@@ -53,7 +53,7 @@ def run_call(tool_id: str, bound: partial[Any], timeout: float | None) -> Any:
     """The handler's result or a failure, on a thread with no event loop. Only an async one can be stopped."""
 
     async def finish(pending: Any) -> Any:
-        asyncio.get_running_loop().set_default_executor(_DaemonPool())
+        asyncio.get_running_loop().set_default_executor(DaemonPool())
         return await await_call(tool_id, lambda: pending, timeout)
 
     try:
