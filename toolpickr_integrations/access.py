@@ -61,5 +61,9 @@ def called_tool(tool_id: str, snapshot: Snapshot, keep: Filter) -> Tool:
     if (tool := snapshot.tools.get(tool_id)) is None:
         raise ToolCallError(f"Unknown tool {shorten(repr(tool_id), 80)}.{snapshot.suggest(tool_id, keep)}")
     if not keep(tool):
-        raise ToolCallError(f"Tool '{tool_id}' is not allowed here.")
+        raise not_allowed(tool_id)
     return tool
+
+
+def not_allowed(tool_id: str) -> ToolCallError:
+    return ToolCallError(f"Tool '{tool_id}' is not allowed here.")

@@ -15,6 +15,8 @@ T = TypeVar("T")
 class ForeignHandler(ABC):
     """Runs a tool that belongs to a framework or a server, and keeps the object it came from."""
 
+    checks_arguments = False  # If the far side does, a schema that cannot be applied here is left to it.
+
     def __init__(self, original: Any) -> None:
         self.original = original
 

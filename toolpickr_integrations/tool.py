@@ -153,9 +153,9 @@ def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[A
         problems = f"{', '.join(fixed)} cannot be set"
     else:
         bound = partial(tool.handler, **arguments)
-        problems = "; ".join(argument_problems(tool.parameters, arguments)) or shorten(
-            handlers.mismatch(bound)
-        )
+        again = isinstance(tool.handler, handlers.ForeignHandler) and tool.handler.checks_arguments
+        found = argument_problems(tool.parameters, arguments, checked_again=again)
+        problems = "; ".join(found) or shorten(handlers.mismatch(bound))
         if not problems:
             return bound
     raise ToolCallError(f"Invalid arguments for tool '{tool.id}': {problems}")

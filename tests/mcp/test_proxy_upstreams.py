@@ -133,8 +133,17 @@ async def test_a_schema_that_cannot_be_applied_here_is_left_to_its_server(text):
         schema = {"type": "object", "properties": {"text": text}}
         handler = manager.catalog["a__echo"].handler
         manager.catalog.add(Tool(name="odd", parameters=schema, handler=handler))
+        assert await manager.catalog["odd"].arun({"text": "hi"}) == "hi"
         async with Client(create_server(manager)) as client:
             assert (await execute(client, "odd", text="hi")).content[0].text == "hi"
+
+
+async def test_a_denied_tool_never_enters_the_managers_catalog():
+    async with UpstreamManager(config({"a": entry()}, deny=["a.crash"])) as manager:
+        await manager.arefresh()
+        assert "a__echo" in manager.catalog
+        assert "a__crash" not in manager.catalog
+        assert [(tool.id, tool.handler) for tool in manager.denied()] == [("a__crash", None)]
 
 
 async def test_handlers_that_hang_do_not_block_the_others():

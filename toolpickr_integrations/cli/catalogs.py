@@ -42,11 +42,11 @@ def _ask_servers(path: Path) -> Catalog:
     config = read_config(path)
     with UpstreamManager(config) as manager:
         missing = manager.not_ready()
-        tools = [tool for tool in manager.catalog if config.allows(tool)]
+        tools = list(manager.catalog)
     for name, reason in missing.items():
         typer.echo(printable(f"Warning: the tools of '{name}' are left out: {reason}"), err=True)
     if missing and missing.keys() == config.servers.keys():
         raise ConfigurationError(f"{path}: none of its servers could be reached. See the warnings above.")
-    for warning in unmatched_patterns(config, manager.catalog):
+    for warning in unmatched_patterns(config, [*tools, *manager.denied()]):
         typer.echo(printable(f"Warning: {warning}"), err=True)
     return Catalog(tools)

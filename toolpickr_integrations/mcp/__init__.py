@@ -9,4 +9,11 @@ with needs_extra("mcp"):
     from .serving import run_http_server, run_stdio_server
     from .upstream import UpstreamManager
 
-__all__ = ["UpstreamManager", "create_server", "install", "read_config", "run_http_server", "run_stdio_server"]
+__all__ = [
+    "UpstreamManager",
+    "create_server",
+    "install",
+    "read_config",
+    "run_http_server",
+    "run_stdio_server",
+]

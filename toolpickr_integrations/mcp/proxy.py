@@ -10,7 +10,7 @@ from typing import Any
 from mcp import MCPError, types
 from pydantic import ValidationError
 
-from ..access import Allow, called_tool, tool_filter
+from ..access import Allow, called_tool, not_allowed, tool_filter
 from ..catalog import Catalog
 from ..errors import InvalidToolError, ToolCallError, ToolPickrError, shorten
 from ..ids import tool_id as make_id
@@ -67,7 +67,7 @@ class Proxy:
     async def warm_up(self) -> None:
         await self._all_upstreams()
         self._report_pins()
-        for warning in unmatched_patterns(self._config, self._catalog):
+        for warning in unmatched_patterns(self._config, [*self._catalog, *self._denied()]):
             logger.warning("%s", warning)
         await self._warmup.index()
 
@@ -165,7 +165,12 @@ class Proxy:
         try:
             return called_tool(tool_id, self._catalog.snapshot(), tool_filter(self._allow, None))
         except ToolCallError as error:
+            if any(tool.id == tool_id for tool in self._denied()):
+                raise not_allowed(tool_id) from None
             raise error if tool_id in self._catalog.snapshot().tools else self._with_absent(error) from None
+
+    def _denied(self) -> list[Tool]:
+        return self._upstreams.denied() if self._upstreams else []
 
     def _pin(self, name: str) -> types.Tool:
         snapshot = self._catalog.snapshot()

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 
 from ..catalog import Catalog
 from ..errors import ConfigurationError, ToolCallError, UnknownToolError, needs_extra, shorten
+from ..tool import Tool
 from .config import ConfigSource, ProxyConfig, read_config
 
 with needs_extra("mcp"):
@@ -45,6 +46,7 @@ class UpstreamManager:
     def __init__(self, config: ConfigSource, *, catalog: Catalog | None = None) -> None:
         self._config = read_config(config)
         self.catalog = Catalog() if catalog is None else catalog
+        self._denied: dict[str, list[Tool]] = {}
         self._secrets = Secrets(self._config.servers.values())
         self._connections = {
             key: Connection(key, self._config, self._secrets, partial(self._publish, key))
@@ -60,8 +62,12 @@ class UpstreamManager:
 
     @property
     def config(self) -> ProxyConfig:
-        """The servers and options, as read. The catalog has every tool, whatever `config.allows` says."""
+        """The servers and options, as read."""
         return self._config
+
+    def denied(self) -> list[Tool]:
+        """The servers' tools that the config keeps out of the catalog. They have no handlers."""
+        return [tool for tools in self._denied.values() for tool in tools]
 
     def start(self) -> None:
         """Begin to connect, without waiting. Harmless when repeated."""
@@ -199,7 +205,8 @@ class UpstreamManager:
         return handler
 
     def _publish(self, key: str, tools: list[McpTool], warn: Warn) -> None:
-        update_catalog(self.catalog, key, tools, self.call_tool, warn)
+        denied = update_catalog(self.catalog, key, tools, self.call_tool, self._config.allows, warn)
+        self._denied = {**self._denied, key: denied}
 
     def _submit(self, work: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
         with self._lock:

@@ -21,6 +21,7 @@ class UpstreamHandler(ForeignHandler):
     """Runs a tool on its MCP server."""
 
     original: McpTool
+    checks_arguments = True
 
     def __init__(self, original: McpTool, key: str, call: Call) -> None:
         super().__init__(original)
@@ -36,8 +37,10 @@ class UpstreamHandler(ForeignHandler):
         return value
 
 
-def update_catalog(catalog: Catalog, key: str, listed: list[McpTool], call: Call, warn: Warn) -> None:
-    """Make the server's tools in the catalog match `listed`, in one step."""
+def update_catalog(
+    catalog: Catalog, key: str, listed: list[McpTool], call: Call, allows: Callable[[Tool], bool], warn: Warn
+) -> list[Tool]:
+    """Make the server's tools in the catalog match `listed`, in one step. Returns those that are denied."""
     present = catalog.snapshot().tools
     # By key, so that a new manager takes over the tools that a closed one left.
     ours = {
@@ -47,6 +50,7 @@ def update_catalog(catalog: Catalog, key: str, listed: list[McpTool], call: Call
     }
     kept: set[str] = set()
     changed: list[Tool] = []
+    denied: list[Tool] = []
     for definition in listed:
         try:
             handler = UpstreamHandler(definition, key, call)
@@ -55,11 +59,15 @@ def update_catalog(catalog: Catalog, key: str, listed: list[McpTool], call: Call
                 warn(f"a tool {definition.name!r} is left out, as another has the id {handler.tool_id!r}")
                 continue
             if old is None or old.original != definition or old.call != call:
-                changed.append(_tool(handler))
+                if not allows(tool := _tool(handler)):
+                    denied.append(tool.model_copy(update={"handler": None}))
+                    continue
+                changed.append(tool)
             kept.add(handler.tool_id)
         except InvalidToolError as error:
             warn(f"its tool {definition.name!r} is left out: {str(error).rstrip('.')}")
     catalog.add_all(changed, replace=True, remove=ours.keys() - kept)
+    return denied
 
 
 def _tool(handler: UpstreamHandler) -> Tool:
