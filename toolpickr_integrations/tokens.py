@@ -77,10 +77,9 @@ def _load() -> "Encoding | None":
     except Exception as error:
         # Only the type is logged: the message may quote a proxy's address and password.
         logger.warning(
-            "Token counts are estimates (%d bytes a token), as tiktoken's cl100k_base table could not be "
+            "Token counts are estimates from the length, as tiktoken's cl100k_base table could not be "
             "downloaded (%s). For exact counts, point TIKTOKEN_CACHE_DIR at a copy or install the "
             "'llamaindex' extra, which has one.",
-            _BYTES_PER_TOKEN,
             type(error).__name__,
         )
         return None

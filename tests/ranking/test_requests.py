@@ -125,3 +125,8 @@ def test_after_a_call_thanks_need_no_tool_and_a_vague_new_topic_is_heard():
     assert ToolSelector(TOOLS, min_score=0.3).select(done + user("thanks, bye!")).ids == []
     assert "get_weather" in ToolSelector(TOOLS, k=2).select(done + user("Is it freezing?")).ids
     assert ToolSelector(TOOLS, k=2).select(done + user("And 8?")).ids[0] == "refund_order"
+
+
+def test_a_confirmation_that_adds_a_request_puts_that_first(selector):
+    messages = user("Fix ticket 7") + call("read_ticket") + assistant("Shall I?") + user("Yes, then email me")
+    assert selector.select(messages).ids[0] == "send_email"

@@ -30,7 +30,7 @@ class Failures:
         except ModelError as error:
             if self._strict:
                 raise
-            logger.warning("Selecting without the %s stage, whose model failed. %s", name, error)
+            logger.warning("Selecting without the %s stage; lexical search still works. %s", name, error)
             # A failure that is slow, such as a timeout, must not be paid for on every model call.
             if (lost := time.monotonic() - started) > _SLOW_FAILURE:
                 self._resting[name] = time.monotonic() + min(10 * lost, _LONGEST_REST)

@@ -73,6 +73,6 @@ def reply_chance(message: str, lead: Lead, best: float, best_learned: float) -> 
     # A tool that the message matches well keeps a claim to a slot, and so does a request still unserved,
     # since the answer to "which subject?" can be about anything.
     most = 1 - min(max(best_learned - 0.35, 0), 0.3)
-    if lead.served and not lead.question and not continues:
-        most = 0.5
+    if lead.served and (best_learned > 0.35 or not (lead.question or continues)):
+        most = 0.5  # The tool that served the earlier request stays bound in any case.
     return max(min((1 + math.tanh(logit / 2)) / 2, most), 0.2 * pending)

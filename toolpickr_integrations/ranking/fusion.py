@@ -53,6 +53,11 @@ class Evidence:
             or heaviest[0].part.text
         )
 
+    def asked_for(self) -> set[int]:
+        """Each part's winner. Earlier turns count only if the latest matches nothing well."""
+        clear = [row for row in self.rows if not row.source and row.total.max() > WINNER_LEAST]
+        return {int(row.total.argmax()) for row in clear or self.rows}
+
     def signals(self, column: int) -> dict[str, float]:
         """What the tool's best row gave it, and as `parts` what the weighing of the rows changed."""
         row = self.rows[int(np.argmax([row.total[column] for row in self.rows] + self.offsets))]

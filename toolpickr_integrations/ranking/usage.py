@@ -169,8 +169,7 @@ class UsageIndex:
         ballots = np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members] * self._shares
         votes = np.add.reduceat(ballots, self._starts, axis=1)
         votes += np.exp((own + DESCRIPTION_BONUS) / NEIGHBOUR_TEMPERATURE) + 1e-30
-        learned: Scores = (centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2
-        return alike, learned
+        return alike, np.asarray((centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2, dtype=np.float32)
 
 
 def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
