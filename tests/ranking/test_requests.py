@@ -130,3 +130,9 @@ def test_after_a_call_thanks_need_no_tool_and_a_vague_new_topic_is_heard():
 def test_a_confirmation_that_adds_a_request_puts_that_first(selector):
     messages = user("Fix ticket 7") + call("read_ticket") + assistant("Shall I?") + user("Yes, then email me")
     assert selector.select(messages).ids[0] == "send_email"
+
+
+def test_a_bare_follow_up_does_not_lower_the_tool_that_was_just_called():
+    messages = user("read the file") + call("fs__open_file") + user("And tomorrow?")
+    signals = {match.tool.name: match.signals["calls"] for match in ToolSelector(FILES).select(messages)}
+    assert signals["open_file"] == signals["copy_file"]

@@ -54,9 +54,9 @@ class Evidence:
         )
 
     def asked_for(self) -> set[int]:
-        """Each part's winner. Earlier turns count only if the latest matches nothing well."""
+        """The winners of those parts of the latest message that match something well."""
         clear = [row for row in self.rows if not row.source and row.total.max() > WINNER_LEAST]
-        return {int(row.total.argmax()) for row in clear or self.rows}
+        return {int(row.total.argmax()) for row in clear}
 
     def signals(self, column: int) -> dict[str, float]:
         """What the tool's best row gave it, and as `parts` what the weighing of the rows changed."""

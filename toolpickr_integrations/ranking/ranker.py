@@ -77,8 +77,9 @@ class Ranker:
         change = np.zeros(len(index.ids), dtype=np.float32)
         for namespace in {tools[tool_id].namespace for tool_id in called} - {None}:
             change[index.namespaces[namespace]] = self.namespace_bonus
-        columns = {bisect.bisect_left(index.ids, tool_id) for tool_id in called} - evidence.asked_for()
-        change[list(columns)] -= self.called_penalty
+        if asked_for := evidence.asked_for():  # Else the message is a follow-up, likely for the same tools.
+            columns = {bisect.bisect_left(index.ids, tool_id) for tool_id in called} - asked_for
+            change[list(columns)] -= self.called_penalty
         return change
 
 
