@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from .. import handlers
+from ..access import not_allowed
 from ..adapters import to_tools
 from ..binding import check_count
 from ..catalog import Catalog
@@ -280,7 +281,7 @@ class ToolPickr:
             return self.selector.resolve(named[0].id, context)
         if ids := shorten(", ".join(tool.id for tool in named if allowed(tool))):
             raise ToolCallError(f"The name '{echo(name)}' is ambiguous. Use one of: {ids}.")
-        raise ToolCallError(f"Tool '{echo(name)}' is not allowed here.")
+        raise not_allowed(echo(name))
 
     def _execute(self, tool: Tool, name: str, arguments: dict[str, Any]) -> ToolCallResult | _Ready:
         arguments = drop_null_optionals(tool.parameters, arguments)

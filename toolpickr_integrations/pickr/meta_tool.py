@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..errors import ToolCallError, shorten
+from ..models.base import well_formed
 from ..tool import Tool
 
 MAX_QUERIES = 25
@@ -95,7 +96,7 @@ def read_queries(value: object) -> list[str]:
 def echo(value: object) -> str:
     """A value from the model, made short and safe to send back."""
     if isinstance(value, str):
-        return shorten(value, 100).encode(errors="replace").decode()
+        return well_formed(shorten(value, 100))
     return "" if value is None else f"<{type(value).__name__}>"
 
 

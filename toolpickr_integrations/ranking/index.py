@@ -36,6 +36,10 @@ class Index:
     usage: UsageIndex | None = None
     complete: bool = True
 
+    def column(self, tool_id: str) -> int:
+        """The column of a tool that is in this index."""
+        return bisect.bisect_left(self.ids, tool_id)
+
     @functools.cached_property
     def namespaces(self) -> Mapping[str | None, list[int]]:
         columns: dict[str | None, list[int]] = {}
@@ -96,7 +100,7 @@ class LiveIndex:
         dense = index.parts.get(DenseScorer.name)
         if not isinstance(dense, DenseIndex) or any(key not in index.snapshot.tools for key in ids):
             return None
-        return dense.matrix[[bisect.bisect_left(index.ids, key) for key in ids]]
+        return dense.matrix[list(map(index.column, ids))]
 
     def forget_requests(self) -> None:
         """Empty the cache of request vectors, so that a measurement is not flattered by it."""

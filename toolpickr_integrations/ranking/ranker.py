@@ -1,6 +1,5 @@
 """The pipeline: retrieve, weigh the history, navigate, filter, rerank, cut."""
 
-import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -78,7 +77,7 @@ class Ranker:
         for namespace in {tools[tool_id].namespace for tool_id in called} - {None}:
             change[index.namespaces[namespace]] = self.namespace_bonus
         if asked_for := evidence.asked_for():  # Else the message is a follow-up, likely for the same tools.
-            columns = {bisect.bisect_left(index.ids, tool_id) for tool_id in called} - asked_for
+            columns = set(map(index.column, called)) - asked_for
             change[list(columns)] -= self.called_penalty
         return change
 
@@ -117,7 +116,7 @@ def _navigate(navigator: Navigator, query: str, root: ToolGroup, index: Index, t
             f"The navigator {type(navigator).__name__} must return ids of tools in the tree, "
             f"not {shorten(repr(reached or found), 80)}."
         )
-    return np.array([bisect.bisect_left(index.ids, key) for key in set(reached)], dtype=np.intp)
+    return np.array([index.column(key) for key in set(reached)], dtype=np.intp)
 
 
 def _candidates(

@@ -8,6 +8,8 @@ import unicodedata
 import regex
 import Stemmer
 
+from ..models.base import well_formed
+
 _CASE_CHANGE = regex.compile(
     r"(?<=\p{Ll}|\d)(?=\p{Lu}\p{Ll})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})"
 )
@@ -36,7 +38,7 @@ def keep_ends(text: str, limit: int) -> str:
     """At most about `limit` characters: the start and the end, where requests and summaries are."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n\n{text[-(limit // 2) :]}"
-    return text.encode(errors="replace").decode()  # Tokenizers refuse half a surrogate pair.
+    return well_formed(text)
 
 
 def split_identifiers(text: str) -> str:
