@@ -1,0 +1,50 @@
+"""Surviving `os.fork`, as in a server that loads its application once and then starts workers."""
+
+import os
+import threading
+import weakref
+from typing import Protocol
+
+
+class _Renewable(Protocol):
+    def after_fork(self) -> None: ...
+
+
+_watched: weakref.WeakSet[_Renewable] = weakref.WeakSet()
+
+
+def watch_forks(holder: _Renewable) -> None:
+    """Have `holder.after_fork()` called in each child process, for as long as `holder` lives."""
+    _watched.add(holder)
+
+
+class Lock:
+    """A lock that a child process gets unlocked, since the thread that held it does not exist there."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
+
+    def acquire(self, blocking: bool = True) -> bool:
+        return self._lock.acquire(blocking)
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+
+def _renew_all() -> None:
+    for holder in list(_watched):
+        holder.after_fork()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_renew_all)
