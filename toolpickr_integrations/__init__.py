@@ -1,19 +1,36 @@
 """Give an agent only the tools it needs."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from .binding import BindingPolicy
 from .browsing import Page
 from .cards import Card
 from .catalog import Catalog
 from .errors import ToolPickrError
-from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
 from .ranking.navigation import Navigator
 from .ranking.scoring import Match, Reranker, Scorer
 from .ranking.tree import ToolGroup
-from .registry import ToolRegistry
 from .selection import Selection
 from .selector import ToolSelector
 from .tool import Tool
 from .usage_log import UsageLog
+
+if TYPE_CHECKING:
+    from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
+    from .registry import ToolRegistry
+else:
+
+    def __getattr__(name):
+        """Selection needs neither the registry nor the toolpickr facade, so they load on first use."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = ".registry" if name == "ToolRegistry" else ".pickr"
+        return getattr(importlib.import_module(home, __name__), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "0.1.0"
 

@@ -13,27 +13,31 @@ MAX_VALUES = 200_000
 
 def copy_json(data: object) -> Any:
     """A deep copy of plain JSON data. Raises ValueError for anything else, or past the limits."""
-    remaining = MAX_VALUES
+    return _copy(data, 0, [MAX_VALUES - 1])
 
-    def copy(value: object, depth: int) -> Any:
-        nonlocal remaining
-        remaining -= 1
-        if remaining < 0:
-            raise ValueError(f"holds more than {MAX_VALUES:,} values; make it smaller")
-        if value is None or isinstance(value, (str, int, float)):
-            return value
-        if depth >= MAX_DEPTH:
-            raise ValueError(f"is nested more than {MAX_DEPTH} levels deep; flatten it, or use $ref")
-        if isinstance(value, (dict, Mapping)):
-            for key in value:
-                if not isinstance(key, str):
-                    raise ValueError(f"has the key {key!r}, which is not text; put it in quotes")
-            return {key: copy(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, (list, tuple)):
-            return [copy(item, depth + 1) for item in value]
+
+def _copy(value: Any, depth: int, remaining: list[int]) -> Any:
+    # Every schema of a catalog comes through here, so text, which most values are, takes no call of its own.
+    is_map = type(value) is dict
+    if not is_map and (value is None or isinstance(value, (str, int, float))):
+        return value
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"is nested more than {MAX_DEPTH} levels deep; flatten it, or use $ref")
+    is_list = not is_map and isinstance(value, (list, tuple))
+    if not (is_map or is_list or isinstance(value, Mapping)):
         raise ValueError(f"holds {shorten(repr(value), 60)}, which is not JSON; use plain data")
-
-    return copy(data, 0)
+    remaining[0] -= len(value)
+    if remaining[0] < 0:
+        raise ValueError(f"holds more than {MAX_VALUES:,} values; make it smaller")
+    if is_list:
+        return [item if type(item) is str else _copy(item, depth + 1, remaining) for item in value]
+    copy = dict(value)
+    for key, item in copy.items():
+        if not isinstance(key, str):
+            raise ValueError(f"has the key {key!r}, which is not text; put it in quotes")
+        if type(item) is not str:
+            copy[key] = _copy(item, depth + 1, remaining)
+    return copy
 
 
 def check_object_schema(schema: object) -> None:
@@ -46,8 +50,9 @@ def check_object_schema(schema: object) -> None:
         )
     if not isinstance(schema.get("properties") or {}, dict):
         raise ValueError(f"'properties' must map each name to its schema, as in {example}")
-    bare = [key for key, value in schema.items() if isinstance(value, dict) and key not in _MAP_KEYWORDS]
-    if bare and not schema.keys() & {"type", "properties"}:
+    if "type" in schema or "properties" in schema:
+        return
+    if any(isinstance(value, dict) and key not in _MAP_KEYWORDS for key, value in schema.items()):
         raise ValueError(f"is not a JSON Schema; put the parameters under 'properties', as in {example}")
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
@@ -58,6 +57,8 @@ def read_signature(function: Callable[..., Any]) -> Signature:
 
 
 def _read(function: Callable[..., Any]) -> Signature:
+    import docstring_parser  # A catalog from a file never needs it.
+
     doc = docstring_parser.parse(inspect.getdoc(unwrap(function)) or "")
     notes = {param.arg_name: param.description for param in doc.params}
     hints = type_hints(function)

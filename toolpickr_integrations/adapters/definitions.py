@@ -41,7 +41,7 @@ def from_definition(definition: Mapping[str, Any]) -> list[Tool]:
     keys = {_fold(key): key for key in definition}
     if "functiondeclarations" in keys:
         return _gemini_group(definition, keys["functiondeclarations"])
-    if path := tool_list_path(definition):
+    if ("tools" in keys or "result" in keys) and (path := tool_list_path(definition)):
         group: Any = definition
         for key in path[:-1]:
             group = group[key]
@@ -180,12 +180,13 @@ def _field_meant(key: object, value: object) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _field_spelt_like(folded: str) -> str | None:
-    from rapidfuzz.distance import OSA
-
     for word, field in _FIELDS.items():
         slips = 1 if len(word) < 10 else 2
-        if field in _CHECKED_FOR_SLIPS and OSA.distance(folded, word, score_cutoff=slips) <= slips:
-            return field
+        if field in _CHECKED_FOR_SLIPS and abs(len(folded) - len(word)) <= slips:
+            from rapidfuzz.distance import OSA  # Slow to import, and the usual keys, such as "id", are short.
+
+            if OSA.distance(folded, word, score_cutoff=slips) <= slips:
+                return field
     return _OTHER_WORDS.get(folded)
 
 

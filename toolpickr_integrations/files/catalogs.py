@@ -62,7 +62,8 @@ def _tools(record: Record, group: Mapping[str, Any]) -> Iterator[tuple[Tool, Rec
     value = record.value
     try:
         if isinstance(value, dict):
-            value = _without_version(record)
+            if _VERSION_KEY in value:
+                value = _without_version(record)
             if "jsonrpc" in value and "error" in value:
                 raise record.error(f"this reply is an error: {shorten(str(value['error']))}. Save it again.")
             if not group and (keys := tool_list_path(value)):
@@ -78,7 +79,7 @@ def _tools(record: Record, group: Mapping[str, Any]) -> Iterator[tuple[Tool, Rec
 
 def _without_version(record: Record) -> dict[str, Any]:
     value = dict(record.value)
-    version = value.pop(_VERSION_KEY, FORMAT_VERSION)
+    version = value.pop(_VERSION_KEY)
     if not (number := re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(version))):
         raise record.error(f"{_VERSION_KEY} is {shorten(repr(version), 40)}. Set it to {FORMAT_VERSION}.")
     if int(number[1]) > FORMAT_VERSION:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -27,6 +27,8 @@ _SELECT = """SELECT CAST(key AS BLOB), CAST(vector AS BLOB), CAST(checksum AS IN
 # Our statements are fixed, so a plain SQLITE_ERROR means that the table is not ours any more.
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 
+_Clauses = list[tuple[str, list[bytes]]]
+
 
 class _Garbled(sqlite3.DatabaseError):
     """Damage that SQLite does not report by itself."""
@@ -43,14 +45,11 @@ class VectorCache:
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
         self._warned = False
-        self._checked = False
 
     def load(self, model: str, texts: Sequence[str]) -> dict[str, Vectors]:
         """The vectors that are stored for any of the texts."""
         by_key = {_digest(text): text for text in texts}
-        keys = sorted(by_key)
-        batches = (keys[start : start + _KEYS_PER_READ] for start in range(0, len(keys), _KEYS_PER_READ))
-        found = self._read(model, [(f"AND key IN ({','.join('?' * len(b))})", b) for b in batches])
+        found = self._read(model, _among(by_key))
         return {text: found[key] for key, text in by_key.items() if key in found}
 
     def save(self, model: str, texts: Iterable[str], vectors: Iterable[Vectors]) -> bool:
@@ -60,12 +59,12 @@ class VectorCache:
         rows = [(owner, key, blob, _checksum(owner, key, blob)) for key, blob in entries]
 
         def write(db: sqlite3.Connection) -> None:
-            # A garbled index hides rows without any error. The check reads the whole file, so it runs
-            # once, and only in a start that had to embed anyway.
-            if not self._checked and db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-                raise _Garbled("it fails SQLite's integrity check")
-            self._checked = True
             db.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
+            # A garbled index hides rows without any error, so they would be embedded again at each start.
+            # SQLite's own integrity check would find that too, but it reads the whole file.
+            keys = {key for _, key, _, _ in rows}
+            if keys != {row[0] for row in _select(db, owner, _among(keys))}:
+                raise _Garbled("it loses what is written to it")
 
         return self._run(write)
 
@@ -78,18 +77,17 @@ class VectorCache:
         self.save(shelf, [_identity(name, probe)], [probe])
         return _identity(name, probe)
 
-    def _read(self, model: str, clauses: list[tuple[str, list[bytes]]]) -> dict[bytes, Vectors]:
+    def _read(self, model: str, clauses: _Clauses) -> dict[bytes, Vectors]:
         owner = _digest(model)
         found = {}
 
         def read(db: sqlite3.Connection) -> None:
             damaged = []
-            for clause, values in clauses:
-                for key, blob, checksum in db.execute(f"{_SELECT} {clause}", [owner, *values]):
-                    if key and blob and checksum == _checksum(owner, key, blob):
-                        found[key] = np.frombuffer(blob, dtype="<f4")
-                    else:
-                        damaged.append((owner, key))
+            for key, blob, checksum in _select(db, owner, clauses):
+                if key and blob and checksum == _checksum(owner, key, blob):
+                    found[key] = np.frombuffer(blob, dtype="<f4")
+                else:
+                    damaged.append((owner, key))
             if damaged:
                 self._warn("holds damaged vectors, which will be computed again")
                 db.executemany("DELETE FROM vectors WHERE model = ? AND key = ?", damaged)
@@ -124,6 +122,17 @@ class VectorCache:
         if not self._warned:
             self._warned = True
             logger.warning("The vector cache %s %s.", self._path, problem)
+
+
+def _among(keys: Iterable[bytes]) -> _Clauses:
+    ordered = sorted(keys)
+    batches = (ordered[start : start + _KEYS_PER_READ] for start in range(0, len(ordered), _KEYS_PER_READ))
+    return [(f"AND key IN ({','.join('?' * len(batch))})", batch) for batch in batches]
+
+
+def _select(db: sqlite3.Connection, owner: bytes, clauses: _Clauses) -> Iterator[tuple[bytes, bytes, int]]:
+    for clause, values in clauses:
+        yield from db.execute(f"{_SELECT} {clause}", [owner, *values])
 
 
 def _is_damage(error: Exception) -> bool:

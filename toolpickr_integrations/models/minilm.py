@@ -5,10 +5,13 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import ModelError, shorten
+from ..forking import watch_forks
 from .base import Embedder, Vectors
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -16,7 +19,7 @@ REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
 PHRASE_TOKENS = 5
 MAX_PHRASES = 16
-_THREADS = min(8, os.cpu_count() or 1)
+_MAX_THREADS = 8
 
 
 class MiniLM(Embedder):
@@ -29,25 +32,23 @@ class MiniLM(Embedder):
     name = f"onnx/{REPOSITORY}@{REVISION}"
 
     def __init__(self) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # A session without threads of its own survives fork.
-        options.log_severity_level = 3
         try:
-            self._tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
-            self._session = onnxruntime.InferenceSession(
-                _download("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
-            )
+            self._tokenizer = _load_tokenizer(_file("tokenizer.json"))
+            self._path = _file("onnx/model_quantized.onnx")
+            self._session = _load_session(self._path)
         except Exception as error:
             raise ModelError(
                 f"The default embedder, {REPOSITORY}, could not be downloaded or loaded "
                 f"({shorten(str(error))}). Allow access to huggingface.co once, point HF_HOME at a cache "
                 "that holds it, or pass embedder=None for lexical search alone."
             ) from error
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._running: list[None] = []  # An entry for each pass. Unlike a counter, a list needs no lock.
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        """A pass that the fork cut short may hold the lock on the session's memory for ever."""
+        if self._running:
+            self._session, self._running = None, []
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
         return np.stack(_side_by_side(lambda text: self._tokens(text).mean(axis=0), texts))
@@ -60,22 +61,37 @@ class MiniLM(Embedder):
         tokens = self._tokens(text)
         stride = max(PHRASE_TOKENS // 2, len(tokens) // MAX_PHRASES)
         width = max(PHRASE_TOKENS, stride)
-        starts = range(0, len(tokens) - width + stride, stride) if len(tokens) > width else ()
-        runs = (tokens[min(start, len(tokens) - width) :][:width] for start in starts)
-        return np.stack([run.sum(axis=0) / len(run) for run in (tokens, *runs)])
+        whole = tokens.sum(axis=0, keepdims=True) / len(tokens)
+        if len(tokens) <= width:
+            return np.asarray(whole)
+        last = len(tokens) - width
+        starts = np.minimum(np.arange(0, last + stride, stride), last)
+        return np.concatenate([whole, tokens[starts[:, None] + np.arange(width)].sum(axis=1) / width])
 
     def _tokens(self, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vectors: Vectors = self._session.run(None, feed)[0][0]
+        running = self._running
+        running.append(None)
+        try:
+            if self._session is None:
+                self._session = _load_session(self._path)
+            vectors: Vectors = self._session.run(None, feed)[0][0]
+        finally:
+            running.pop()
         return vectors
 
 
 def _side_by_side(embed: Callable[[str], Vectors], texts: Sequence[str]) -> list[Vectors]:
-    if len(texts) == 1 or _THREADS == 1:
+    if len(texts) == 1 or (threads := min(_MAX_THREADS, _cores())) == 1:
         return list(map(embed, texts))
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(embed, texts))
+
+
+def _cores() -> int:
+    """Those that this process may use, which in a container are often few of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @functools.cache
@@ -84,10 +100,36 @@ def default_embedder() -> MiniLM:
     return MiniLM()
 
 
-def _download(filename: str) -> str:
+def _load_session(path: str) -> Any:
+    # Else importing onnxruntime starts a thread that reports to Microsoft, and that a fork leaves behind.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # A session without threads of its own survives fork.
+    options.enable_mem_pattern = False  # A plan for each length of text takes memory and saves no time.
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _load_tokenizer(path: str) -> Any:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(path)
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MAX_TOKENS)
+    return tokenizer
+
+
+def _file(name: str) -> str:
+    """Looks in the hub's cache first, since importing the downloader takes longer than loading the model."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, name)
+    if cached.is_file():
+        return str(cached)
     with warnings.catch_warnings():  # In a notebook without widgets, tqdm warns as it is imported.
         warnings.filterwarnings("ignore", "IProgress not found")
         from huggingface_hub import hf_hub_download
 
-    # With a commit as the revision, a cached file is returned without any request.
-    return hf_hub_download(REPOSITORY, filename, revision=REVISION)
+    return hf_hub_download(REPOSITORY, name, revision=REVISION)

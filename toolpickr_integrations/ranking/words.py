@@ -2,12 +2,13 @@
 
 import functools
 import re
-import threading
 import unicodedata
+from itertools import chain
 
 import regex
 import Stemmer
 
+from ..forking import Lock
 from ..models.base import well_formed
 
 _CASE_CHANGE = regex.compile(
@@ -30,8 +31,8 @@ STOP_WORDS = frozenset(
     who whom whose why will with would you your yours yourself""".split()  # noqa: SIM905
 )
 
-_stemmer = functools.cache(Stemmer.Stemmer)
-_stemming = threading.Lock()  # A stemmer holds state, so threads must take turns.
+_stemmer = functools.cache(lambda language: Stemmer.Stemmer(language, 0))  # `_stem` has the cache.
+_stemming = Lock()  # A stemmer holds state, so threads must take turns.
 
 
 def keep_ends(text: str, limit: int) -> str:
@@ -54,7 +55,7 @@ def _split_identifier(chunk: str) -> str:
 
 def terms(text: str) -> list[str]:
     """Stems without stop words. Scripts that are written without spaces give characters and pairs."""
-    return [term for chunk in text.split() for term in _chunk_terms(chunk)]
+    return list(chain.from_iterable(map(_chunk_terms, text.split())))
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -73,6 +74,7 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _stem(word: str) -> str:
     language = _LANGUAGES.get(unicodedata.name(word[0], "").partition(" ")[0], "english")
     if language == "english":

@@ -1,0 +1,113 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolpickr_integrations.errors import ModelError
+from toolpickr_integrations.models import minilm
+from toolpickr_integrations.models.minilm import MiniLM, default_embedder
+
+FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
+WORDS = st.sampled_from(["send", "email", "weather", "Zoë", "東京", "42", "unsubscribing", "?"])
+TEXTS = st.lists(WORDS, min_size=1, max_size=40).map(" ".join)
+
+FORKS = """
+import os, signal, sys, threading, warnings
+from toolpickr_integrations.models.minilm import default_embedder
+
+warnings.filterwarnings("ignore", ".*multi-threaded.*fork")
+model, texts, done = default_embedder(), ["a", "b"], threading.Event()
+expected = model.embed_documents(texts)
+
+def work():
+    while not done.is_set():
+        model.embed_documents(["a"])
+
+for _ in range(3):
+    threading.Thread(target=work).start()
+statuses = set()
+for turn in range(20):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        leave = os._exit if turn else sys.exit  # One child also takes the session down as it exits.
+        leave(0 if (model.embed_documents(texts) == expected).all() else 1)
+    statuses.add(os.waitpid(child, 0)[1])
+    if statuses != {0}:
+        break
+done.set()
+print(statuses)
+"""
+
+
+def in_new_process(code):
+    default_embedder()  # The model is in the hub's cache from here on.
+    settings = ("ORT_DISABLE_TELEMETRY", "TOKENIZERS_PARALLELISM")
+    environment = {name: value for name, value in os.environ.items() if name not in settings}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.lists(TEXTS, min_size=2, max_size=4))
+def test_a_vector_depends_on_its_text_alone(texts):
+    model = default_embedder()
+    alone = [model.embed_documents([text])[0] for text in texts]
+    np.testing.assert_array_equal(model.embed_documents(texts), alone)
+    np.testing.assert_allclose([rows[0] for rows in model.embed_phrases(texts)], alone, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("words", "width", "starts"),
+    [(3, 5, []), (4, 5, [0, 1]), (7, 5, [0, 2, 4]), (1000, 16, range(0, 256, 16))],
+)
+def test_phrases_are_runs_of_tokens_that_reach_the_end(words, width, starts):
+    model, text = default_embedder(), "word " * words
+    tokens = model._tokens(text)
+    runs = [tokens, *(tokens[start : start + width] for start in starts)]
+    np.testing.assert_allclose(model.embed_phrases([text])[0], [run.mean(axis=0) for run in runs], atol=1e-6)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_embeds_although_other_threads_were_embedding_at_the_fork():
+    assert in_new_process(FORKS) == "{0}"
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads through /proc")
+def test_a_warm_start_imports_no_downloader_and_leaves_no_thread():
+    code = """
+import os, sys, time
+from toolpickr_integrations.models.minilm import default_embedder
+before = set(os.listdir("/proc/self/task"))
+default_embedder().embed_documents(["a", "b"])
+time.sleep(0.2)  # A thread that was joined stays listed for a moment.
+print(set(os.listdir("/proc/self/task")) - before, "huggingface_hub.file_download" in sys.modules)
+"""
+    assert in_new_process(code) == "set() False"
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_file_is_the_one_that_the_hub_gives(name):
+    assert minilm._file(name) == hf_hub_download(minilm.REPOSITORY, name, revision=minilm.REVISION)
+
+
+def test_a_model_that_cannot_be_downloaded_names_the_fix(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(ModelError, match=r"could not be downloaded.*embedder=None"):
+        MiniLM()
+
+
+@pytest.mark.parametrize("damaged", FILES)
+def test_a_damaged_file_is_a_model_error(monkeypatch, tmp_path, damaged):
+    (tmp_path / "half").write_text("{")
+    paths = {name: minilm._file(name) for name in FILES} | {damaged: str(tmp_path / "half")}
+    monkeypatch.setattr(minilm, "_file", paths.get)
+    with pytest.raises(ModelError, match="could not be downloaded or loaded"):
+        MiniLM()
