@@ -3,15 +3,16 @@ PYTHON ?= python3
 
 EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
-EXTRAS_benchmark = sentence-transformers
+EXTRAS_benchmark = sentence-transformers,notebooks
 
-.PHONY: help demo test lint benchmark benchmark-data
+.PHONY: help demo test lint benchmark benchmark-accuracy benchmark-speed benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
 	@echo "make test   run the tests; pass pytest options with ARGS='-k catalog'"
 	@echo "make lint   run ruff, mypy and import-linter"
-	@echo "make benchmark DATA=FOLDER   measure recall beside the peers (see docs/benchmarks.md)"
+	@echo "make benchmark DATA=FOLDER   measure recall and speed beside the peers (see docs/benchmarks.md)"
+	@echo "make benchmark-speed DATA=FOLDER   measure speed alone; pass sections or options with ARGS='select --quick'"
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python -m examples.demo
@@ -25,12 +26,18 @@ lint: .venv-test/installed
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
 
+# One after the other even under make -j, since other work would spoil the timings.
+benchmark: benchmark-accuracy
+	$(MAKE) benchmark-speed
+
 # DATA is checked first, since the environments take minutes to install.
-benchmark: benchmark-data .venv-benchmark/installed .venv-peers/installed
+benchmark-accuracy: benchmark-data .venv-benchmark/installed .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json
 	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
-	.venv-peers/bin/python -m benchmarks.peers.latency "$(DATA)"
-	.venv-benchmark/bin/python -m benchmarks.latency "$(DATA)"
+
+benchmark-speed: benchmark-data .venv-benchmark/installed .venv-peers/installed
+	.venv-benchmark/bin/python -m benchmarks.speed "$(DATA)" $(ARGS) --peers-python .venv-peers/bin/python --out build/speed.json
+	$(if $(ARGS),,.venv-benchmark/bin/python -m benchmarks.speed.report build/speed.json --plot build/speed.svg > build/speed.md)
 
 benchmark-data:
 	@test -d "$(DATA)" || { \

@@ -39,10 +39,9 @@ def fingerprint(folder: Path) -> str:
     return hashlib.sha256(_content(folder, "tools") + _content(folder, "queries")).hexdigest()
 
 
-def one_sentence_requests(folder: Path) -> list[str]:
-    """A set's distinct requests that have one line, and no text after the end of a sentence."""
-    texts = dict.fromkeys(row["query"].strip() for row in read_rows(folder, "queries"))
-    return [text for text in texts if not re.search(r"[.!?]\s|[。！？].|\n", text)]
+def is_one_sentence(request: str) -> bool:
+    """Whether it has one line, and no text after the end of a sentence."""
+    return not re.search(r"[.!?]\s|[。！？].|\n", request.strip())
 
 
 def _content(folder: Path, kind: str) -> bytes:

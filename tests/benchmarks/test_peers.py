@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.peers import accuracy
 from benchmarks.peers.retrievers import PEERS
-from benchmarks.peers.sets import one_sentence_requests
+from benchmarks.peers.sets import is_one_sentence
 
 WORDS = ["apple", "brick", "cloud", "drum", "eagle", "flute", "grape"]
 
@@ -56,7 +56,6 @@ def test_another_file_is_not_overwritten(tmp_path):
     assert out.read_text() == "mine"
 
 
-def test_timed_requests_are_distinct_single_sentences(tmp_path):
-    texts = ["Add 1.5 and 2.", "Add 1.5 and 2. ", "Hello. Add them.", "Add\nthem", "Why?"]
-    folder = write_set(tmp_path, *((text, []) for text in texts))
-    assert one_sentence_requests(folder) == ["Add 1.5 and 2.", "Why?"]
+def test_one_sentence_requests_are_told_from_longer_ones():
+    texts = ["Add 1.5 and 2. ", "Hello. Add them.", "Add\nthem", "Why?"]
+    assert list(filter(is_one_sentence, texts)) == ["Add 1.5 and 2. ", "Why?"]
