@@ -23,25 +23,25 @@ from toolpickr_integrations.models.minilm import default_embedder
 
 warnings.filterwarnings("ignore", ".*multi-threaded.*fork")
 model, texts, done = default_embedder(), ["a", "b"], threading.Event()
-expected = model.embed_documents(texts)
+expected, session = model.embed_documents(texts), model._session
+
+def child():
+    if not (pid := os.fork()):
+        signal.alarm(20)
+        right = (model.embed_documents(texts) == expected).all()
+        sys.exit(1 if not right else 10 if model._session is session else 20)
+    return {10: "shares", 20: "reloads"}.get(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), "fails")
 
 def work():
     while not done.is_set():
-        model.embed_documents(["a"])
+        model.embed_documents(["word " * 30])
 
+print(child(), flush=True)
 for _ in range(3):
     threading.Thread(target=work).start()
-statuses = set()
-for turn in range(20):
-    if not (child := os.fork()):
-        signal.alarm(20)
-        leave = os._exit if turn else sys.exit  # One child also takes the session down as it exits.
-        leave(0 if (model.embed_documents(texts) == expected).all() else 1)
-    statuses.add(os.waitpid(child, 0)[1])
-    if statuses != {0}:
-        break
+outcomes = [child() for _ in range(6)]
 done.set()
-print(statuses)
+print(*outcomes)
 """
 
 
@@ -75,8 +75,11 @@ def test_phrases_are_runs_of_tokens_that_reach_the_end(words, width, starts):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_child_embeds_although_other_threads_were_embedding_at_the_fork():
-    assert in_new_process(FORKS) == "{0}"
+def test_a_child_embeds_and_avoids_a_session_that_was_in_use_at_the_fork():
+    idle, *busy = in_new_process(FORKS).split()
+    assert idle == "shares"
+    assert "reloads" in busy
+    assert "fails" not in busy
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads through /proc")
