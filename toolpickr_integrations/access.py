@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from .catalog import Catalog
@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 Allow = Callable[[Tool, Any], bool]
 Filter = Callable[[Tool], bool]
+Namespaces = Collection[str | None] | Callable[[Any], Collection[str | None] | None]
 
 
 def catalog_and_rule(source: Iterable[object], allow: Allow | None) -> tuple[Catalog, Allow | None]:
@@ -23,10 +24,49 @@ def catalog_and_rule(source: Iterable[object], allow: Allow | None) -> tuple[Cat
     held = getattr(source, "catalog", source)
     if not isinstance(held, Catalog):
         return Catalog(source), allow
-    inherited: Allow | None = getattr(source, "allow", None)
-    if inherited is None or allow is None:
-        return held, inherited if allow is None else allow
-    return held, lambda tool, context: _verdict(inherited, tool, context) and _verdict(allow, tool, context)
+    return held, both(getattr(source, "allow", None), allow)
+
+
+def both(first: Allow | None, second: Allow | None) -> Allow | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return lambda tool, context: _verdict(first, tool, context) and _verdict(second, tool, context)
+
+
+class NamespaceRule:
+    """An `allow` rule that can name what it allows, so that a search need look nowhere else."""
+
+    def __init__(self, namespaces: Namespaces) -> None:
+        if inspect.iscoroutinefunction(namespaces):
+            raise ConfigurationError("namespaces must be a list, or a sync function of the context.")
+        self._namespaces = namespaces if callable(namespaces) else _namespace_set(namespaces)
+
+    def __call__(self, tool: Tool, context: Any) -> bool:
+        names = self._names(context)
+        return names is None or tool.namespace in names
+
+    def scope(self, context: Any) -> frozenset[str | None] | None:
+        """The namespaces to search, or None for all. An exception denies, as in `allow`."""
+        try:
+            return self._names(context)
+        except Exception as error:  # Only the type is logged: the message may quote the context.
+            logger.warning("namespaces raised %s, which denies every tool.", type(error).__name__)
+            return frozenset()
+
+    def _names(self, context: Any) -> frozenset[str | None] | None:
+        if not callable(self._namespaces):
+            return self._namespaces
+        names = self._namespaces(context)
+        return None if names is None else _namespace_set(names)
+
+
+def _namespace_set(names: object) -> frozenset[str | None]:
+    listed: list[Any] = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    if not all(name is None or isinstance(name, str) for name in listed):
+        raise ConfigurationError(
+            f"namespaces must list names, with None for tools that have none, not {shorten(repr(names), 80)}."
+        )
+    return frozenset(name or None for name in listed)
 
 
 def tool_filter(allow: Allow | None, context: Any, where: Filter | None = None) -> Filter:

@@ -1,14 +1,14 @@
 """The set of tools to choose from."""
 
 import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 from pydantic import BaseModel
 
 from .adapters import to_tools
 from .errors import DuplicateToolError, InvalidToolError, shorten
+from .forking import Lock
 from .snapshot import Snapshot
 from .tool import Tool
 
@@ -24,7 +24,7 @@ class Catalog:
     def __init__(self, tools: Iterable[object] = ()) -> None:
         self._tools: dict[str, Tool] = {}
         self._snapshot: Snapshot | None = None
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self.add_all(tools)
 
     @classmethod
@@ -70,17 +70,17 @@ class Catalog:
                 if (tool_id := tool.id) in added:
                     raise _duplicate(added[tool_id], tool, "")
                 added[tool_id] = tool
+        self._apply(added, list(remove), replace)
+        return list(added.values())
+
+    def _apply(self, added: Mapping[str, Tool], remove: Sequence[str], replace: bool) -> None:
         with self._lock:
-            removed = {name if name in self._tools else self._current().resolve(name).id for name in remove}
-            for tool_id, tool in added.items():
-                if tool_id in self._tools and tool_id not in removed and not replace:
-                    raise _duplicate(self._tools[tool_id], tool, ", or pass replace=True to keep the new one")
+            removed = checked_removals(Snapshot(self._tools), added, remove, replace)
+            if added or removed:
+                self._snapshot = None
             for tool_id in removed:
                 del self._tools[tool_id]
             self._tools.update(added)
-            if added or removed:
-                self._snapshot = None
-        return list(added.values())
 
     def remove(self, tool_id: str) -> None:
         """Remove a tool, named by its id, `namespace.name` or an unambiguous name."""
@@ -89,22 +89,23 @@ class Catalog:
     def snapshot(self) -> Snapshot:
         """The tools as they are now. The same object is returned until the catalog changes."""
         with self._lock:
-            return self._current()
+            # Copied on the first read after a change, so that adding tools one by one stays linear.
+            if self._snapshot is None:
+                self._snapshot = Snapshot(dict(self._tools))
+            return self._snapshot
 
-    def _current(self) -> Snapshot:
-        # Copied on the first read after a change, so that adding tools one by one stays linear.
-        if self._snapshot is None:
-            self._snapshot = Snapshot(dict(self._tools))
-        return self._snapshot
+    def _get(self, tool_id: str) -> Tool | None:
+        with self._lock:
+            return self._tools.get(tool_id)
 
     def __getitem__(self, tool_id: str) -> Tool:
         """A tool, named by its id, `namespace.name` or an unambiguous name."""
-        return self._tools.get(tool_id) or self.snapshot().resolve(tool_id)
+        return self._get(tool_id) or self.snapshot().resolve(tool_id)
 
     def __contains__(self, tool: object) -> bool:
         if isinstance(tool, Tool):
-            return self._tools.get(tool.id) == tool
-        return isinstance(tool, str) and (tool in self._tools or len(self.snapshot().named(tool)) == 1)
+            return self._get(tool.id) == tool
+        return isinstance(tool, str) and bool(self._get(tool) or len(self.snapshot().named(tool)) == 1)
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self.snapshot().tools.values())
@@ -114,12 +115,23 @@ class Catalog:
             return len(self._tools)
 
     def __repr__(self) -> str:
-        return f"<Catalog of {len(self)} tools>"
+        return f"<{type(self).__name__} of {len(self)} tools>"
 
     def _repr_html_(self) -> str:
         from .display import catalog_html
 
         return catalog_html(list(self))
+
+
+def checked_removals(
+    present: Snapshot, added: Mapping[str, Tool], remove: Sequence[str], replace: bool
+) -> set[str]:
+    """The ids that `remove` names. Raises if one is unknown, or if `added` would displace a tool unasked."""
+    removed = {present.resolve(name).id for name in remove}
+    for tool_id, tool in () if replace else added.items():
+        if tool_id not in removed and (held := present.tools.get(tool_id)):
+            raise _duplicate(held, tool, ", or pass replace=True to keep the new one")
+    return removed
 
 
 def _each(tools: object) -> Iterable[object]:

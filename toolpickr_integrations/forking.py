@@ -31,6 +31,9 @@ class Lock:
     def acquire(self, blocking: bool = True) -> bool:
         return self._lock.acquire(blocking)
 
+    def locked(self) -> bool:
+        return self._lock.locked()
+
     def release(self) -> None:
         self._lock.release()
 

@@ -7,13 +7,10 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
-from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
-import platformdirs
-
-from .access import Allow, called_tool, catalog_and_rule, tool_filter
+from .access import Allow, NamespaceRule, Namespaces, both, called_tool, catalog_and_rule, tool_filter
 from .access import Filter as Filter
 from .binding import BindingPolicy, bound_tools, check_count
 from .browsing import Page, page
@@ -21,11 +18,11 @@ from .cards import CardPacker, card
 from .catalog import Catalog
 from .conversation import Event, Request, read_conversation
 from .errors import ConfigurationError, shorten
-from .models.encoder import Encoder
-from .models.loading import DEFAULT_EMBEDDER, load_embedder
+from .models.encoder import cache_folder
+from .ranking.backend import backend_of
 from .ranking.failures import Failures
 from .ranking.followups import subject_words
-from .ranking.index import LiveIndex
+from .ranking.index import Scoring, Search
 from .ranking.navigation import Navigator, load_navigator
 from .ranking.prerequisites import prerequisites
 from .ranking.ranker import Ranker
@@ -47,7 +44,7 @@ class ToolSelector:
         catalog: A `Catalog`, a list of tools to make one from, or a `ToolRegistry`, whose `allow` also holds.
         k: How many tools to select.
         embedder: `"provider/model"`, a LangChain or LlamaIndex embedding object, a function from texts
-            to vectors, or None for lexical search alone. The default runs locally.
+            to vectors, or None for lexical search alone. The default runs locally, or is a shared catalog's.
         reranker: `"cross_encoder/MODEL"` or a `Reranker`.
         always: Tools that are bound on every call, on top of k.
         allow: `allow(tool, context)`, one rule for selection, search and execution. An exception denies.
@@ -55,6 +52,9 @@ class ToolSelector:
         policy: What else is bound; see `BindingPolicy`.
         cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
             user's cache folder; None turns the cache off.
+        namespaces: Only tools in these are allowed. A list, or a function from the context to a list (or to
+            None, for all). It holds wherever `allow` does, and spares a search the other tools.
+        approximate: Compare a request with only the likeliest tools' vectors. For catalogs of 50,000 or more.
         scorers: The kinds of evidence: "dense", "bm25", "tfidf", "fuzzy" or `Scorer`s of your own.
         weights: By scorer's name, a factor on its usual weight. Zero turns it off.
         usage_log: A file to learn from now, and for the integrations to record to. It holds users' text.
@@ -67,7 +67,7 @@ class ToolSelector:
         self,
         catalog: Catalog | Iterable[object],
         k: int = 5,
-        embedder: object = DEFAULT_EMBEDDER,
+        embedder: object = ...,
         reranker: str | Reranker | None = None,
         always: Iterable[str] = (),
         allow: Allow | None = None,
@@ -75,6 +75,8 @@ class ToolSelector:
         policy: BindingPolicy = BindingPolicy(),  # noqa: B008, RUF100
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
         *,
+        namespaces: Namespaces | None = None,
+        approximate: bool = False,
         scorers: Sequence[str | Scorer] = ("dense", "bm25"),
         weights: Mapping[str, float] | None = None,
         rerank_depth: int = 15,
@@ -90,7 +92,9 @@ class ToolSelector:
             raise ConfigurationError("card_packer must be a function: card_packer(tool, score) -> Card.")
         self.card_packer = card_packer
         self.k = check_count("k", k)
-        self.catalog, self.allow = catalog_and_rule(catalog, allow)
+        self.catalog, allow = catalog_and_rule(catalog, allow)
+        self._namespaces = None if namespaces is None else NamespaceRule(namespaces)
+        self.allow = both(self._namespaces, allow)
         self.always = tuple(
             self.catalog[name].id for name in ([always] if isinstance(always, str) else always)
         )
@@ -102,24 +106,22 @@ class ToolSelector:
                 f"The catalog has a tool '{SEARCH_TOOL}', which is also the name of the policy's search "
                 "tool. Rename yours or give it a namespace."
             )
-
-        def encoder() -> Encoder:
-            return Encoder(load_embedder(embedder), _cache_folder(cache_dir))
-
-        weights = weights or {}
-        loaded = load_scorers(scorers, weights, None if embedder is None else encoder)
-        failures = Failures(policy.strict)
-        index = LiveIndex(self.catalog, loaded, weights, failures)
+        if navigator is not None and not self.catalog.snapshot().in_memory:
+            raise ConfigurationError("A navigator needs the whole catalog in memory. Leave it out.")
+        backend, weights, failures = backend_of(self.catalog), weights or {}, Failures(policy.strict)
+        encoder = backend.encoder(embedder, cache_folder(cache_dir))
+        loaded = load_scorers(scorers, weights, encoder, approximate)
+        self._scoring = Scoring(loaded, weights, failures, policy.result_weight)
+        indexes = backend.indexes(self.catalog, self._scoring)
         self._ranker = Ranker(
-            index=index,
-            trees=Trees(index),
+            indexes=indexes,
+            trees=Trees(indexes),
             navigator=load_navigator(navigator),
             failures=failures,
             reranker=None if reranker is None else load_reranker(reranker),
             rerank_depth=check_count("rerank_depth", rerank_depth),
             called_penalty=policy.called_penalty,
             namespace_bonus=policy.namespace_bonus,
-            result_weight=policy.result_weight,
         )
         if self.usage_log:
             self.learn(self.usage_log)
@@ -149,14 +151,15 @@ class ToolSelector:
         listed = pairs.items() if isinstance(pairs, Mapping) else pairs
         found = map(checked, listed if isinstance(listed, Iterable) else [listed])
         # A logged "yes please" says nothing about the tool that followed it.
-        self._ranker.index.usage.learn(pair for pair in found if not logged or subject_words(pair[0]))
+        telling = (pair for pair in found if not logged or subject_words(pair[0]))
+        self._ranker.indexes.usage.learn(telling, repeats=logged)
 
     def prepare(self, *, progress: bool = True) -> None:
         """Index now instead of in the first `select`. A failing embedder raises."""
         from .display import progress_bar
 
         with progress_bar("Embedding tools", progress) as report:
-            self._ranker.index.prepare(report)
+            self._ranker.indexes.prepare(report)
 
     def select(
         self, request: Request, k: int | None = None, context: Any = None, *, where: Filter | None = None
@@ -168,9 +171,8 @@ class ToolSelector:
             where: Narrows this one search, before the cut to k.
         """
         k = self.k if k is None else check_count("k", k)
-        return self._select(
-            read_conversation(request), self.catalog.snapshot(), k, tool_filter(self.allow, context, where)
-        )
+        keep = tool_filter(self.allow, context, where)
+        return self._select(read_conversation(request), k, keep, context, self.catalog.snapshot())
 
     async def aselect(
         self, request: Request, k: int | None = None, context: Any = None, *, where: Filter | None = None
@@ -197,8 +199,8 @@ class ToolSelector:
             self.policy,
             [*self.always, *[SEARCH_TOOL] * self.policy.search_tool],
             tool_choice,
-            lambda events: self._select(events, snapshot, self.k, keep),
-            functools.cache(lambda tool_id: self._find(tool_id, snapshot, keep)),
+            lambda events: self._select(events, self.k, keep, context, snapshot),
+            functools.cache(lambda tool_id: self._find(tool_id, keep, context, snapshot)),
         )
 
     async def abind(
@@ -218,8 +220,11 @@ class ToolSelector:
         Raises:
             ToolCallError: There is no such path. The message names the nearest, and is meant for the model.
         """
-        snapshot = self.catalog.snapshot()
-        root = self._ranker.trees.root(snapshot, tool_filter(self.allow, context, where))
+        snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
+        root = self._ranker.trees.root(
+            self._ranker.indexes.browsable(snapshot),
+            lambda listed: (tool := snapshot.tools.get(listed.id)) is not None and keep(tool),
+        )
         return page(root, path, lambda tool_id: self.card_packer(snapshot.tools[tool_id], None))
 
     def resolve(self, tool_id: str, context: Any = None, *, where: Filter | None = None) -> Tool:
@@ -229,20 +234,25 @@ class ToolSelector:
             ToolCallError: It is unknown or not allowed. The message is short and meant for the model.
         """
         snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
-        search = None if tool_id in snapshot.tools else self._find(tool_id, snapshot, keep)
+        search = None if tool_id in snapshot.tools else self._find(tool_id, keep, context, snapshot)
         return search or called_tool(tool_id, snapshot, keep)
 
-    def _select(self, events: Sequence[Event], snapshot: Snapshot, k: int, keep: Filter) -> Selection:
-        matches = self._ranker.rank(events, snapshot, k, keep, self.min_score)
+    def _select(
+        self, events: Sequence[Event], k: int, keep: Filter, context: Any, snapshot: Snapshot
+    ) -> Selection:
+        scope = self._namespaces.scope(context) if self._namespaces else None
+        matches = self._ranker.rank(Search(events, k, keep, scope), snapshot, self.min_score)
         needed = prerequisites([match.tool for match in matches], snapshot, keep)
         return Selection(matches, list(islice(needed, self.policy.max_prerequisites)), self.card_packer)
 
-    def _find(self, tool_id: str, snapshot: Snapshot, keep: Filter) -> Tool | None:
+    def _find(self, tool_id: str, keep: Filter, context: Any, snapshot: Snapshot) -> Tool | None:
         if tool := snapshot.tools.get(tool_id):
             return tool if keep(tool) else None
         if tool_id == SEARCH_TOOL and self.policy.search_tool:
             return search_tool(
-                lambda query: self._select([Event("user", query)], self.catalog.snapshot(), self.k, keep),
+                lambda query: self._select(
+                    [Event("user", query)], self.k, keep, context, self.catalog.snapshot()
+                ),
                 self.policy.search_cards,
             )
         return None
@@ -254,9 +264,3 @@ class ToolSelector:
 def as_selector(source: ToolSelector | Catalog | Iterable[object]) -> ToolSelector:
     """What every integration does with its first argument."""
     return source if isinstance(source, ToolSelector) else ToolSelector(source)
-
-
-def _cache_folder(cache_dir: str | os.PathLike[str] | EllipsisType | None) -> Path | None:
-    if cache_dir is ...:
-        cache_dir = os.environ.get("TOOLPICKR_CACHE_DIR") or platformdirs.user_cache_dir("toolpickr")
-    return None if cache_dir is None else Path(cache_dir).expanduser().absolute()

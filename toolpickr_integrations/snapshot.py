@@ -1,18 +1,32 @@
 """A catalog's tools at one moment, and finding one by any of its names."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .errors import UnknownToolError, shorten
 from .tool import Tool
 
 
 class Snapshot:
-    """Never changes, so readers need no lock."""
+    """Never changes, so readers need no lock.
 
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
+    Attributes:
+        vectors: Any that came with the tools, by id: a row for the tool, then one for each of its examples.
+        in_memory: False if `tools` reads from a database. Look tools up, then, and do not list them.
+    """
+
+    in_memory = True
+
+    def __init__(
+        self, tools: Mapping[str, Tool], vectors: Mapping[str, NDArray[np.float32]] | None = None
+    ) -> None:
         self.tools = tools
+        self.vectors = vectors or {}
 
     @cached_property
     def _by_name(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
@@ -23,18 +37,24 @@ class Snapshot:
         return qualified, bare
 
     @cached_property
-    def providers(self) -> Mapping[str, list[Tool]]:
-        """For each capability, the tools that provide it, by id."""
+    def _providers(self) -> Mapping[str, list[Tool]]:
         providers = defaultdict(list)
         for tool_id in sorted(tool_id for tool_id, tool in self.tools.items() if tool.provides):
             for capability in self.tools[tool_id].provides:
                 providers[capability].append(self.tools[tool_id])
         return dict(providers)
 
+    def providers(self, capability: str) -> list[Tool]:
+        """The tools that provide it, by id."""
+        return self._providers.get(capability, [])
+
     def named(self, name: str) -> list[Tool]:
         """The tool with this id, else those with this `namespace.name`, else those with this name."""
         if name in self.tools:
             return [self.tools[name]]
+        return self._named_otherwise(name)
+
+    def _named_otherwise(self, name: str) -> list[Tool]:
         qualified, bare = self._by_name
         return [self.tools[tool_id] for tool_id in sorted(qualified.get(name) or bare.get(name, []))]
 
@@ -58,8 +78,13 @@ class Snapshot:
         """A sentence with up to three tools whose ids are near `name`, or nothing."""
         from rapidfuzz import fuzz, process
 
+        known = sorted(self._ids_near(name[:100]))
         near = process.extract(
-            name[:100], sorted(self.tools), scorer=fuzz.WRatio, processor=str.lower, score_cutoff=70, limit=50
+            name[:100], known, scorer=fuzz.WRatio, processor=str.lower, score_cutoff=70, limit=50
         )
-        ids = [tool_id for tool_id, _, _ in near if keep(self.tools[tool_id])][:3]
-        return f" Did you mean: {', '.join(label(self.tools[i]) for i in ids)}?" if ids else ""
+        found = (tool for tool_id, _, _ in near if (tool := self.tools.get(tool_id)) and keep(tool))
+        labels = ", ".join(map(label, islice(found, 3)))
+        return f" Did you mean: {labels}?" if labels else ""
+
+    def _ids_near(self, name: str) -> Iterable[str]:
+        return self.tools

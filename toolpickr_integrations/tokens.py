@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .forking import Lock
 from .formats import layout
 from .tool import Tool
 
@@ -32,7 +33,7 @@ _PATTERN = (
 )
 # tiktoken's pattern overflows its stack on a very long run of one kind of character.
 _PIECE = 100_000
-_loading = threading.Lock()
+_loading = Lock()
 
 
 def count_tokens(text: str) -> int:

@@ -2,10 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rank_bm25 import BM25Okapi
 
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import Tool, ToolSelector
-from toolpickr_integrations.ranking.postings import K1, B, Postings, Statistics
+from toolpickr_integrations.ranking.postings import K1, B, Counts, Postings, idf
+
+
+class PositiveIdf(BM25Okapi):
+    def _calc_idf(self, nd):
+        self.idf = {term: idf(count, self.corpus_size) for term, count in nd.items()}
+
 
 words = st.sampled_from("abcdefgh")
 
@@ -13,8 +20,8 @@ words = st.sampled_from("abcdefgh")
 @given(st.lists(st.lists(words, max_size=8), min_size=1, max_size=8).filter(any), st.lists(words, max_size=4))
 def test_postings_score_exactly_as_rank_bm25_does(documents, query):
     scores = np.zeros(len(documents), dtype=np.float32)
-    Postings(documents).add_scores(query, scores)
-    assert scores == pytest.approx(Statistics(documents, k1=K1, b=B).get_scores(query), abs=1e-5)
+    Postings(Counts.of(documents)).add_scores(query, scores)
+    assert scores == pytest.approx(PositiveIdf(documents, k1=K1, b=B).get_scores(query), abs=1e-5)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])

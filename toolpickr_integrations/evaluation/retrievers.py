@@ -70,4 +70,5 @@ def build_selector(
 
 def forget_requests(selector: ToolSelector) -> None:
     """Empty the cache of request vectors, which would flatter a selector that has seen the cases."""
-    selector._ranker.index.forget_requests()
+    if encoder := selector._scoring.encoder:
+        encoder.forget_requests()

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from langgraph.prebuilt import ToolRuntime
 from ..adapters.langchain import from_langchain
 from ..binding import check_count
 from ..errors import ConfigurationError, shorten
+from ..forking import Lock
 from ..selector import ToolSelector, as_selector
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class ToolSearchRetriever:
         self.k = None if k is None else check_count("k", k)
         self.selector = ToolSelector((), **options) if selector is None else as_selector(selector)
         self._owns_catalog = selector is None
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime | None) -> list[SearchHit]:
         context = None if runtime is None else runtime.context

@@ -4,10 +4,10 @@ import functools
 import math
 import os
 import re
-import threading
 from collections.abc import Sequence
 
 from ..errors import ConfigurationError, ModelError
+from ..forking import Lock
 from .base import well_formed
 from .failures import guarded
 from .loading import split_model_string
@@ -27,7 +27,7 @@ class CrossEncoder:
                 f'must give one. Use a ranking model, such as "{EXAMPLE}".'
             )
         self._logits = functools.lru_cache(REQUESTS_KEPT)(self._predict)
-        self._lock = threading.Lock()  # Its tokenizer is not safe to share between threads.
+        self._lock = Lock()  # Its tokenizer is not safe to share between threads.
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         """One raw logit for each text; higher is more relevant. Any thread may call it."""

@@ -1,20 +1,29 @@
 """An embedder with its caches and checks: the one way in which the ranking gets vectors."""
 
-import threading
-from collections import OrderedDict
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import EllipsisType
 
 import numpy as np
+import platformdirs
+from cachetools import LRUCache
 
 from ..errors import ModelError
+from ..forking import Lock
 from .base import Embedder, Vectors, normalise, well_formed
 from .cache import VectorCache
 from .failures import guarded
 
 CHUNK = 200
-QUERIES_KEPT = 1024
+QUERIES_KEPT = 4096
 PROBE = "Search the web, read file 42, then email Zoë the weather forecast and book a flight to 東京."
+
+
+def cache_folder(cache_dir: str | os.PathLike[str] | EllipsisType | None) -> Path | None:
+    if cache_dir is ...:
+        cache_dir = os.environ.get("TOOLPICKR_CACHE_DIR") or platformdirs.user_cache_dir("toolpickr")
+    return None if cache_dir is None else Path(cache_dir).expanduser().absolute()
 
 
 class Encoder:
@@ -25,8 +34,8 @@ class Encoder:
         self._cache = None if cache_dir is None else VectorCache(cache_dir)
         self._identity = None if embedder.opaque else embedder.name
         self._width: int | None = None
-        self._recent: OrderedDict[str, Vectors] = OrderedDict()
-        self._recent_lock = threading.Lock()
+        self._recent: LRUCache[str, Vectors] = LRUCache(QUERIES_KEPT)
+        self._recent_lock = Lock()
 
     def documents(self, texts: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Vectors:
         """Embed what the disk cache lacks. Each chunk is saved when done, so a failure loses little."""
@@ -61,23 +70,22 @@ class Encoder:
 
         Only what was not asked recently is embedded. Requests are private, so they never go to disk.
         """
-        known = {}
         with self._recent_lock:
-            for text in texts:
-                if text in self._recent:
-                    self._recent.move_to_end(text)
-                    known[text] = self._recent[text]
+            known = {text: self._recent[text] for text in texts if text in self._recent}
         if missing := [text for text in dict.fromkeys(texts) if text not in known]:
             known.update(zip(missing, self._embed_phrases(missing), strict=True))
             with self._recent_lock:
                 self._recent.update(known)
-                while len(self._recent) > QUERIES_KEPT:
-                    self._recent.popitem(last=False)
         return [known[text] for text in texts]
 
     def forget_requests(self) -> None:
         with self._recent_lock:
             self._recent.clear()
+
+    def probe(self) -> Vectors:
+        """The vector of one fixed text, which tells this model from another."""
+        vector: Vectors = self._embed(self.embedder.embed_queries, [PROBE], None)[0]
+        return vector
 
     def _embed_phrases(self, texts: list[str]) -> list[Vectors]:
         phrases = guarded(
@@ -91,7 +99,7 @@ class Encoder:
     def _identify(self) -> str:
         """What this model's vectors are stored under. Empty if they are not to be stored."""
         if self._cache and self._identity is None:
-            probe = self._embed(self.embedder.embed_queries, [PROBE], None)[0]
+            probe = self.probe()
             # Zeros, as from a fixed vocabulary, say nothing about which model gave them.
             self._identity = self._cache.identify(self.embedder.name, probe) if probe.any() else ""
         return self._identity or ""

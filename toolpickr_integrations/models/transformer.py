@@ -4,11 +4,11 @@ import functools
 import importlib
 import os
 import re
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 from ..errors import needs_extra
+from ..forking import Lock
 from .base import Embedder, Vectors
 from .failures import guarded
 
@@ -19,7 +19,7 @@ _UNDECLARED_PREFIXES = {
     r"\bbge-(small|base|large)-en\b": ("Represent this sentence for searching relevant passages: ", ""),
     r"\bnomic-embed-text\b": ("search_query: ", "search_document: "),
 }
-_loading = threading.Lock()
+_loading = Lock()
 
 
 class TransformerEmbedder(Embedder):

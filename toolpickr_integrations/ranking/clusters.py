@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models.base import Vectors, normalise
-from .dense import inner_products
-
-Rows = NDArray[np.intp]
+from .kernels import inner_products
+from .scoring import Rows
 
 _ROUNDS = 4
 _SMALLEST_SHARE = 0.1

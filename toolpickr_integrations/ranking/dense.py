@@ -1,24 +1,29 @@
-"""Cosine similarity between a request and each tool, by exact FAISS search."""
+"""Cosine similarity between a request and each tool."""
 
-from collections.abc import Callable, Sequence
+import bisect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
-from ..errors import ModelError
 from ..models.base import Vectors, normalise
 from ..models.encoder import Encoder
 from ..models.minilm import MiniLM
 from ..tool import Tool
+from .changes import Changes
 from .documents import full_text, name_text
+from .kernels import SHORTLIST, Sketch, best_rows, inner_products
 from .scoring import Scores
 from .words import split_identifiers
 
 NAME_WEIGHT = 0.4
 PHRASE_WEIGHT = 0.45
 TYPICAL_WEIGHT = 0.3
+FLOOR_SAMPLE = 64
 _PHRASE_DEPTH = 200
-_FLOOR_SAMPLE = 64
+
+Progress = Callable[[int, int], None] | None
 
 
 @dataclass(frozen=True)
@@ -28,21 +33,23 @@ class DenseIndex:
     Attributes:
         prior: What each tool gains or loses for being typical of the catalog, or an outlier.
         floor: The cosine that this model gives to unrelated texts. It is scaled to zero.
+        sketch: If there is one, it is searched in place of the whole matrix.
     """
 
     encoder: Encoder
     matrix: Vectors
     prior: Scores
     floor: float
+    sketch: Sketch | None = None
 
     def __call__(self, texts: Sequence[str]) -> Scores:
         phrases = self.encoder.phrases(list(map(query_text, texts)))
-        scores = inner_products(np.array([vectors[0] for vectors in phrases]), self.matrix)
+        queries = np.array([vectors[0] for vectors in phrases])
+        scores = self.sketch.inner_products(queries) if self.sketch else inner_products(queries, self.matrix)
         for vectors, row in zip(phrases, scores, strict=True):
             if len(vectors) > 1:
                 # Names, dates and pleasantries dilute the mean of a request, but not its best phrase.
-                cut = max(len(row) - _PHRASE_DEPTH, 0)
-                near = np.flatnonzero(row >= np.partition(row, cut)[cut])
+                near = best_rows(row, _PHRASE_DEPTH)
                 best = inner_products(vectors, self.matrix[near]).max(axis=0)
                 row[near] += PHRASE_WEIGHT * (best - row[near])
         return self.scaled(scores + self.prior)
@@ -55,61 +62,70 @@ class DenseScorer:
     name = "dense"
     weight = 1.0
 
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self._known: dict[str, tuple[Tool, Vectors]] = {}
+    def __init__(self, encoder: Encoder, approximate: bool = False) -> None:
+        self.encoder = encoder
+        self._approximate = approximate
+        self._last: tuple[Sequence[Tool], Vectors] = ((), np.empty((0, 0), dtype=np.float32))
 
-    def index(self, tools: Sequence[Tool], progress: Callable[[int, int], None] | None = None) -> DenseIndex:
-        ids = [tool.id for tool in tools]
-        known = dict(self._known)
-        changed = [tool for key, tool in zip(ids, tools, strict=True) if not _reads_as(known.get(key), tool)]
-        if changed:
-            texts = [text for tool in changed for text in _texts(tool)]
-            vectors = self._encoder.documents(texts, progress)
-            blended = normalise(vectors[0::2] + NAME_WEIGHT * vectors[1::2])
-            known |= {tool.id: (tool, vector) for tool, vector in zip(changed, blended, strict=True)}
-        matrix = np.array([known[key][1] for key in ids])
-        self._known = dict(zip(ids, zip(tools, matrix, strict=True), strict=True))
-        typical = inner_products(matrix.mean(axis=0)[None], matrix)[0]
-        floor = 0.0 if isinstance(self._encoder.embedder, MiniLM) else _floor(matrix)
-        return DenseIndex(self._encoder, matrix, TYPICAL_WEIGHT * (typical - typical.mean()), floor)
+    def index(
+        self, tools: Sequence[Tool], stored: Mapping[str, Vectors] | None = None, progress: Progress = None
+    ) -> DenseIndex:
+        """`tools` are in the order of their ids. `stored` is as in `Snapshot.vectors`."""
+        earlier, known = self._last
+        sources, new = Changes.between(earlier, tools)
+        for column in new:
+            sources[column] = _twin(tools[column], earlier)
+        vectors = {c: stored[key][0] for c in new if stored and (key := tools[c].id) in stored}
+        missing = [column for column in new if sources[column] < 0 and column not in vectors]
+        embedded = tool_vectors(self.encoder, [tools[column] for column in missing], progress)
+        vectors.update(zip(missing, embedded, strict=True))
+        if len(vectors) == len(tools):
+            matrix = np.array([vectors[column] for column in range(len(tools))])
+        else:
+            matrix = known[sources]
+            for column, vector in vectors.items():
+                matrix[column] = vector
+        self._last = tools, matrix
+        centre = matrix.mean(axis=0)
+        floor = cosine_floor(self.encoder, lambda: matrix[:: len(matrix) // FLOOR_SAMPLE + 1])
+        sketch = Sketch(matrix, centre) if self._approximate and len(tools) > 2 * SHORTLIST else None
+        return DenseIndex(self.encoder, matrix, typicality(matrix, centre), floor, sketch)
 
 
-def inner_products(queries: Vectors, matrix: Vectors) -> Scores:
-    """Every query against every row.
+def tool_texts(tool: Tool) -> tuple[str, str]:
+    return full_text(tool), name_text(tool)
 
-    Fusion needs a score for each tool, so this calls the kernel under FAISS's flat index directly. It
-    treats all rows alike, which keeps ties exact, and starts no OpenMP threads, which would not survive fork.
-    """
-    import faiss
 
-    if queries.shape[1] != matrix.shape[1]:
-        raise ModelError(
-            f"The embedder gave {queries.shape[1]} dimensions for the request and {matrix.shape[1]} "
-            "for the tools. It must always give the same number."
-        )
-    queries, matrix = (np.ascontiguousarray(array, dtype=np.float32) for array in (queries, matrix))
-    scores = np.empty((len(queries), len(matrix)), dtype=np.float32)
-    for query, row in zip(queries, scores, strict=True):
-        pointers = map(faiss.swig_ptr, (row, query, matrix))
-        faiss.fvec_inner_products_ny(*pointers, matrix.shape[1], len(matrix))
-    return scores
+def tool_vectors(encoder: Encoder, tools: Sequence[Tool], progress: Progress = None) -> Vectors:
+    vectors = encoder.documents([text for tool in tools for text in tool_texts(tool)], progress)
+    return normalise(vectors[0::2] + NAME_WEIGHT * vectors[1::2])
+
+
+def request_vectors(encoder: Encoder, requests: Sequence[str]) -> Vectors:
+    """For examples and learned requests, which are indexed as tools are."""
+    return encoder.documents(list(map(query_text, requests)))
 
 
 def query_text(text: str) -> str:
     return split_identifiers(text).strip() or text
 
 
-def _floor(matrix: Vectors) -> float:
+def typicality(matrix: Vectors, centre: Vectors) -> Scores:
+    """The prior of each row, given the mean of the whole catalog."""
+    typical: Scores = inner_products(centre[None], matrix)[0] - inner_products(centre[None], centre[None])[0]
+    return np.float32(TYPICAL_WEIGHT) * typical
+
+
+def cosine_floor(encoder: Encoder, some_tools: Callable[[], Vectors]) -> float:
     """Some models, such as e5, put all texts within a cosine of 0.7. The least related tools show that."""
-    sample = matrix[:: len(matrix) // _FLOOR_SAMPLE + 1]
+    if isinstance(encoder.embedder, MiniLM) or len(sample := some_tools()) <= 2:
+        return 0.0
     cosines = inner_products(sample, sample)[np.triu_indices(len(sample), 1)]
-    return float(np.clip(np.quantile(cosines, 0.02), 0, 0.8)) if len(sample) > 2 else 0.0
+    return float(np.clip(np.quantile(cosines, 0.02), 0, 0.8))
 
 
-def _texts(tool: Tool) -> tuple[str, str]:
-    return full_text(tool), name_text(tool)
-
-
-def _reads_as(known: tuple[Tool, Vectors] | None, tool: Tool) -> bool:
-    return known is not None and (known[0] is tool or _texts(known[0]) == _texts(tool))
+def _twin(tool: Tool, earlier: Sequence[Tool]) -> int:
+    """Where `earlier` has the tool that this one replaces, if the two read the same. Else -1."""
+    position = bisect.bisect_left(earlier, tool.id, key=attrgetter("id"))
+    same = position < len(earlier) and earlier[position].id == tool.id
+    return position if same and tool_texts(earlier[position]) == tool_texts(tool) else -1

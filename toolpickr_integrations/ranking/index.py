@@ -1,21 +1,24 @@
-"""The scorers' indexes, kept in step with a catalog and with what has been learned."""
+"""Tools that are ready to be scored, and what the ranker asks of whatever supplies them."""
 
 import bisect
 import functools
-import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..catalog import Catalog
+from ..conversation import Event
 from ..errors import ConfigurationError
 from ..models.base import Vectors
 from ..snapshot import Snapshot
-from .dense import DenseIndex, DenseScorer
+from ..tool import Tool
+from .dense import DenseIndex, DenseScorer, Progress
 from .failures import Failures
+from .fusion import Evidence, gather
 from .scoring import Scorer, Scores, ScoreTexts
-from .usage import Pairs, Usage, UsageIndex, labelled
+from .usage import Usage, UsageIndex, example_requests
 
 # Without the cosine, BM25 has to fill the scale that the fusion's thresholds are set on.
 _BM25_ALONE = 3.5
@@ -26,19 +29,23 @@ class Index:
     """One snapshot, ready to be scored. Columns follow `ids`, which are sorted.
 
     Attributes:
-        complete: False if a model failed. The next request then tries the missing part again.
+        reach: How far down its ranking can be trusted, if it is approximate or only some of the catalog.
     """
 
     snapshot: Snapshot
-    pairs: Pairs
     ids: list[str] = field(default_factory=list)
     parts: Mapping[str, ScoreTexts] = field(default_factory=dict)
     usage: UsageIndex | None = None
-    complete: bool = True
+    reach: int | None = None
 
     def column(self, tool_id: str) -> int:
         """The column of a tool that is in this index."""
         return bisect.bisect_left(self.ids, tool_id)
+
+    @property
+    def dense(self) -> DenseIndex | None:
+        part = self.parts.get(DenseScorer.name)
+        return part if isinstance(part, DenseIndex) else None
 
     @functools.cached_property
     def namespaces(self) -> Mapping[str | None, list[int]]:
@@ -48,94 +55,82 @@ class Index:
         return columns
 
 
-class LiveIndex:
-    """While one thread indexes a change, the others get the previous index and do not wait."""
+class Search(NamedTuple):
+    """One request for the best `depth` tools that `keep` accepts.
+
+    Attributes:
+        namespaces: If given, `keep` accepts no tool outside them, so no other need be looked at.
+    """
+
+    events: Sequence[Event]
+    depth: int
+    keep: Callable[[Tool], bool]
+    namespaces: Collection[str | None] | None
+
+
+class Scoring:
+    """The scorers with their weights, and how an index of theirs weighs a conversation."""
 
     def __init__(
-        self, catalog: Catalog, scorers: Sequence[Scorer], weights: Mapping[str, float], failures: Failures
+        self,
+        scorers: Sequence[Scorer],
+        weights: Mapping[str, float],
+        failures: Failures,
+        result_weight: float,
     ) -> None:
-        self.usage = Usage()
-        self._catalog = catalog
-        self._scorers = scorers
+        self.scorers = scorers
+        self.failures = failures
+        self.encoder = next((s.encoder for s in scorers if isinstance(s, DenseScorer)), None)
         self._weights = {scorer.name: scorer.weight * weights.get(scorer.name, 1) for scorer in scorers}
-        self._failures = failures
-        self._index = Index(Snapshot({}), {})
-        self._lock = threading.Lock()
+        self._result_weight = result_weight
 
-    def current(self) -> Index:
-        index = self._index
-        if self._is_current(index) or not self._lock.acquire(blocking=not index.ids):
-            return index
-        try:
-            return self._update(self._failures, None)
-        finally:
-            self._lock.release()
+    def evidence(self, index: Index, events: Sequence[Event]) -> Evidence | None:
+        return gather(events, functools.partial(self._score, index), self._result_weight)
 
-    def prepare(self, progress: Callable[[int, int], None] | None) -> None:
-        with self._lock:
-            self._update(Failures(strict=True), progress)
-
-    def score(self, index: Index, texts: Sequence[str]) -> dict[str, Scores]:
+    def _score(self, index: Index, texts: Sequence[str]) -> dict[str, Scores]:
         """Each working scorer's weighted scores, with a row per text."""
         weighted: dict[str, Scores] = {}
         for name, score in index.parts.items():
-            if (scores := self._failures.attempt(name, functools.partial(score, texts))) is not None:
+            if (scores := self.failures.attempt(name, functools.partial(score, texts))) is not None:
                 weighted[name] = _checked(name, scores, (len(texts), len(index.ids))) * self._weights[name]
         if weighted.keys() == {"bm25"}:
             weighted["bm25"] *= _BM25_ALONE
         if index.usage and weighted and weighted.keys() >= index.parts.keys():
             adjust = functools.partial(index.usage.adjust, texts, functools.reduce(np.add, weighted.values()))
-            if (change := self._failures.attempt("usage", adjust)) is not None:
+            if (change := self.failures.attempt("usage", adjust)) is not None:
                 weighted["usage"] = change
         return weighted
 
+
+class Indexes(Protocol):
+    """Where a selector's indexes come from: this process's memory, or a database."""
+
+    usage: Usage
+
+    def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
+        """At least one. The ranker takes the next only if too few allowed tools were within reach."""
+        ...
+
+    def prepare(self, progress: Progress) -> None: ...
+
+    def browsable(self, snapshot: Snapshot) -> Snapshot:
+        """`snapshot`, or an earlier one if its vectors would have to be waited for."""
+        ...
+
     def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
         """A row for each of these tools, once they are embedded. None without a working embedder."""
-        if not any(isinstance(scorer, DenseScorer) for scorer in self._scorers):
-            return None
-        index = self._index
-        if index.snapshot is not snapshot or not index.complete:
-            with self._lock:
-                index = self._update(self._failures, None)
-        dense = index.parts.get(DenseScorer.name)
-        if not isinstance(dense, DenseIndex) or any(key not in index.snapshot.tools for key in ids):
-            return None
-        return dense.matrix[list(map(index.column, ids))]
+        ...
 
-    def forget_requests(self) -> None:
-        """Empty the cache of request vectors, so that a measurement is not flattered by it."""
-        for part in self._index.parts.values():
-            if isinstance(part, DenseIndex):
-                part.encoder.forget_requests()
 
-    def _is_current(self, index: Index) -> bool:
-        return (
-            index.complete and index.pairs is self.usage.pairs and index.snapshot is self._catalog.snapshot()
-        )
-
-    def _update(self, failures: Failures, progress: Callable[[int, int], None] | None) -> Index:
-        old, snapshot, pairs = self._index, self._catalog.snapshot(), self.usage.pairs
-        if self._is_current(old):
-            return old
-        ids = sorted(snapshot.tools)
-        tools = [snapshot.tools[tool_id] for tool_id in ids]
-
-        def build(scorer: Scorer) -> ScoreTexts:
-            if old.snapshot is snapshot and scorer.name in old.parts:
-                return old.parts[scorer.name]
-            return scorer.index(tools, progress) if isinstance(scorer, DenseScorer) else scorer.index(tools)
-
-        built = {
-            s.name: failures.attempt(s.name, functools.partial(build, s)) for s in self._scorers if tools
-        }
-        parts = {name: score for name, score in built.items() if score is not None}
-        usage = None
-        if requests := labelled(tools, ids, pairs):
-            dense = next((part for part in parts.values() if isinstance(part, DenseIndex)), None)
-            usage = failures.attempt("usage", lambda: UsageIndex(requests, tools, dense, old.usage))
-        complete = len(parts) == len(built) and bool(usage) == bool(requests)
-        self._index = Index(snapshot, pairs, ids, parts, usage, complete)
-        return self._index
+def known_requests(snapshot: Snapshot, *others: Mapping[str, Vectors]) -> Mapping[str, Vectors]:
+    """The vectors of the examples that came with the tools, and those in `others`."""
+    examples = {
+        request: vector
+        for tool_id, vectors in snapshot.vectors.items()
+        if len(vectors) > 1
+        for request, vector in zip(example_requests(snapshot.tools[tool_id]), vectors[1:], strict=True)
+    }
+    return ChainMap(examples, *others)  # type: ignore[arg-type]  # It is only read.
 
 
 def _checked(name: str, scores: object, shape: tuple[int, int]) -> Scores:

@@ -18,7 +18,7 @@ def prerequisites(
             named = snapshot.named(name)
             yield from filter(keep, [t for t in named if t.namespace == tool.namespace] or named)
         for capability in tool.requires:
-            providers = [t for t in snapshot.providers.get(capability, ()) if t is not tool and keep(t)]
+            providers = [t for t in snapshot.providers(capability) if t.id != tool.id and keep(t)]
             yield from ([t for t in providers if t.id in listed] or providers)[:1]
 
     stack = [iter(matches)]

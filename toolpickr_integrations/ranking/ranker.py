@@ -1,29 +1,32 @@
 """The pipeline: retrieve, weigh the history, navigate, filter, rerank, cut."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..conversation import Event, turn_ends
 from ..errors import ConfigurationError, ModelError, shorten
 from ..snapshot import Snapshot
-from ..tool import Tool
-from .clusters import Rows
 from .failures import Failures
-from .fusion import Evidence, gather
-from .index import Index, LiveIndex
+from .fusion import Evidence
+from .index import Index, Indexes, Search
+from .kernels import best_rows
 from .navigation import Navigator
-from .scoring import Match, Reranker, Scores
+from .scoring import Match, Reranker, Rows, Scores
 from .tree import ToolGroup, Trees
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ranker:
     """See `ToolSelector` and `BindingPolicy` for the options."""
 
-    index: LiveIndex
+    indexes: Indexes
     trees: Trees
     failures: Failures
     navigator: Navigator | None
@@ -31,41 +34,50 @@ class Ranker:
     rerank_depth: int
     called_penalty: float
     namespace_bonus: float
-    result_weight: float
 
-    def rank(
-        self,
-        events: Sequence[Event],
-        snapshot: Snapshot,
-        k: int,
-        keep: Callable[[Tool], bool],
-        min_score: float | None,
-    ) -> list[Match]:
-        """The best `k` tools of `snapshot` that `keep` accepts, for the latest user message."""
-        if not (ends := turn_ends(events)):
+    def rank(self, search: Search, snapshot: Snapshot, min_score: float | None) -> list[Match]:
+        """The best tools of `snapshot` for the latest user message."""
+        if not (ends := turn_ends(search.events)):
             return []
-        index = self.index.current()
-        evidence = gather(events, lambda texts: self.index.score(index, texts), self.result_weight)
+        deeper = search._replace(depth=max(search.depth, self.rerank_depth)) if self.reranker else search
         matches: list[Match] = []
-        if evidence:
-            calls = self._from_calls(events[: ends[-1]], index, evidence)
-            depth = max(k, self.rerank_depth) if self.reranker else k
-            total = evidence.total if calls is None else evidence.total + calls
-            columns = _matching(evidence)
-            if self.navigator:
-                root = self.trees.root(index.snapshot, keep)
-                reached = _navigate(self.navigator, evidence.query, root, index, total, depth)
-                columns = np.intersect1d(columns, reached, assume_unique=True)
-            matches = list(islice(_candidates(evidence, calls, total, columns, index, snapshot, keep), depth))
-            if self.reranker and matches:
-                reranker, query = self.reranker, evidence.query
-                matches = (
-                    self.failures.attempt("rerank", lambda: _rerank(reranker, query, matches)) or matches
-                )
-        named = [tool for tool in snapshot.named(events[ends[-1] - 1].text.strip()) if keep(tool)]
+        for index, evidence in self.indexes.attempts(deeper):
+            matches = self._retrieve(deeper, snapshot, index, evidence) if evidence else []
+            if len(matches) == deeper.depth:
+                break
+        if (reranker := self.reranker) and evidence and matches:
+            rerank = functools.partial(_rerank, reranker, evidence.query, matches)
+            matches = self.failures.attempt("rerank", rerank) or matches
+        named = list(filter(search.keep, snapshot.named(search.events[ends[-1] - 1].text.strip())))
         others = [m for m in matches if m.tool not in named and (min_score is None or m.score >= min_score)]
         lead = 1 + max([0, *(match.score for match in matches)])
-        return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][:k]
+        return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][: search.depth]
+
+    def _retrieve(self, search: Search, snapshot: Snapshot, index: Index, evidence: Evidence) -> list[Match]:
+        calls = self._from_calls(search.events[: turn_ends(search.events)[-1]], index, evidence)
+        total = evidence.total if calls is None else evidence.total + calls
+        eligible = _matching(evidence)
+        if self.navigator:
+            root = self.trees.root(index.snapshot, search.keep)
+            reached = _navigate(self.navigator, evidence.query, root, index, total, search.depth)
+            eligible &= _marked(reached, index)
+        if search.namespaces is not None:
+            own = _marked([c for name in search.namespaces for c in index.namespaces.get(name, ())], index)
+            if index.dense and index.dense.sketch:  # Its shortlist was drawn from all namespaces.
+                own &= _marked(best_rows(total, index.reach or len(total)), index)
+            eligible &= own
+        matches = []
+        for column in islice(_best_first(total, eligible), index.reach):
+            # The index may be a step behind, so the tool itself comes from the catalog as it is now.
+            tool = snapshot.tools.get(index.ids[column])
+            if tool is not None and search.keep(tool):
+                signals = evidence.signals(column)
+                if calls is not None:
+                    signals["calls"] = float(calls[column])
+                matches.append(Match(tool, float(total[column]), signals))
+                if len(matches) == search.depth:
+                    break
+        return matches
 
     def _from_calls(self, earlier: Sequence[Event], index: Index, evidence: Evidence) -> Scores | None:
         """Called tools are bound anyway, so they give way to their neighbours, unless asked for again."""
@@ -98,11 +110,17 @@ def _rerank(reranker: Reranker, query: str, matches: list[Match]) -> list[Match]
     return sorted(rescored, key=lambda match: (-match.score, match.tool.id))
 
 
-def _matching(evidence: Evidence) -> Rows:
+def _matching(evidence: Evidence) -> Mask:
     if "dense" in evidence.rows[0].signals:
-        return np.arange(len(evidence.total))
+        return np.ones(len(evidence.total), dtype=bool)
     # Among tools with no word in common, the order would only be that of the ids.
-    return np.flatnonzero(np.any([row.total > 0 for row in evidence.rows], axis=0))
+    return np.asarray(np.any([row.total > 0 for row in evidence.rows], axis=0))
+
+
+def _marked(columns: Rows | Sequence[int], index: Index) -> Mask:
+    marked = np.zeros(len(index.ids), dtype=bool)
+    marked[np.asarray(columns, dtype=np.intp)] = True
+    return marked
 
 
 def _navigate(navigator: Navigator, query: str, root: ToolGroup, index: Index, total: Scores, k: int) -> Rows:
@@ -119,31 +137,12 @@ def _navigate(navigator: Navigator, query: str, root: ToolGroup, index: Index, t
     return np.array([index.column(key) for key in set(reached)], dtype=np.intp)
 
 
-def _candidates(
-    evidence: Evidence,
-    calls: Scores | None,
-    total: Scores,
-    columns: Rows,
-    index: Index,
-    snapshot: Snapshot,
-    keep: Callable[[Tool], bool],
-) -> Iterator[Match]:
-    for position in _best_first(total if len(columns) == len(total) else total[columns]):
-        column = int(columns[position])
-        # The index may be a step behind, so the tool itself comes from the catalog as it is now.
-        tool = snapshot.tools.get(index.ids[column])
-        if tool is not None and keep(tool):
-            signals = evidence.signals(column)
-            if calls is not None:
-                signals["calls"] = float(calls[column])
-            yield Match(tool, float(total[column]), signals)
-
-
-def _best_first(scores: Scores) -> Iterator[int]:
-    """Positions by falling score, then by position. Sorts only as far as the caller reads."""
+def _best_first(total: Scores, eligible: Mask) -> Iterator[int]:
+    """Columns by falling score, then in their own order. Sorts only as far as the caller reads."""
+    columns = np.flatnonzero(eligible)
+    scores = total if len(columns) == len(total) else total[columns]
     done, wanted = 0, 32
     while done < len(scores):
-        cut = max(len(scores) - wanted, 0)
-        best = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
-        yield from best[np.argsort(-scores[best], kind="stable")][done:].tolist()
+        best = best_rows(scores, wanted)
+        yield from columns[best[np.argsort(-scores[best], kind="stable")][done:]].tolist()
         done, wanted = len(best), wanted * 16

@@ -15,7 +15,10 @@ _LEXICAL: dict[str, Callable[[], Scorer]] = {"bm25": BM25Scorer, "tfidf": TfidfS
 
 
 def load_scorers(
-    specs: Sequence[str | Scorer], weights: Mapping[str, float], encoder: Callable[[], Encoder] | None
+    specs: Sequence[str | Scorer],
+    weights: Mapping[str, float],
+    encoder: Callable[[], Encoder] | None,
+    approximate: bool,
 ) -> list[Scorer]:
     """Those with a weight of zero are left out, as is "dense" without an encoder."""
     specs = [specs] if isinstance(specs, str) else specs
@@ -30,7 +33,7 @@ def load_scorers(
         if isinstance(spec, (str, Scorer)) and weights.get(spec if isinstance(spec, str) else spec.name) == 0:
             continue
         if spec == "dense":
-            scorers += [DenseScorer(encoder())] if encoder else []
+            scorers += [DenseScorer(encoder(), approximate)] if encoder else []
         elif isinstance(spec, Scorer):
             scorers.append(spec)
         elif isinstance(spec, str) and spec in _LEXICAL:

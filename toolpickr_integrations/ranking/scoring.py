@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..tool import Tool
 
 Scores = NDArray[np.float32]
+Rows = NDArray[np.intp]
 ScoreTexts = Callable[[Sequence[str]], Scores]
 
 

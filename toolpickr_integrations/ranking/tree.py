@@ -15,7 +15,7 @@ from ..models.base import Vectors, well_formed
 from ..snapshot import Snapshot
 from ..tool import Tool
 from .clusters import clusters
-from .index import LiveIndex
+from .index import Indexes
 from .topics import Topics, WordCounts
 
 MAX_CHILDREN = 20
@@ -91,14 +91,14 @@ class _Source:
 class Trees:
     """A tree for each set of allowed tools, so that a denied tool shapes no group, count or label."""
 
-    def __init__(self, index: LiveIndex) -> None:
+    def __init__(self, index: Indexes) -> None:
         self._planter = functools.lru_cache(1)(functools.partial(_planter, index))
 
     def root(self, snapshot: Snapshot, keep: Callable[[Tool], bool]) -> ToolGroup:
         return self._planter(snapshot)(tuple(key for key, tool in snapshot.tools.items() if keep(tool)))
 
 
-def _planter(index: LiveIndex, snapshot: Snapshot) -> Callable[[tuple[str, ...]], ToolGroup]:
+def _planter(index: Indexes, snapshot: Snapshot) -> Callable[[tuple[str, ...]], ToolGroup]:
     source = _Source(snapshot.tools, Topics(snapshot.tools), functools.partial(index.vectors, snapshot))
 
     @functools.lru_cache(_TREES_KEPT)

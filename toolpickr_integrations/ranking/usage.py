@@ -1,17 +1,18 @@
 """Learning from requests that are known to need certain tools. Nothing is trained: they are indexed."""
 
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import permutations
 
 import numpy as np
 
+from ..forking import Lock
 from ..models.base import Vectors, normalise
 from ..tool import Tool
-from .dense import DenseIndex, inner_products, query_text
-from .lexical import Fields
-from .postings import Postings
+from .dense import DenseIndex, query_text, request_vectors
+from .kernels import inner_products
+from .lexical import ToolTerms
+from .postings import Counts, Postings
 from .scoring import Scores
 from .tfidf import TfidfIndex
 from .words import keep_ends, terms
@@ -33,24 +34,40 @@ Pairs = Mapping[str, Counter[str]]
 
 
 class Usage:
-    """Requests, oldest first, and how often each tool served them. `pairs` is replaced, never changed."""
+    """Requests, oldest first, and how often each tool served them. `pairs` is replaced, never changed.
+
+    Attributes:
+        vectors: Those that came with the requests, from a shared catalog.
+    """
 
     def __init__(self) -> None:
         self.pairs: Pairs = {}
-        self._lock = threading.Lock()
+        self.vectors: Mapping[str, Vectors] = {}
+        self._lock = Lock()
 
-    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]]) -> None:
-        """Take in all the pairs or, if reading them raises, none."""
+    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]], *, repeats: bool = False) -> None:
+        """Take in all the pairs or, if reading them raises, none.
+
+        Args:
+            repeats: They come from a log, which may have been read before. Those rows count only once.
+        """
         new: dict[str, Counter[str]] = {}
         for request, ids in pairs:
             _add(new, keep_ends(request.strip(), MAX_REQUEST), Counter(sorted(set(ids))))
             if len(new) > 2 * MAX_REQUESTS:
                 new = _bounded(new)
-        with self._lock:
-            merged = dict(self.pairs)
+
+        def merged(earlier: Pairs) -> Pairs:
+            both = dict(earlier)
             for request, counts in new.items():
-                _add(merged, request, counts)
-            self.pairs = _bounded(merged)
+                _add(both, request, counts - both[request] if repeats and request in both else counts)
+            return _bounded(both)
+
+        self._revise(merged)
+
+    def _revise(self, change: Callable[[Pairs], Pairs]) -> None:
+        with self._lock:
+            self.pairs = change(self.pairs)
 
 
 def _add(pairs: dict[str, Counter[str]], request: str, counts: Counter[str]) -> None:
@@ -71,6 +88,10 @@ def _bounded(pairs: Pairs) -> dict[str, Counter[str]]:
     return {request: ids for request, ids in pairs.items() if request in kept}
 
 
+def example_requests(tool: Tool) -> list[str]:
+    return [request for example in tool.examples if (request := keep_ends(example.strip(), MAX_REQUEST))]
+
+
 def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[str, list[int]]:
     """Each example and learned request with the columns of its tools, in an order that is always the same."""
     columns = {tool_id: column for column, tool_id in enumerate(ids)} if pairs else {}
@@ -79,8 +100,8 @@ def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[st
         least = _STRAY_SHARE * max(used.values())  # A common request collects a few stray calls.
         found[request].update(columns[key] for key, n in used.items() if key in columns and n >= least)
     for column, tool in enumerate(tools):
-        for example in tool.examples:
-            found[keep_ends(example.strip(), MAX_REQUEST)].add(column)
+        for example in example_requests(tool) if tool.examples else ():
+            found[example].add(column)
     return {request: sorted(found[request]) for request in sorted(found) if request and found[request]}
 
 
@@ -88,7 +109,7 @@ class UsageIndex:
     """Reorders the tools that have requests. The others keep their places, so they stay findable.
 
     Args:
-        previous: An earlier index, whose vectors are reused.
+        known: The vectors of any requests that have been embedded.
     """
 
     def __init__(
@@ -96,7 +117,7 @@ class UsageIndex:
         requests: Mapping[str, list[int]],
         tools: Sequence[Tool],
         dense: DenseIndex | None,
-        previous: "UsageIndex | None",
+        known: Mapping[str, Vectors],
     ) -> None:
         self._labels = list(requests.values())
         by_column = defaultdict(list)
@@ -113,22 +134,20 @@ class UsageIndex:
         self._base_weight = min(len(groups) / len(requests), 1) ** 1.5
         self._partners = _partners(self._labels)
         words = [list(dict.fromkeys(terms(request))) for request in requests]
-        self._words = Postings(
-            [
-                Fields.of(tools[column]).brief + [word for number in group for word in words[number]]
-                for column, group in zip(self._columns.tolist(), groups, strict=True)
-            ]
-        )
+        documents = [
+            ToolTerms.of(tools[column]).brief + [word for number in group for word in words[number]]
+            for column, group in zip(self._columns.tolist(), groups, strict=True)
+        ]
+        self._words = Postings(Counts.of(documents))
         self._dense = dense
-        self._vectors: dict[str, Vectors] = {}
+        self.vectors: dict[str, Vectors] = {}
         if dense is None:
             self._tfidf = TfidfIndex(words)
             return
-        known = dict(previous._vectors) if previous else {}
         new = [request for request in requests if request not in known]
-        known.update(zip(new, dense.encoder.documents(list(map(query_text, new))), strict=True))
-        self._requests = np.array([known[request] for request in requests])
-        self._vectors = dict(zip(requests, self._requests, strict=True))
+        embedded = dict(zip(new, request_vectors(dense.encoder, new), strict=True))
+        self._requests = np.array([(embedded if text in embedded else known)[text] for text in requests])
+        self.vectors = dict(zip(requests, self._requests, strict=True))
         self._own = dense.matrix[self._columns]
         sums = np.add.reduceat(self._requests[self._members] * self._shares[:, None], self._starts)
         self._centres = normalise(OWN_VECTOR_WEIGHT * self._own + sums)

@@ -1,0 +1,102 @@
+"""An index in memory, kept in step with a catalog and with what has been learned."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ..catalog import Catalog
+from ..forking import Lock
+from ..models.base import Vectors
+from ..snapshot import Snapshot
+from .dense import DenseScorer, Progress
+from .failures import Failures
+from .fusion import Evidence
+from .index import Index, Scoring, Search, known_requests
+from .kernels import SHORTLIST
+from .scoring import Scorer, ScoreTexts
+from .usage import Pairs, Usage, UsageIndex, labelled
+
+
+@dataclass(frozen=True)
+class _Built:
+    """`complete` is false if a model failed. The next request then tries the missing part again."""
+
+    index: Index
+    pairs: Pairs
+    complete: bool
+
+
+class LiveIndex:
+    """While one thread indexes a change, the others get the previous index and do not wait."""
+
+    def __init__(self, catalog: Catalog, scoring: Scoring, usage: Usage) -> None:
+        self.usage = usage
+        self._catalog = catalog
+        self._scoring = scoring
+        self._built = _Built(Index(Snapshot({})), {}, True)
+        self._lock = Lock()
+
+    def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
+        index = self.current()
+        yield index, self._scoring.evidence(index, search.events)
+        if (dense := index.dense) and dense.sketch:
+            parts: dict[str, ScoreTexts] = {**index.parts, DenseScorer.name: replace(dense, sketch=None)}
+            exact = replace(index, parts=parts, reach=None)
+            yield exact, self._scoring.evidence(exact, search.events)
+
+    def current(self) -> Index:
+        built = self._built
+        if self._is_current(built) or not self._lock.acquire(blocking=not built.index.ids):
+            return built.index
+        try:
+            return self._update(self._scoring.failures, None)
+        finally:
+            self._lock.release()
+
+    def prepare(self, progress: Progress) -> None:
+        with self._lock:
+            self._update(Failures(strict=True), progress)
+
+    def browsable(self, snapshot: Snapshot) -> Snapshot:
+        index = self._built.index
+        return index.snapshot if index.ids and self._lock.locked() else snapshot
+
+    def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
+        if self._scoring.encoder is None:
+            return None
+        index = self._built.index
+        if index.snapshot is not snapshot or index.dense is None:
+            with self._lock:
+                index = self._update(self._scoring.failures, None)
+        if index.dense is None or any(key not in index.snapshot.tools for key in ids):
+            return None
+        return index.dense.matrix[list(map(index.column, ids))]
+
+    def _is_current(self, built: _Built) -> bool:
+        same_tools = built.index.snapshot is self._catalog.snapshot()
+        return same_tools and built.complete and built.pairs is self.usage.pairs
+
+    def _update(self, failures: Failures, progress: Progress) -> Index:
+        old, snapshot, pairs = self._built.index, self._catalog.snapshot(), self.usage.pairs
+        if self._is_current(self._built):
+            return old
+        ids = sorted(snapshot.tools)
+        tools = list(map(snapshot.tools.__getitem__, ids))
+
+        def build(scorer: Scorer) -> ScoreTexts:
+            if old.snapshot is snapshot and scorer.name in old.parts:
+                return old.parts[scorer.name]
+            if isinstance(scorer, DenseScorer):
+                return scorer.index(tools, snapshot.vectors, progress)
+            return scorer.index(tools)
+
+        scorers = self._scoring.scorers if tools else ()
+        built = {s.name: failures.attempt(s.name, functools.partial(build, s)) for s in scorers}
+        index = Index(snapshot, ids, {name: score for name, score in built.items() if score is not None})
+        dense, usage = index.dense, None
+        if requests := labelled(tools, ids, pairs):
+            known = known_requests(snapshot, self.usage.vectors, old.usage.vectors if old.usage else {})
+            usage = failures.attempt("usage", lambda: UsageIndex(requests, tools, dense, known))
+        index = replace(index, usage=usage, reach=SHORTLIST // 10 if dense and dense.sketch else None)
+        self._built = _Built(index, pairs, len(index.parts) == len(built) and bool(usage) == bool(requests))
+        return index
