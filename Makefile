@@ -5,11 +5,12 @@ EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
 EXTRAS_benchmark = sentence-transformers,notebooks
 
-.PHONY: help demo test lint benchmark benchmark-accuracy benchmark-speed benchmark-data
+.PHONY: postgres help demo test lint benchmark benchmark-accuracy benchmark-speed benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
 	@echo "make test   run the tests; pass pytest options with ARGS='-k catalog'"
+	@echo "make postgres   install PostgreSQL and pgvector into .postgres, without which their tests are skipped"
 	@echo "make lint   run ruff, mypy and import-linter"
 	@echo "make benchmark DATA=FOLDER   measure recall and speed beside the peers (see docs/benchmarks.md)"
 	@echo "make benchmark-speed DATA=FOLDER   measure speed alone; pass sections or options with ARGS='select --quick'"
@@ -19,6 +20,13 @@ demo: .venv-demo/installed
 
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest $(ARGS)
+
+postgres: .postgres/bin/initdb
+
+.postgres/bin/initdb:
+	@command -v micromamba >/dev/null || { \
+		echo "This needs micromamba. Or set TOOLPICKR_POSTGRES_BIN to the bin folder of a PostgreSQL with pgvector." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.postgres" --override-channels --channel conda-forge postgresql 'pgvector>=0.8'
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .

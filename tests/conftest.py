@@ -1,9 +1,13 @@
 import importlib.util
+import itertools
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests import postgres_server
 
 settings.register_profile(
     "seeded",
@@ -35,3 +39,35 @@ def isolated_environment(tmp_path_factory):
         ):
             patch.delenv(name, raising=False)
         yield
+
+
+_schemas = (f"catalog_{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for all tests. With TOOLPICKR_REQUIRE_POSTGRES set, as in CI, its absence is a failure."""
+    if not postgres_server.is_installed():
+        (pytest.fail if os.environ.get("TOOLPICKR_REQUIRE_POSTGRES") else pytest.skip)(
+            postgres_server.MISSING
+        )
+    with postgres_server.Server(fsync="off") as server:
+        yield server
+
+
+@pytest.fixture
+def open_replica(postgres):
+    """Each call opens another `PostgresCatalog` on this test's own schema."""
+    from toolpickr_integrations.postgres import PostgresCatalog
+
+    schema = next(_schemas)
+    with ExitStack() as opened:
+        yield lambda **options: opened.enter_context(
+            PostgresCatalog(postgres.url, **{"schema": schema, **options})
+        )
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if count := sum(postgres_server.MISSING in str(report.longrepr) for report in skipped):
+        terminalreporter.write_line(f"{count} tests were skipped. {postgres_server.MISSING}", yellow=True)

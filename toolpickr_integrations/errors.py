@@ -48,6 +48,10 @@ class ModelError(ToolPickrError, RuntimeError):
     """An embedder or reranker could not be loaded, or failed."""
 
 
+class DatabaseError(ToolPickrError, RuntimeError):
+    """A shared catalog's database cannot be reached, refuses a statement, or has tables of another format."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into an error with the install command."""

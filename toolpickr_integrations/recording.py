@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from .conversation import Request
-from .errors import FileFormatError
+from .errors import DatabaseError, FileFormatError
 from .selector import ToolSelector
 
 logger = logging.getLogger(__name__)
@@ -27,5 +27,5 @@ def record_calls(
                 log.record(messages, name, turn=turn)
     except Exception as error:
         # The message of any other error may quote the conversation.
-        cause = error if isinstance(error, FileFormatError) else type(error).__name__
+        cause = error if isinstance(error, (FileFormatError, DatabaseError)) else type(error).__name__
         logger.warning("A tool call was not added to the usage log: %s", cause)

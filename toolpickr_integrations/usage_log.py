@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from .conversation import Event, Request, read_conversation, read_field, turn_ends
@@ -65,15 +65,21 @@ class UsageLog:
 
     def _write(self, request: str, tools: Sequence[str], turn: str | None) -> None:
         if self.read_only:
-            raise ConfigurationError(f"{self.path} was opened with read_only=True. Leave that out to write.")
+            raise ConfigurationError(f"{self!r} was opened with read_only=True. Leave that out to write.")
         ids = [tools] if isinstance(tools, str) else list(tools) if isinstance(tools, Sequence) else []
         if not ids or not all(isinstance(tool_id, str) and tool_id for tool_id in ids):
             raise ConfigurationError(f"Name one or more tools by their ids, not {shorten(repr(tools), 80)}.")
-        append_row(self.path, Row(_bounded(request), ids, turn))
+        self._append(Row(_bounded(request), ids, turn))
+
+    def _append(self, row: Row) -> None:
+        append_row(self.path, row)
+
+    def _newest_rows(self) -> Iterable[Row]:
+        return newest_rows(self.path)
 
     def __iter__(self) -> Iterator[tuple[str, list[str]]]:
         turns: dict[object, tuple[str, dict[str, None]]] = {}
-        for number, row in enumerate(newest_rows(self.path)):
+        for number, row in enumerate(self._newest_rows()):
             if not (row.relevant and row.query.strip()):
                 continue
             key = row.turn or number

@@ -28,13 +28,11 @@ def to_tools(source: object) -> list[Tool]:
         return [source]
     if isinstance(source, Mapping):
         return from_definition(source)
-    packages = {cls.__module__.partition(".")[0] for cls in type(source).__mro__}
-    injected_by = _injecting_framework(source) if callable(source) else None
-    if packages & _LANGCHAIN or injected_by is _LANGCHAIN:
+    if (framework := framework_of(source)) is _LANGCHAIN:
         from .langchain import from_langchain
 
         return from_langchain(source)
-    if packages & _LLAMAINDEX or injected_by is _LLAMAINDEX:
+    if framework is _LLAMAINDEX:
         from .llamaindex import from_llamaindex
 
         return from_llamaindex(source)
@@ -47,6 +45,13 @@ def to_tools(source: object) -> list[Tool]:
         f"{what} is not a tool. Pass a function, a LangChain or LlamaIndex tool, a Tool, "
         "or an OpenAI, Anthropic, Gemini or MCP definition."
     )
+
+
+def framework_of(source: object) -> frozenset[str] | None:
+    """The packages of the framework that `source` belongs to, or that must supply one of its arguments."""
+    packages = {cls.__module__.partition(".")[0] for cls in type(source).__mro__}
+    injected_by = _injecting_framework(source) if callable(source) else None
+    return next((own for own in (_LANGCHAIN, _LLAMAINDEX) if packages & own or injected_by is own), None)
 
 
 def _injecting_framework(function: Callable[..., Any]) -> frozenset[str] | None:

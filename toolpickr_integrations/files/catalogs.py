@@ -90,17 +90,24 @@ def _without_version(record: Record) -> dict[str, Any]:
     return value
 
 
-def _definition(tool: Tool, path: Path, *, allow_nan: bool) -> Any:
+def plain_definition(tool: Tool, *, allow_nan: bool = True) -> Any:
+    """The tool's fields as plain data, without its handler. Raises ValueError if they are not plain."""
     definition = {
         field: value for field, value in tool if field != "handler" and (value or field == "parameters")
     }
-    problem = f"{path}: tool '{tool.id}' cannot be written"
     try:
         copy_json(tool.metadata)
     except ValueError as error:
-        raise FileFormatError(f"{problem}: its metadata {error}.") from None
+        raise ValueError(f"its metadata {error}") from None
     try:
         # The trip through JSON turns tuples and enums into the plain types that YAML can write.
         return json.loads(json.dumps(definition, allow_nan=allow_nan))
     except ValueError:
-        raise FileFormatError(f"{problem}: JSON has no NaN or infinity. Remove it, or use YAML.") from None
+        raise ValueError("JSON has no NaN or infinity. Remove it, or use YAML") from None
+
+
+def _definition(tool: Tool, path: Path, *, allow_nan: bool) -> Any:
+    try:
+        return plain_definition(tool, allow_nan=allow_nan)
+    except ValueError as error:
+        raise FileFormatError(f"{path}: tool '{tool.id}' cannot be written: {error}.") from None

@@ -7,10 +7,9 @@ from types import EllipsisType
 
 import numpy as np
 import platformdirs
-from cachetools import LRUCache
 
 from ..errors import ModelError
-from ..forking import Lock
+from ..recent import Recent
 from .base import Embedder, Vectors, normalise, well_formed
 from .cache import VectorCache
 from .failures import guarded
@@ -34,8 +33,7 @@ class Encoder:
         self._cache = None if cache_dir is None else VectorCache(cache_dir)
         self._identity = None if embedder.opaque else embedder.name
         self._width: int | None = None
-        self._recent: LRUCache[str, Vectors] = LRUCache(QUERIES_KEPT)
-        self._recent_lock = Lock()
+        self._recent: Recent[str, Vectors] = Recent(QUERIES_KEPT)
 
     def documents(self, texts: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Vectors:
         """Embed what the disk cache lacks. Each chunk is saved when done, so a failure loses little."""
@@ -70,17 +68,14 @@ class Encoder:
 
         Only what was not asked recently is embedded. Requests are private, so they never go to disk.
         """
-        with self._recent_lock:
-            known = {text: self._recent[text] for text in texts if text in self._recent}
+        known = self._recent.get(texts)
         if missing := [text for text in dict.fromkeys(texts) if text not in known]:
             known.update(zip(missing, self._embed_phrases(missing), strict=True))
-            with self._recent_lock:
-                self._recent.update(known)
+            self._recent.keep(known)
         return [known[text] for text in texts]
 
     def forget_requests(self) -> None:
-        with self._recent_lock:
-            self._recent.clear()
+        self._recent.forget()
 
     def probe(self) -> Vectors:
         """The vector of one fixed text, which tells this model from another."""

@@ -18,7 +18,7 @@ class Failures:
     """Skips a step whose model fails, with a warning, or raises if `strict`."""
 
     def __init__(self, strict: bool) -> None:
-        self._strict = strict
+        self.strict = strict
         self._resting: dict[str, float] = {}
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
@@ -28,7 +28,7 @@ class Failures:
         try:
             return step()
         except ModelError as error:
-            if self._strict:
+            if self.strict:
                 raise
             logger.warning("Selecting without the %s stage; lexical search still works. %s", name, error)
             # A failure that is slow, such as a timeout, must not be paid for on every model call.

@@ -87,6 +87,17 @@ class Scoring:
     def evidence(self, index: Index, events: Sequence[Event]) -> Evidence | None:
         return gather(events, functools.partial(self._score, index), self._result_weight)
 
+    def texts(self, events: Sequence[Event]) -> list[str]:
+        """All that `evidence` may score. With no match at all, it looks as far back as it ever would."""
+        asked: dict[str, None] = {}
+
+        def note(texts: Sequence[str]) -> dict[str, Scores]:
+            asked.update(dict.fromkeys(texts))
+            return {}
+
+        gather(events, note, self._result_weight)
+        return list(asked)
+
     def _score(self, index: Index, texts: Sequence[str]) -> dict[str, Scores]:
         """Each working scorer's weighted scores, with a row per text."""
         weighted: dict[str, Scores] = {}

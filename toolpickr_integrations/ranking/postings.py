@@ -1,6 +1,5 @@
 """BM25 for one field of all documents, compiled so that a query costs only its own terms."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -21,6 +20,11 @@ Numbers = NDArray[np.int32]
 def idf(matching: Any, total: int) -> Any:
     """Always positive. rank-bm25's own is zero for a word in half of the tools of a small catalog."""
     return np.log1p((total - matching + 0.5) / (matching + 0.5))
+
+
+def damping(length: Any, usual_length: float) -> Any:
+    """How often a term must occur in a document this long to score half of the most."""
+    return K1 * (1 - B + B * np.asarray(length) / (usual_length or 1))
 
 
 class Statistics(BM25Okapi):  # type: ignore[misc]
@@ -122,9 +126,8 @@ class Postings:
             rarity = np.repeat(idf(matching, size), entries)
             scores = weight * rarity / np.bincount(counts.rows, rarity)[counts.rows]
         else:
-            damping = K1 * (1 - B + B * counts.lengths / (length / size if length else math.inf))
             times = counts.counts.astype(np.float32)
-            scores = times / (times + damping.astype(np.float32)[counts.rows])
+            scores = times / (times + damping(counts.lengths, length / size).astype(np.float32)[counts.rows])
             scores *= np.repeat((weight * (K1 + 1) * idf(matching, size)).astype(np.float32), entries)
         self._scores = scores.astype(np.float32, copy=False)
 

@@ -1,0 +1,51 @@
+"""A real PostgreSQL server with pgvector, on a free port of this machine, for tests and benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+BIN = Path(os.environ.get("TOOLPICKR_POSTGRES_BIN") or Path(__file__).parents[1] / ".postgres" / "bin")
+MISSING = "PostgreSQL is not installed: run `make postgres`, or set TOOLPICKR_POSTGRES_BIN."
+# PostgreSQL refuses to run as root.
+_USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+
+def is_installed():
+    return (BIN / "initdb").exists()
+
+
+class Server:
+    """Runs inside a `with` block, which also deletes its data. `settings` go to postgresql.conf."""
+
+    def __init__(self, **settings):
+        self.folder = Path(tempfile.mkdtemp(prefix="toolpickr-postgres-"))
+        if _USER:
+            shutil.chown(self.folder, _USER)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        self._settings = {"port": self.port, "listen_addresses": "127.0.0.1", **settings}
+
+    def __enter__(self):
+        self.run("initdb", "-D", self.folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        if (self.folder / "postmaster.pid").exists():
+            self.run("pg_ctl", "-D", self.folder, "-m", "immediate", "stop", check=False)
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
+        options += " -c unix_socket_directories="
+        self.run("pg_ctl", "-D", self.folder, "-l", self.folder / "log", "-w", "-o", options, "start")
+
+    def run(self, program, *arguments, check=True):
+        command = [BIN / program, *arguments]
+        done = subprocess.run(command, user=_USER, cwd=self.folder, capture_output=True, text=True)
+        if check and done.returncode:
+            raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")

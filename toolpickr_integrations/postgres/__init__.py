@@ -1,0 +1,8 @@
+"""One catalog in PostgreSQL, shared by any number of processes."""
+
+from ..errors import needs_extra
+
+with needs_extra("postgres"):
+    from .catalog import PostgresCatalog
+
+__all__ = ["PostgresCatalog"]

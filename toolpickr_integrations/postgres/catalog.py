@@ -1,0 +1,173 @@
+"""The catalog that replicas share."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import EllipsisType
+from typing import Any, NoReturn, Self
+
+from ..adapters.dispatch import framework_of, to_tools
+from ..catalog import Catalog, checked_removals
+from ..errors import ConfigurationError, InvalidToolError
+from ..models.encoder import Encoder, cache_folder
+from ..models.loading import DEFAULT_EMBEDDER, load_embedder
+from ..ranking.backend import Backend
+from ..ranking.index import Indexes, Scoring
+from ..ranking.live import LiveIndex
+from ..snapshot import Snapshot
+from ..tool import Tool
+from ..usage_log import UsageLog
+from .database import Connection, Database
+from .entries import Entry, read_entries
+from .publishing import new_entries, store
+from .replica import Replica
+from .shortlists import Shortlists
+from .tables import Tables
+from .usage import SharedUsage, SharedUsageLog
+from .views import Mirror, Window
+
+
+class PostgresCatalog(Catalog):
+    """A `Catalog` whose definitions, vectors and usage live in PostgreSQL with pgvector.
+
+    A change is embedded by the process that makes it, and reaches all others within a second. Handlers stay
+    in each process: adding a tool keeps its handler here, and `attach` gives one to a tool from elsewhere.
+
+    Args:
+        url: A libpq URL or connection string.
+        schema: The PostgreSQL schema that holds this catalog. It and its tables are made if they are missing.
+        embedder: As for `ToolSelector`, which takes it from here. It must be the one that made the tables.
+        in_memory: Hold every tool here too. If false, each request gets its candidates from the database.
+        cache_dir: As for `ToolSelector`.
+
+    Raises:
+        DatabaseError: The database cannot be used, or its tables have another format version.
+        ConfigurationError: The tables were made with another embedder.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        schema: str = "toolpickr",
+        embedder: object = DEFAULT_EMBEDDER,
+        in_memory: bool = True,
+        cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
+    ) -> None:
+        encoder = None if embedder is None else Encoder(load_embedder(embedder), cache_folder(cache_dir))
+        database = Database(url, schema)
+        self._encoder = encoder
+        self._handlers: dict[str, Callable[..., Any]] = {}
+        self._view = Mirror(self._handlers) if in_memory else Window(self._handlers, database)
+        usage = SharedUsage(encoder)
+        try:
+            self._replica = Replica(database, Tables(database, encoder), self._view.refresh, usage.refresh)
+        except BaseException:
+            database.close()
+            raise
+        usage.replica = self._replica
+        self._backend = _SharedBackend(self._view, encoder, usage)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> NoReturn:
+        raise ConfigurationError(
+            "Open the catalog first, then call catalog.add_all(Catalog.from_file(path))."
+        )
+
+    @property
+    def usage_log(self) -> UsageLog:
+        """A log in the database, for `ToolSelector(usage_log=...)`. It holds users' text."""
+        return SharedUsageLog(self._replica.database)
+
+    def attach(self, tool_id: str, handler: object) -> Tool:
+        """Run a shared tool with this function or framework tool, in this process. Nothing is written.
+
+        The handler stays attached when another replica changes the tool's definition.
+        """
+        # A function gets the shared schema's arguments, so it need not be describable itself.
+        plain = callable(handler) and framework_of(handler) is None
+        handlers = [handler] if plain else [tool.handler for tool in to_tools(handler)]
+        if len(handlers) != 1 or not callable(run := handlers[0]):
+            raise InvalidToolError(f"The handler for {tool_id!r} must be one function or tool that can run.")
+        if tool_id not in self:  # It may have been published a moment ago.
+            self._replica.catch_up()
+        key = self[tool_id].id
+        with self._replica.holding():
+            self._handlers[key] = run
+            self._view.reattach([key])
+        return self[key]
+
+    def close(self) -> None:
+        """Stop following the database, and close the connections."""
+        self._replica.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def snapshot(self) -> Snapshot:
+        self._replica.follow()
+        return self._view.snapshot
+
+    def _get(self, tool_id: str) -> Tool | None:
+        return self.snapshot().tools.get(tool_id)
+
+    def __len__(self) -> int:
+        return len(self.snapshot().tools)
+
+    def _apply(self, added: Mapping[str, Tool], remove: Sequence[str], replace: bool) -> None:
+        if not added and not remove:
+            return
+        replica = self._replica
+        replica.catch_up()
+        removed = [self[name].id for name in remove]
+
+        def held_now(connection: Connection) -> dict[str, Entry]:
+            held = read_entries(connection, {*added, *removed})
+            checked_removals(Snapshot({key: held[key].tool for key in held}), added, removed, replace)
+            return held
+
+        # Checked once before the slow embedding, and again under the lock.
+        held = replica.database.read(held_now)
+        entries = new_entries(added, held, self._encoder)
+
+        def differences(held: Mapping[str, Entry]) -> tuple[dict[str, Entry], dict[str, Entry]]:
+            same = {key for key in held.keys() & entries if held[key].definition == entries[key].definition}
+            old, new = ({key: side[key] for key in side if key not in same} for side in (held, entries))
+            return old, new
+
+        def write(connection: Connection) -> None:
+            totals = replica.tables.totals(connection, lock=True)
+            old, new = differences(held_now(connection))
+            if old or new:
+                store(connection, totals, old, new)
+
+        with replica.changing():
+            if any(differences(held)):  # Replicas that start with the same tools write nothing.
+                replica.database.write(write)
+            for key in {*removed, *added}:
+                self._handlers.pop(key, None)
+            self._handlers.update({key: tool.handler for key, tool in added.items() if tool.handler})
+            self._view.reattach(held.keys() & added)
+
+
+class _SharedBackend(Backend):
+    def __init__(self, view: Mirror | Window, encoder: Encoder | None, usage: SharedUsage) -> None:
+        self._view = view
+        self._encoder = encoder
+        self._usage = usage
+
+    def encoder(self, embedder: object, cache_dir: Path | None) -> Callable[[], Encoder] | None:
+        if embedder is not None and embedder is not ...:
+            Tables(
+                self._usage.replica.database, Encoder(load_embedder(embedder), None)
+            )  # Raises for another.
+        encoder = self._encoder
+        return None if embedder is None or encoder is None else lambda: encoder
+
+    def indexes(self, catalog: Catalog, scoring: Scoring) -> Indexes:
+        if isinstance(self._view, Window):
+            return Shortlists(self._view, scoring, self._usage)
+        return LiveIndex(catalog, scoring, self._usage)

@@ -1,0 +1,99 @@
+"""A tool as the database holds it, and reading it back."""
+
+import json
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import DatabaseError, InvalidToolError
+from ..ids import tool_id
+from ..models.base import Vectors
+from ..ranking.lexical import ToolTerms
+from ..tool import Tool
+from .database import Connection
+from .tables import KEY_SPACE
+
+PAGE = 1_000
+_SELECT = """SELECT id, position, definition, terms, (
+        SELECT string_agg(vector_send(vector), '' ORDER BY part) FROM toolpickr_vectors v WHERE v.id = t.id
+    ), (SELECT count(*) FROM toolpickr_vectors v WHERE v.id = t.id) FROM toolpickr_tools t"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`tool` has no handler. `vectors` are as in `Snapshot.vectors`, or None without an embedder."""
+
+    tool: Tool
+    definition: str
+    terms_json: str
+    vectors: Vectors | None
+    position: int = 0
+
+    @cached_property
+    def terms(self) -> ToolTerms:
+        return ToolTerms(*map(str.split, json.loads(self.terms_json)))
+
+
+def terms_json(tool: Tool) -> str:
+    return json.dumps([" ".join(words) for words in ToolTerms.of(tool)])
+
+
+def label(text: str | None) -> str:
+    """A short, plain stand-in for any text, to index it by. The id rule makes one."""
+    return tool_id(text, None) if text else ""
+
+
+def term_key(term: str) -> int:
+    return zlib.crc32(term.encode()) % KEY_SPACE
+
+
+def read_entries(connection: Connection, ids: Collection[str]) -> dict[str, Entry]:
+    """Those of the ids that exist."""
+    listed = [key for key in ids if label(key) == key]  # Anything else is no id, and may not be valid text.
+    entries: dict[str, Entry] = {}
+    for start in range(0, len(listed), PAGE):
+        entries |= _entries(connection, "WHERE id = ANY(%s)", [listed[start : start + PAGE]])
+    return entries
+
+
+def labelled_ids(connection: Connection, text: str) -> list[str]:
+    """Tools that may have `text` as their name, their `namespace.name` or a capability that they provide."""
+    query = "SELECT id FROM toolpickr_tools WHERE labels @> ARRAY[%s::text] ORDER BY id"
+    return [key for (key,) in connection.execute(query, [label(text)])]
+
+
+def page_after(connection: Connection, position: int) -> dict[str, Entry]:
+    return _entries(connection, f"WHERE position > %s ORDER BY position LIMIT {PAGE}", [position])
+
+
+def all_entries(read_page: Callable[[int], dict[str, Entry]]) -> Iterator[tuple[str, Entry]]:
+    """In the order in which they were added. `read_page(position)` gives `page_after` it."""
+    position = 0
+    while page := read_page(position):
+        yield from page.items()
+        position = max(entry.position for entry in page.values())
+
+
+def _entries(connection: Connection, clause: str, values: Sequence[object]) -> dict[str, Entry]:
+    rows = connection.execute(f"{_SELECT} {clause}", values, binary=True).fetchall()
+    return {
+        key: Entry(_tool(key, definition), definition, terms, _vectors(packed, count), position)
+        for key, position, definition, terms, packed, count in rows
+    }
+
+
+def _tool(key: str, definition: str) -> Tool:
+    try:
+        return Tool(**json.loads(definition))
+    except (ValueError, TypeError, InvalidToolError) as error:
+        raise DatabaseError(
+            f"The stored definition of tool '{key}' is damaged ({error}). Restore its row in toolpickr_tools."
+        ) from None
+
+
+def _vectors(packed: bytes | None, count: int) -> Vectors | None:
+    # pgvector's binary form has four bytes of header, and then big-endian floats.
+    return np.frombuffer(packed, ">f4").reshape(count, -1)[:, 1:].astype(np.float32) if packed else None

@@ -1,0 +1,217 @@
+"""An index for each request, over the candidates that the database finds, scored as part of the whole."""
+
+import functools
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from ..errors import DatabaseError, ToolCallError
+from ..forking import Lock
+from ..models.base import Vectors
+from ..ranking.dense import (
+    FLOOR_SAMPLE,
+    DenseIndex,
+    DenseScorer,
+    Progress,
+    cosine_floor,
+    query_text,
+    typicality,
+)
+from ..ranking.fusion import Evidence
+from ..ranking.index import Index, Scoring, Search, known_requests
+from ..ranking.kernels import inner_products
+from ..ranking.lexical import FIELD_COUNT, BM25Index, BM25Scorer, word_pairs
+from ..ranking.postings import Corpus, Counts
+from ..ranking.scoring import Scorer, ScoreTexts
+from ..ranking.usage import Usage, UsageIndex, labelled
+from ..ranking.words import terms
+from ..snapshot import Snapshot
+from . import candidates
+from .candidates import Scope
+from .database import Connection
+from .entries import Entry, term_key
+from .learned import LearnedRequests
+from .views import TOOLS_KEPT, Window
+
+logger = logging.getLogger(__name__)
+
+CANDIDATES = 40
+_WIDER = 16
+_ANYWHERE = 2  # Among `ToolTerms.fields`, the one that has all words.
+
+
+class Shortlists:
+    """The `Indexes` of a catalog that is not held in memory."""
+
+    def __init__(self, window: Window, scoring: Scoring, usage: Usage) -> None:
+        self.usage = usage
+        self._window = window
+        self._scoring = scoring
+        self._learned = LearnedRequests({}, {})
+        self._floor = (0, 0.0)
+        self._warned = False
+        self._custom_lock = Lock()
+
+    def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
+        texts = self._scoring.texts(search.events)
+        encoder, failures = self._scoring.encoder, self._scoring.failures
+        queries = None
+        if encoder and texts:
+            queries = failures.attempt("dense", lambda: encoder.queries(list(map(query_text, texts))))
+        if self._learned.pairs is not self.usage.pairs:
+            self._learned = LearnedRequests(self.usage.pairs, self.usage.vectors)
+        learned = self._learned
+        given = {event.tool for event in search.events if event.kind == "call"} | learned.near(texts, queries)
+
+        def attempt(
+            ids: Iterable[str], reach: int | None, counted: bool = True
+        ) -> tuple[Index, Evidence | None]:
+            entries = self._window.load({*ids, *given})
+            index = self._index(entries, texts, queries is not None, learned, counted)
+            return replace(index, reach=reach), self._scoring.evidence(index, search.events)
+
+        try:
+            for scope, limit, last in self._widening(search, len(texts)):
+                ids, complete = self._find(texts, queries, scope, limit)
+                yield attempt(ids, None if complete or last else limit // 2)
+                if complete:
+                    return
+        except DatabaseError:
+            if failures.strict:
+                raise
+            yield attempt(self._cached_best(search, texts, queries), None, counted=False)
+
+    def prepare(self, progress: Progress) -> None:
+        """There is nothing to build."""
+
+    def browsable(self, snapshot: Snapshot) -> Snapshot:
+        if len(snapshot.tools) > TOOLS_KEPT:
+            raise ToolCallError("This catalog is too large to browse. Search it instead.")
+        return snapshot
+
+    def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
+        entries = self._window.load(ids) if self._scoring.encoder else {}
+        return _matrix(entries[key] for key in ids) if len(entries) == len(ids) else None
+
+    def _widening(self, search: Search, texts: int) -> Iterator[tuple[Scope, int, bool]]:
+        """Where to look, for how many candidates a text, and whether that is the last try."""
+        scope, limit = Scope.of_namespaces(search.namespaces), max(CANDIDATES, 2 * search.depth)
+        yield scope, limit, False
+        yield scope, max(2 * limit, _WIDER * limit // max(texts, 1)), False
+        if not self._warned:
+            self._warned = True
+            logger.warning(
+                "Nearly all candidates were denied, so the whole catalog is read to find allowed tools, "
+                "which is slow. Give ToolSelector namespaces=..., which the database applies itself."
+            )
+        yield Scope.of_ids([key for key, tool in self._window.stream() if search.keep(tool)]), limit, True
+
+    def _find(
+        self, texts: Sequence[str], queries: Vectors | None, scope: Scope, limit: int
+    ) -> tuple[set[str], bool]:
+        """The candidates, and whether a higher limit would find no more."""
+        words = [set(terms(text)) for text in texts]
+        counts, tools = self._term_counts(set().union(*words)), self._window.totals.tools
+
+        def read(connection: Connection) -> list[list[str]]:
+            small = candidates.is_small(connection, scope, tools)
+            holders = ({word: counts[word][_ANYWHERE] for word in own} for own in words)
+            return [
+                *(candidates.nearest(connection, q, scope, limit, small) for q in _rows(queries)),
+                *(candidates.matching(connection, own, tools, scope, limit, small) for own in holders),
+            ]
+
+        lists = self._window.database.read(read)
+        return set(chain.from_iterable(lists)), all(len(found) < limit for found in lists)
+
+    def _cached_best(self, search: Search, texts: Sequence[str], queries: Vectors | None) -> list[str]:
+        """While the database is down, the tools that recent requests brought in are all there is."""
+        cached = self._window.load(self._window.entries.keys())
+        entries = {key: entry for key, entry in cached.items() if search.keep(entry.tool)}
+        if queries is not None and entries:
+            fit = inner_products(queries, _matrix(entries.values())).max(axis=0)
+        else:
+            words = {word for text in texts for word in terms(text)}
+            fit = np.array([len(words.intersection(entry.terms.brief)) for entry in entries.values()])
+        ids = list(entries)
+        return [ids[row] for row in np.argsort(-fit, kind="stable")[: 2 * max(CANDIDATES, search.depth)]]
+
+    def _index(
+        self,
+        found: Mapping[str, Entry],
+        texts: Sequence[str],
+        embedded: bool,
+        learned: LearnedRequests,
+        counted: bool,
+    ) -> Index:
+        ids = sorted(found)
+        entries = [found[key] for key in ids]
+        tools = [entry.tool for entry in entries]
+        vectors = {key: entry.vectors for key, entry in found.items() if entry.vectors is not None}
+        snapshot = Snapshot(dict(zip(ids, tools, strict=True)), vectors)
+
+        def build(scorer: Scorer) -> ScoreTexts:
+            if isinstance(scorer, DenseScorer):
+                matrix = _matrix(entries)
+                prior = typicality(matrix, self._window.totals.centre)
+                return DenseIndex(scorer.encoder, matrix, prior, self._cosine_floor(scorer, counted))
+            if isinstance(scorer, BM25Scorer):
+                fields = zip(*(entry.terms.fields() for entry in entries), strict=True)
+                return BM25Index(
+                    list(map(Counts.of, fields)), self._corpus(entries, texts) if counted else ()
+                )
+            with self._custom_lock:
+                return scorer.index(tools)
+
+        scorers = [s for s in self._scoring.scorers if ids and (embedded or not isinstance(s, DenseScorer))]
+        attempt = self._scoring.failures.attempt
+        built = {scorer.name: attempt(scorer.name, functools.partial(build, scorer)) for scorer in scorers}
+        index = Index(snapshot, ids, {name: part for name, part in built.items() if part is not None})
+        if requests := labelled(tools, ids, learned.of_tools(ids)):
+            known, dense = known_requests(snapshot, learned.vectors), index.dense
+            return replace(index, usage=attempt("usage", lambda: UsageIndex(requests, tools, dense, known)))
+        return index
+
+    def _corpus(self, entries: Sequence[Entry], texts: Sequence[str]) -> list[Corpus]:
+        """Rarity is read only for terms that can count: the request's, and all those of a covered field."""
+        written = list(map(terms, texts))
+        covered = (words for entry in entries for words in (entry.terms.name, entry.terms.summary))
+        counts = self._term_counts(set(chain(*written, *map(word_pairs, written), *covered)))
+        totals = self._window.totals
+
+        def matching(field: int) -> Callable[[str], int]:
+            return lambda term: counts[term][field] if term in counts else 0
+
+        return [Corpus(totals.tools, totals.lengths[field], matching(field)) for field in range(FIELD_COUNT)]
+
+    def _term_counts(self, words: Collection[str]) -> dict[str, tuple[int, ...]]:
+        cache, keys = self._window.term_counts, {word: term_key(word) for word in words}
+        version, known = cache.version, cache.get(keys.values())
+        if missing := list(set(keys.values()) - known.keys()):
+            new = self._window.database.read(lambda connection: candidates.term_counts(connection, missing))
+            cache.keep(new, version)
+            known |= new
+        return {word: known[key] for word, key in keys.items()}
+
+    def _cosine_floor(self, scorer: DenseScorer, readable: bool) -> float:
+        """It is measured again when the catalog has doubled or halved."""
+        (size, floor), tools = self._floor, self._window.totals.tools
+
+        def sample() -> Vectors:
+            ids = self._window.database.read(lambda c: candidates.sample_ids(c, tools, FLOOR_SAMPLE))
+            return _matrix(self._window.load(ids).values())
+
+        if readable and (not size / 2 < tools < size * 2 or size != tools < FLOOR_SAMPLE):
+            self._floor = (_, floor) = tools, cosine_floor(scorer.encoder, sample)
+        return floor
+
+
+def _matrix(entries: Iterable[Entry]) -> Vectors:
+    return np.array([entry.vectors[0] for entry in entries if entry.vectors is not None], dtype=np.float32)
+
+
+def _rows(queries: Vectors | None) -> Iterable[Vectors]:
+    return () if queries is None else queries

@@ -1,0 +1,48 @@
+"""A cache of the most recently used values, for any thread and across fork."""
+
+import threading
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Generic, TypeVar
+
+from cachetools import LRUCache
+
+from .forking import watch_forks
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Recent(Generic[K, V]):
+    """`version` counts what has been forgotten, so that a value which was read before that is not kept."""
+
+    def __init__(self, size: int) -> None:
+        self.version = 0
+        self._values: LRUCache[K, V] = LRUCache(size)
+        self._lock = threading.Lock()
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        if self._lock.locked():  # A thread that the child lacks was halfway through a change.
+            self._values, self._lock = LRUCache(self._values.maxsize), threading.Lock()
+
+    def get(self, keys: Iterable[K]) -> dict[K, V]:
+        with self._lock:
+            return {key: self._values[key] for key in keys if key in self._values}
+
+    def keys(self) -> list[K]:
+        with self._lock:
+            return list(self._values)
+
+    def keep(self, values: Mapping[K, V], version: int | None = None) -> None:
+        with self._lock:
+            if version in (None, self.version):
+                self._values.update(values)
+
+    def forget(self, keys: Iterable[K] | None = None) -> None:
+        """Drop these, or all."""
+        with self._lock:
+            self.version += 1
+            if keys is None:
+                self._values = LRUCache(self._values.maxsize)
+            for key in keys or ():
+                self._values.pop(key, None)
