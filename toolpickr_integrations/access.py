@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from .catalog import Catalog
@@ -60,6 +61,12 @@ class NamespaceRule:
         return None if names is None else _namespace_set(names)
 
 
+def namespaces_of(source: object) -> Callable[[Any], frozenset[str | None] | None] | None:
+    """The `namespaces` of a selector, as a function of the context. None for anything else."""
+    rule = getattr(source, "_namespaces", None)
+    return rule.scope if isinstance(rule, NamespaceRule) else None
+
+
 def _namespace_set(names: object) -> frozenset[str | None]:
     listed: list[Any] = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
     if not all(name is None or isinstance(name, str) for name in listed):
@@ -67,6 +74,17 @@ def _namespace_set(names: object) -> frozenset[str | None]:
             f"namespaces must list names, with None for tools that have none, not {shorten(repr(names), 80)}."
         )
     return frozenset(name or None for name in listed)
+
+
+@dataclass(frozen=True)
+class Among:
+    """A filter that can name the only tools that may pass, so that a search need look nowhere else."""
+
+    ids: Collection[str]
+    also: Filter | None = None
+
+    def __call__(self, tool: Tool) -> bool:
+        return tool.id in self.ids and (self.also is None or self.also(tool))
 
 
 def tool_filter(allow: Allow | None, context: Any, where: Filter | None = None) -> Filter:
@@ -85,7 +103,7 @@ def tool_filter(allow: Allow | None, context: Any, where: Filter | None = None) 
             warned = True
             return False
 
-    return keep
+    return Among(where.ids, keep) if isinstance(where, Among) else keep
 
 
 def _verdict(allow: Allow, tool: Tool, context: Any) -> bool:

@@ -120,7 +120,7 @@ class Catalog:
     def _repr_html_(self) -> str:
         from .display import catalog_html
 
-        return catalog_html(list(self))
+        return catalog_html(self.snapshot().tools.values())
 
 
 def checked_removals(

@@ -3,8 +3,9 @@
 import html
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 
 from .errors import shorten
 from .ranking.scoring import Match
@@ -20,8 +21,9 @@ Report = Callable[[int, int], None]
 Cell = str | int | float
 
 
-def catalog_html(tools: Sequence[Tool]) -> str:
-    rows = [(t.id, t.description, ", ".join(t.parameters.get("properties") or ())) for t in tools[:MAX_ROWS]]
+def catalog_html(tools: Collection[Tool]) -> str:
+    shown = islice(tools, MAX_ROWS)
+    rows = [(t.id, t.description, ", ".join(t.parameters.get("properties") or ())) for t in shown]
     return html_table(("Tool", "Description", "Parameters"), rows, _count(len(tools), "tool", "tools"))
 
 

@@ -1,7 +1,7 @@
 """A catalog's tools at one moment, and finding one by any of its names."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from itertools import islice
 
@@ -47,6 +47,10 @@ class Snapshot:
     def providers(self, capability: str) -> list[Tool]:
         """The tools that provide it, by id."""
         return self._providers.get(capability, [])
+
+    def in_namespaces(self, namespaces: Collection[str | None]) -> list[Tool]:
+        """Their tools, in no set order. A database reads only those."""
+        return [tool for tool in self.tools.values() if tool.namespace in namespaces]
 
     def named(self, name: str) -> list[Tool]:
         """The tool with this id, else those with this `namespace.name`, else those with this name."""

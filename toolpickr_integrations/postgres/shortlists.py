@@ -8,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 
+from ..access import Among
 from ..errors import DatabaseError, ToolCallError
 from ..forking import Lock
 from ..models.base import Vectors
@@ -99,6 +100,10 @@ class Shortlists:
     def _widening(self, search: Search, texts: int) -> Iterator[tuple[Scope, int, bool]]:
         """Where to look, for how many candidates a text, and whether that is the last try."""
         scope, limit = Scope.of_namespaces(search.namespaces), max(CANDIDATES, 2 * search.depth)
+        if isinstance(search.keep, Among):
+            named = self._window.load(search.keep.ids)
+            yield Scope.of_ids([key for key, entry in named.items() if search.keep(entry.tool)]), limit, True
+            return
         yield scope, limit, False
         yield scope, max(2 * limit, _WIDER * limit // max(texts, 1)), False
         if not self._warned:

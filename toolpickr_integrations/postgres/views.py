@@ -14,18 +14,18 @@ from ..snapshot import Snapshot
 from ..tool import MAX_NAME, Tool
 from .database import Connection, Database
 from .entries import Entry, all_entries, label, labelled_ids, page_after, read_entries
-from .tables import Totals
+from .tables import Revision, Totals, newest_revision
 
 TOOLS_KEPT = 5_000
 _TERMS_KEPT = 100_000
 _NEIGHBOURS = """(SELECT id FROM toolpickr_tools WHERE id >= %(id)s ORDER BY id LIMIT 25)
     UNION ALL (SELECT id FROM toolpickr_tools WHERE id < %(id)s ORDER BY id DESC LIMIT 25)"""
 
-Handlers = Mapping[str, Callable[..., Any]]
+Handlers = Mapping[str, Callable[..., Any] | None]
 
 
 def _with_handler(tool: Tool, handler: Callable[..., Any] | None) -> Tool:
-    return tool if handler is None else tool.model_copy(update={"handler": handler})
+    return tool if handler is tool.handler else tool.model_copy(update={"handler": handler})
 
 
 class Mirror:
@@ -35,8 +35,12 @@ class Mirror:
         self.snapshot = Snapshot({})
         self._handlers = handlers
 
-    def refresh(self, connection: Connection, totals: Totals, ids: Collection[str] | None) -> None:
+    def refresh(
+        self, connection: Connection, revision: Revision, totals: Totals, ids: Collection[str] | None
+    ) -> None:
         """Read these tools again, or all."""
+        if ids is not None and not ids:
+            return
         old = Snapshot({}) if ids is None else self.snapshot
         tools, vectors = dict(old.tools), dict(old.vectors)
         found: Iterable[tuple[str, Entry]]
@@ -56,10 +60,10 @@ class Mirror:
 
     def reattach(self, ids: Iterable[str]) -> None:
         """Give these tools the handlers that they have now."""
-        tools = dict(self.snapshot.tools)
-        for key in tools.keys() & ids:
-            tools[key] = tools[key].model_copy(update={"handler": self._handlers.get(key)})
-        self.snapshot = Snapshot(tools, self.snapshot.vectors)
+        tools = self.snapshot.tools
+        now = {key: _with_handler(tools[key], self._handlers.get(key)) for key in ids if key in tools}
+        if any(tool is not tools[key] for key, tool in now.items()):
+            self.snapshot = Snapshot({**tools, **now}, self.snapshot.vectors)
 
 
 class Window:
@@ -78,26 +82,41 @@ class Window:
         self.labelled: Recent[str, list[str]] = Recent(TOOLS_KEPT)
         self.snapshot: Snapshot = _WindowSnapshot(self)
         self._handlers = handlers
+        self._revision: Revision = ()
 
-    def refresh(self, connection: Connection, totals: Totals, ids: Collection[str] | None) -> None:
-        self.totals = totals
-        self.term_counts.forget()
-        self.labelled.forget()
-        self.reattach(ids)
+    def refresh(
+        self, connection: Connection, revision: Revision, totals: Totals, ids: Collection[str] | None
+    ) -> None:
+        if ids is None or ids:
+            self.totals = totals
+            self.term_counts.forget()
+            self.labelled.forget()
+            self.reattach(ids)
+        self._revision = revision  # Last, as it vouches for what is cached.
 
     def reattach(self, ids: Iterable[str] | None) -> None:
         self.entries.forget(ids)
         self.snapshot = _WindowSnapshot(self)
 
-    def load(self, ids: Collection[str]) -> dict[str, Entry]:
-        """Those that exist. While the database is down, those that are cached."""
-        version, found = self.entries.version, self.entries.get(ids)
-        if missing := [key for key in ids if key not in found]:
-            with suppress(DatabaseError):
-                read = self.database.read(lambda connection: read_entries(connection, missing))
-                new = {key: self._attached(key, read[key]) if key in read else None for key in missing}
+    def load(self, ids: Collection[str], *, or_cached: bool = True) -> dict[str, Entry]:
+        """Those that exist, all of one revision. If the database fails, those that are cached, or raise."""
+        revision, version, found = self._revision, self.entries.version, self.entries.get(ids)
+
+        def read(connection: Connection) -> dict[str, Entry | None]:
+            current = newest_revision(connection) == revision
+            wanted = [key for key in ids if not (current and key in found)]
+            entries = read_entries(connection, wanted)
+            new = {key: self._attached(key, entries[key]) if key in entries else None for key in wanted}
+            if current:
                 self.entries.keep(new, version)
-                found |= new
+            return new
+
+        if any(key not in found for key in ids):
+            try:
+                found |= self.database.read(read)
+            except DatabaseError:
+                if not or_cached:
+                    raise
         return {key: entry for key, entry in found.items() if entry}
 
     def with_label(self, text: str) -> list[Tool]:
@@ -172,6 +191,12 @@ class _WindowSnapshot(Snapshot):
 
     def providers(self, capability: str) -> list[Tool]:
         return self._among(capability).providers(capability)
+
+    def in_namespaces(self, namespaces: Collection[str | None]) -> list[Tool]:
+        query = "SELECT id FROM toolpickr_keywords WHERE namespace = ANY(%s)"
+        rows = self._window.database.read(lambda c: c.execute(query, [[*map(label, namespaces)]]).fetchall())
+        entries = self._window.load([key for (key,) in rows])
+        return [entry.tool for entry in entries.values() if entry.tool.namespace in namespaces]
 
     def _named_otherwise(self, name: str) -> list[Tool]:
         return (
