@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from ..access import Allow
+from ..access import Allow, Namespaces
 from ..binding import BindingPolicy
 from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
@@ -56,10 +56,15 @@ def _checked(retriever: object, embedder: object) -> Retriever:
 
 
 def build_selector(
-    name: str, catalog: Catalog, allow: Allow | None, embedder: object, reranker: str | Reranker
+    name: str,
+    catalog: Catalog,
+    allow: Allow | None,
+    namespaces: Namespaces | None,
+    embedder: object,
+    reranker: str | Reranker,
 ) -> ToolSelector:
     policy = BindingPolicy(strict=True)  # A failing model must not be measured as lexical search.
-    build = partial(ToolSelector, catalog, allow=allow, policy=policy)
+    build = partial(ToolSelector, catalog, allow=allow, namespaces=namespaces, policy=policy)
     if name in _LEXICAL:
         return build(embedder=None, scorers=[name])
     if name == "embeddings":

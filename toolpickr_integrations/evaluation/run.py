@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..access import tool_filter
+from ..access import namespaces_of, tool_filter
 from ..binding import check_count
 from ..display import progress_bar
 from ..errors import ConfigurationError, UnknownToolError, shorten
-from ..models.loading import DEFAULT_EMBEDDER
 from ..ranking.scoring import Reranker
 from ..selector import ToolSelector
 from ..tokens import is_estimate, schema_tokens
@@ -36,7 +35,7 @@ def evaluate(
     retrievers: Retrievers = DEFAULT_RETRIEVERS,
     *,
     baseline: str | None = None,
-    embedder: object = DEFAULT_EMBEDDER,
+    embedder: object = ...,
     reranker: str | Reranker = DEFAULT_RERANKER,
     context: Any = None,
     depth: int = 20,
@@ -53,7 +52,7 @@ def evaluate(
         retrievers: `all-tools`, `bm25`, `tfidf`, `fuzzy`, `embeddings`, `hybrid`, `hybrid+rerank` or
             `ToolSelector`s, as a list or by labels of your own.
         baseline: The label that the others are compared with. The default is the first that ranks.
-        embedder: For the retrievers given by name, as is `reranker`.
+        embedder: For the retrievers given by name, as is `reranker`. The default is `ToolSelector`'s.
         context: Passed to `allow`.
         depth: How far the curves go. A depth of k saves a second search for each case.
         seed: Of the bootstrap.
@@ -67,6 +66,7 @@ def evaluate(
         raise ConfigurationError(
             f"The baseline {shorten(repr(baseline), 60)} is not evaluated. Use one of: {', '.join(labelled)}."
         )
+    namespaces = namespaces_of(catalog)
     allow, catalog = getattr(catalog, "allow", None), as_catalog(catalog)
     if not len(catalog):
         raise ConfigurationError("The catalog has no tools. Add some before you evaluate it.")
@@ -78,14 +78,14 @@ def evaluate(
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
     size = functools.cache(lambda tool: schema_tokens([tool]))
-    allowed = {tool.id: size(tool) for tool in filter(tool_filter(allow, context), catalog)}
+    allowed = {tool.id: schema_tokens([tool]) for tool in filter(tool_filter(allow, context), catalog)}
     depth = min(max(k, depth), len(catalog))
     results = {}
     for label, retriever in labelled.items():
         outcomes: list[Outcome] | None = None
         if retriever != ALL_TOOLS:
             if isinstance(retriever, str):
-                retriever = build_selector(retriever, catalog, allow, embedder, reranker)
+                retriever = build_selector(retriever, catalog, allow, namespaces, embedder, reranker)
             retriever.prepare(progress=progress)
             retriever.select("Warm up the models.", k, context)
             forget_requests(retriever)

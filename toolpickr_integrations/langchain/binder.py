@@ -2,7 +2,8 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from langchain_core.language_models import LanguageModelInput
@@ -14,8 +15,10 @@ from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
+from ..access import Among
 from ..conversation import Request
 from ..errors import ConfigurationError
+from ..lookups import look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
@@ -84,10 +87,17 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         options = {name: value for name, value in self._options.items() if value is not None}
         options |= {name: arguments.pop(name) for name in {"tools", *_TOOL_OPTIONS} & arguments.keys()}
         offered = options.pop("tools", None) or []
-        managed: set[str | None] = set(self.selector.catalog.snapshot().tools)
-        runnable = managed & set(map(name_of, offered))
-        if self.selector.policy.search_tool and (not runnable or SEARCH_TOOL in map(name_of, offered)):
-            managed.add(SEARCH_TOOL)
+        catalog, names = self.selector.catalog, set(map(name_of, offered))
+        tools = catalog.snapshot().tools
+
+        @functools.cache
+        def runnable() -> set[str]:
+            return {name for name in names if name and name in tools}
+
+        def managed(name: str) -> bool:
+            if name == SEARCH_TOOL and self.selector.policy.search_tool:
+                return not runnable() or SEARCH_TOOL in names
+            return name in tools
 
         def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
             return TracedBinding(
@@ -95,11 +105,11 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
                 _messages(input),
                 configured_context(config),
                 options.get("tool_choice") or _bound_choice(self.model),
-                (lambda tool: tool.id in runnable) if runnable else None,
+                Among(runnable()) if runnable() else None,
             )
 
         def model_with(selected: list[Tool], config: RunnableConfig) -> Model:
-            selected = [tool for tool in selected if tool.id != SEARCH_TOOL or tool.id in managed]
+            selected = [tool for tool in selected if tool.id != SEARCH_TOOL or managed(tool.id)]
             model = _with_tools(self.model, offered, selected, managed, options, config)
             return model.bind(**arguments) if arguments else model
 
@@ -111,7 +121,8 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         async def achoose(input: LanguageModelInput, config: RunnableConfig) -> Model:
             if is_recording(self.selector):
                 await asyncio.to_thread(record_latest_results, self.selector, _messages(input))
-            return model_with(await binding(input, config).arun(config), config)
+            traced = await look_up(catalog, binding, input, config)
+            return await look_up(catalog, model_with, await traced.arun(config), config)
 
         return cast(Model, RunnableLambda(choose, achoose, name=self.get_name()))
 
@@ -149,7 +160,7 @@ def _with_tools(
     model: Any,
     offered: list[Any],
     selected: list[Tool],
-    managed: set[str | None],
+    managed: Callable[[str], bool],
     options: Mapping[str, Any],
     config: RunnableConfig,
 ) -> Model:
@@ -159,7 +170,7 @@ def _with_tools(
         return model.model_copy(update={"runnable": first, "fallbacks": rest})
     if isinstance(model, RunnableBindingBase):
         arguments = {name: value for name, value in model.kwargs.items() if name not in options}
-        earlier = outside(set(map(name_of, offered)) - {None}, arguments.pop("tools", None) or ())
+        earlier = outside(set(map(name_of, offered)).__contains__, arguments.pop("tools", None) or ())
         options = {**{name: arguments.pop(name) for name in _TOOL_OPTIONS & arguments.keys()}, **options}
         config = merge_configs(model.config, config)
         inner = _with_tools(model.bound, [*earlier, *offered], selected, managed, options, config)

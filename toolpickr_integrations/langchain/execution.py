@@ -19,6 +19,7 @@ from langgraph.types import Command
 
 from ..adapters.langchain import injected_arguments, to_langchain, with_sync
 from ..errors import ToolCallError
+from ..lookups import look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
@@ -57,11 +58,13 @@ class Router:
         return result
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
+        catalog = self._selector.catalog
         try:
-            routed = self._route(request, lambda tool: tool)
+            routed = await look_up(catalog, self._route, request, lambda tool: tool)
         except ToolCallError as error:
             return _refusal(request.tool_call, error)
-        result = self._with_short_error(routed, await handler(self._guarded(routed)))
+        result = await handler(await look_up(catalog, self._guarded, routed))
+        result = await look_up(catalog, self._with_short_error, routed, result)
         if is_recording(self._selector):
             await asyncio.to_thread(record_result, self._selector, request, result, self._messages_key)
         return result
@@ -174,7 +177,7 @@ class _Guard(BaseTool):
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         try:
-            target = self._target(input, lambda tool: tool)
+            target = await look_up(self.selector.catalog, self._target, input, lambda tool: tool)
         except ToolCallError as error:
             return _refusal(input, error) if _is_call(input) else str(error)
         return await target.ainvoke(input, config, **kwargs)

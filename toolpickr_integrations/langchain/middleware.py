@@ -10,6 +10,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import TracePolicy, omit_payload
 
 from ..adapters.langchain import to_langchain
+from ..lookups import look_up
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
@@ -32,7 +33,9 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def __init__(self, selector: ToolSelector | Iterable[object], *, name: str | None = None) -> None:
         self.selector = as_selector(selector)
         self._name = name or type(self).__name__
-        tools = list(self.selector.catalog)
+        snapshot = self.selector.catalog.snapshot()
+        # Tools that stay in a database are treated like those that join the catalog later.
+        tools = list(snapshot.tools.values()) if snapshot.in_memory else []
         if self.selector.policy.search_tool:
             tools.append(self.selector.resolve(SEARCH_TOOL))
         # Registered so that outer middlewares can see and remove them, and a reviewer can redirect to one.
@@ -54,7 +57,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        return await handler(self._with_tools(request, await self._binding(request).arun()))
+        selected = await self._binding(request).arun()
+        return await handler(await look_up(self.selector.catalog, self._with_tools, request, selected))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
         return self._router.call(request, handler)
@@ -68,7 +72,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     @hook_config(can_jump_to=["end"])
     async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return self.before_model(state, runtime)
+        return await look_up(self.selector.catalog, self.before_model, state, runtime)
 
     def _binding(self, request: ModelRequest[Any]) -> TracedBinding:
         removed = self._registered.keys() - set(map(name_of, request.tools))
@@ -82,7 +86,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
         snapshot = self.selector.catalog.snapshot()
-        others = outside({*self._registered, *snapshot.tools}, request.tools)
+        others = outside(lambda name: name in self._registered or name in snapshot.tools, request.tools)
         return request.override(tools=combined([t for t in others if not is_renamed(t, snapshot)], selected))
 
 

@@ -1,6 +1,6 @@
 """The tools that a model call comes with before selection."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..adapters.langchain import to_bindable
@@ -18,9 +18,11 @@ def name_of(tool: object) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def outside(managed: Container[str | None], offered: Iterable[Any]) -> list[Any]:
+def outside(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[Any]:
     """The tools that selection leaves alone. A provider's built-in tool is one, whatever its name."""
-    return [tool for tool in offered if name_of(tool) not in managed or _is_built_in(tool)]
+    return [
+        tool for tool in offered if _is_built_in(tool) or not (name := name_of(tool)) or not is_managed(name)
+    ]
 
 
 def is_renamed(tool: object, snapshot: Snapshot) -> bool:

@@ -9,6 +9,7 @@ from langchain.agents.middleware.tool_search import SearchHit
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
+from ..access import Among
 from ..adapters.langchain import from_langchain
 from ..binding import check_count
 from ..errors import ConfigurationError, shorten
@@ -53,7 +54,7 @@ class ToolSearchRetriever:
         return await asyncio.to_thread(self.retrieve, query, tools, runtime)
 
     def _search(self, query: str, offered: dict[str, BaseTool], context: Any) -> list[SearchHit]:
-        selection = self.selector.select(query, self.k, context, where=lambda tool: tool.id in offered)
+        selection = self.selector.select(query, self.k, context, where=Among(offered))
         return [SearchHit(offered[match.tool.id], float(match.score)) for match in selection]
 
     def _follow(self, tools: Sequence[BaseTool]) -> dict[str, BaseTool]:

@@ -13,6 +13,7 @@ from llama_index.core.tools import BaseTool
 from ..adapters.llamaindex import refusal, to_llamaindex
 from ..catalog import Catalog
 from ..errors import ConfigurationError, ToolCallError
+from ..lookups import look_up
 from ..recording import is_recording
 from ..selector import Filter, ToolSelector, as_selector
 from ..tool import Tool
@@ -54,7 +55,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         query = _text(str_or_query_bundle)
         run = await current_run(self)
         if run and run.looks_up(query):
-            return self._look_up(query, run)
+            return await look_up(self.selector.catalog, self._look_up, query, run)
         if run and query == run.request:
             if is_recording(self.selector):
                 await mark_turn(run)

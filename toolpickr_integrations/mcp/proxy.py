@@ -4,16 +4,19 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from mcp import MCPError, types
 from pydantic import ValidationError
 
-from ..access import Allow, called_tool, not_allowed, tool_filter
+from ..access import Allow, called_tool, namespaces_of, not_allowed, tool_filter
 from ..catalog import Catalog
-from ..errors import InvalidToolError, ToolCallError, ToolPickrError, shorten
+from ..errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrError, shorten
 from ..ids import tool_id as make_id
+from ..lookups import look_up
+from ..models.loading import DEFAULT_EMBEDDER
 from ..providers.results import ToolFailure
 from ..providers.threads import await_call, in_thread, is_async, run_call, start_call
 from ..selector import ToolSelector
@@ -55,24 +58,33 @@ class Proxy:
         log = given.usage_log if given else UsageLog(config.usage_log) if config.usage_log else None
         self._searches = Searches(log)
         k = given.k if given else config.k
-        make = partial(ToolSelector, self._catalog, k=k, allow=self._allow, usage_log=log)
+        make = partial(
+            ToolSelector,
+            self._catalog,
+            k=k,
+            allow=self._allow,
+            namespaces=namespaces_of(given),
+            usage_log=log,
+        )
+        embedder = ... if config.embedder == DEFAULT_EMBEDDER else config.embedder  # Or a shared catalog's.
         self._warmup = Warmup(
-            lambda: (
-                given or make(embedder=config.embedder, reranker=config.reranker, min_score=config.min_score)
-            ),
+            lambda: given or make(embedder=embedder, reranker=config.reranker, min_score=config.min_score),
             partial(make, embedder=None),
             self._deadline,
         )
 
     async def warm_up(self) -> None:
         await self._all_upstreams()
-        self._report_pins()
-        for warning in unmatched_patterns(self._config, [*self._catalog, *self._denied()]):
-            logger.warning("%s", warning)
+        await look_up(self._catalog, self._report_pins)
+        with suppress(DatabaseError):
+            await look_up(self._catalog, self._report_patterns)
         await self._warmup.index()
 
-    def list_tools(self) -> list[types.Tool]:
+    async def list_tools(self) -> list[types.Tool]:
         """The four tools, then the pinned ones that the catalog has now. No request changes it."""
+        return [*self._meta_tools.values(), *await look_up(self._catalog, self._pins)]
+
+    def _pins(self) -> list[types.Tool]:
         pinned: dict[str, types.Tool] = {}
         for name in filter(self._catalog.snapshot().named, self._pinned):
             try:
@@ -80,7 +92,7 @@ class Proxy:
             except (ToolPickrError, ValidationError):
                 continue  # `_report_pins` says why, once.
             pinned[tool.name] = tool
-        return [*self._meta_tools.values(), *pinned.values()]
+        return list(pinned.values())
 
     async def pins_known(self) -> None:
         for name in self._pinned:
@@ -133,7 +145,7 @@ class Proxy:
     ) -> types.CallToolResult:
         if self._pinned:
             await self._upstream_of(name)
-        if any(tool.name == name for tool in self.list_tools()):
+        if any(tool.name == name for tool in await self.list_tools()):
             return await self._run(await self._tool(name), arguments, progress)
         unknown = f"Unknown tool {shorten(repr(name), 80)}. Run tools that are not listed with {EXECUTE}."
         if self._pinned and self._owners(name) & self._not_ready().keys():
@@ -162,6 +174,9 @@ class Proxy:
 
     async def _tool(self, tool_id: str) -> Tool:
         await self._upstream_of(tool_id)
+        return await look_up(self._catalog, self._called, tool_id)
+
+    def _called(self, tool_id: str) -> Tool:
         try:
             return called_tool(tool_id, self._catalog.snapshot(), tool_filter(self._allow, None))
         except ToolCallError as error:
@@ -186,14 +201,27 @@ class Proxy:
             except (ToolPickrError, ValidationError) as error:
                 logger.warning("The pinned tool %r is not listed. %s", name, error)
 
+    def _report_patterns(self) -> None:
+        if self._config.allow or self._config.deny:
+            snapshot = self._catalog.snapshot()
+            held = (
+                snapshot.tools.values()
+                if snapshot.in_memory
+                else snapshot.in_namespaces(self._config.servers.keys())
+            )
+            for warning in unmatched_patterns(self._config, [*held, *self._denied()]):
+                logger.warning("%s", warning)
+
     async def _all_upstreams(self) -> None:
         if self._upstreams:
             await self._upstreams.await_ready()
 
     async def _upstream_of(self, name: str) -> None:
         """Wait, up to the start-up limit, for only those upstreams that could bring this tool."""
-        while not self._catalog.snapshot().named(name) and time.monotonic() < self._deadline:
-            if not (self._upstreams and self._owners(name) & self._upstreams.starting()):
+        while self._upstreams and self._owners(name) & self._upstreams.starting():
+            # A shared catalog may hold the tool before this process has connected to its server.
+            found = await look_up(self._catalog, self._catalog.snapshot().named, name)
+            if (found and all(tool.handler for tool in found)) or time.monotonic() >= self._deadline:
                 return
             await asyncio.sleep(_POLL_SECONDS)
 

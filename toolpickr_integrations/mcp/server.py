@@ -129,7 +129,7 @@ async def _list_tools(context: _Context, _: object) -> types.ListToolsResult:
     run = context.lifespan_context
     with anyio.move_on_after(run.started + PIN_GRACE_SECONDS - time.monotonic()):
         await run.proxy.pins_known()
-    return types.ListToolsResult(tools=run.proxy.list_tools())
+    return types.ListToolsResult(tools=await run.proxy.list_tools())
 
 
 async def _call_tool(context: _Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -138,10 +138,10 @@ async def _call_tool(context: _Context, params: types.CallToolRequestParams) -> 
 
 
 async def _watch(run: _Run) -> None:
-    listed = run.proxy.list_tools()
+    listed = await run.proxy.list_tools()
     while True:
         await asyncio.sleep(_WATCH_SECONDS)
-        if (now := run.proxy.list_tools()) != listed:
+        if (now := await run.proxy.list_tools()) != listed:
             listed = now
             await run.changes.publish(ToolsListChanged())
 

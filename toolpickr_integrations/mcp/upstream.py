@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 
 from ..catalog import Catalog
 from ..errors import ConfigurationError, ToolCallError, UnknownToolError, needs_extra, shorten
+from ..lookups import look_up
 from ..tool import Tool
 from .config import ConfigSource, ProxyConfig, read_config
 
@@ -24,7 +25,7 @@ with needs_extra("mcp"):
     from .upstream_connection import Connection
     from .upstream_listing import Warn
     from .upstream_secrets import Secrets
-    from .upstream_tools import UpstreamHandler, update_catalog
+    from .upstream_tools import UpstreamHandler, is_shared, update_catalog
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class UpstreamManager:
 
     Args:
         config: The path of an MCP config file, or its contents.
-        catalog: A catalog to add the tools to, in place of a new one.
+        catalog: A catalog to add the tools to, in place of a new one. Replicas may share one.
     """
 
     def __init__(self, config: ConfigSource, *, catalog: Catalog | None = None) -> None:
@@ -121,9 +122,9 @@ class UpstreamManager:
         Raises:
             ToolCallError: The tool is unknown, or its server is down, too slow or refuses the request.
         """
-        if tool_id not in self.catalog:
+        if not await look_up(self.catalog, self._can_run, tool_id):
             await self.await_ready()
-        handler = self._handler(tool_id)
+        handler = await look_up(self.catalog, self._handler, tool_id)
         connection = self._connections[handler.key]
         call = partial(connection.call, handler.tool_id, handler.original.name, dict(arguments or {}))
         if on_progress is None:
@@ -194,18 +195,26 @@ class UpstreamManager:
             self.start()
         return self._started
 
+    def _can_run(self, tool_id: str) -> bool:
+        return any(tool.handler for tool in self.catalog.snapshot().named(tool_id))
+
     def _handler(self, tool_id: str) -> UpstreamHandler:
         try:
-            handler = self.catalog[tool_id].handler
+            tool = self.catalog[tool_id]
         except UnknownToolError as error:
             down = [self._connections[key].unavailable() for key in self.not_ready()]
             raise ToolCallError(shorten(" ".join([str(error), *down]), 1_000)) from None
+        if (handler := tool.handler) is None and tool.namespace and tool.namespace in self.not_ready():
+            reason = self._connections[tool.namespace].unavailable()
+            raise ToolCallError(f"Tool '{tool.id}' was not run. {reason}")
         if not isinstance(handler, UpstreamHandler) or handler.key not in self._connections:
             raise ToolCallError(f"Tool '{tool_id}' does not belong to one of these MCP servers.")
         return handler
 
-    def _publish(self, key: str, tools: list[McpTool], warn: Warn) -> None:
-        denied = update_catalog(self.catalog, key, tools, self.call_tool, self._config.allows, warn)
+    async def _publish(self, key: str, tools: list[McpTool], warn: Warn) -> None:
+        update = partial(update_catalog, self.catalog, key, tools, self.call_tool, self._config.allows, warn)
+        # A shared catalog embeds and writes, which must not hold up the calls that this loop carries.
+        denied = await anyio.to_thread.run_sync(update) if is_shared(self.catalog) else update()
         self._denied = {**self._denied, key: denied}
 
     def _submit(self, work: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from mcp_types import ToolListChangedNotification as ToolListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from ..errors import ToolCallError, shorten
+from ..errors import DatabaseError, ModelError, ToolCallError, shorten
 from .config import ProxyConfig
 from .upstream_listing import Warn, list_tools, skip_invalid_tools
 from .upstream_secrets import Secrets
@@ -48,7 +48,11 @@ class Connection:
     """
 
     def __init__(
-        self, key: str, config: ProxyConfig, secrets: Secrets, publish: Callable[[list[McpTool], Warn], None]
+        self,
+        key: str,
+        config: ProxyConfig,
+        secrets: Secrets,
+        publish: Callable[[list[McpTool], Warn], Awaitable[None]],
     ) -> None:
         self.key = key
         self.problem: str | None = "it is still starting"
@@ -194,7 +198,11 @@ class Connection:
             if error.code != METHOD_NOT_FOUND or client.server_capabilities.tools is not None:
                 raise
             tools = []  # A server of resources or prompts alone.
-        self._publish(tools, self._warn)
+        try:
+            await self._publish(tools, self._warn)
+        except (DatabaseError, ModelError) as error:  # The server itself is fine, so it stays connected.
+            self._warn(f"its tools stay as they were, until they can be shared: {str(error).rstrip('.')}")
+            asyncio.get_running_loop().call_later(_SHORT_DELAY, self._stale.set)
 
     async def _subscribe(self, client: Client, group: TaskGroup) -> None:
         """The current revision announces changes only on a stream that the client opens."""

@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from mcp_types import CallToolResult, ContentBlock, TextResourceContents
 from mcp_types import Tool as McpTool
 
 from ..catalog import Catalog
-from ..errors import InvalidToolError, ToolCallError
+from ..errors import InvalidToolError, ToolCallError, UnknownToolError
 from ..handlers import ForeignHandler
 from ..ids import tool_id
 from ..tool import Tool
 from .upstream_listing import Warn
 
 Call = Callable[[str, dict[str, Any]], Awaitable[CallToolResult]]
+
+_RACES = 5
 
 
 class UpstreamHandler(ForeignHandler):
@@ -37,17 +40,37 @@ class UpstreamHandler(ForeignHandler):
         return value
 
 
+def is_shared(catalog: Catalog) -> bool:
+    """Whether other processes use it too, so that a tool without a handler may be one of theirs."""
+    return hasattr(catalog, "attach")
+
+
 def update_catalog(
     catalog: Catalog, key: str, listed: list[McpTool], call: Call, allows: Callable[[Tool], bool], warn: Warn
 ) -> list[Tool]:
     """Make the server's tools in the catalog match `listed`, in one step. Returns those that are denied."""
-    present = catalog.snapshot().tools
+    if not listed and is_shared(catalog):  # Such as after losing its credentials. Other replicas may be fine.
+        warn("it lists no tools, so any that it had stay in the shared catalog")
+        return []
+    for _ in range(_RACES):
+        with suppress(UnknownToolError):  # Another replica heard of a removal too, and was quicker.
+            return _update(catalog, key, listed, call, allows, warn)
+    return _update(catalog, key, listed, call, allows, warn)
+
+
+def _update(
+    catalog: Catalog, key: str, listed: list[McpTool], call: Call, allows: Callable[[Tool], bool], warn: Warn
+) -> list[Tool]:
+    snapshot, shared = catalog.snapshot(), is_shared(catalog)
+    held = {tool.id: tool for tool in snapshot.in_namespaces([key])}
     # By key, so that a new manager takes over the tools that a closed one left.
     ours = {
         tool.id: tool.handler
-        for tool in present.values()
-        if isinstance(tool.handler, UpstreamHandler) and tool.handler.key == tool.namespace == key
+        for tool in held.values()
+        if isinstance(tool.handler, UpstreamHandler) and tool.handler.key == key
     }
+    # Other replicas' tools get a handler here, but only those that this one has served are ever removed.
+    free = ours.keys() | {tool.id for tool in held.values() if shared and tool.handler is None}
     kept: set[str] = set()
     changed: list[Tool] = []
     denied: list[Tool] = []
@@ -55,13 +78,15 @@ def update_catalog(
         try:
             handler = UpstreamHandler(definition, key, call)
             old = ours.get(handler.tool_id)
-            if handler.tool_id in kept or (old is None and handler.tool_id in present):
+            if handler.tool_id in kept or (handler.tool_id not in free and handler.tool_id in snapshot.tools):
                 warn(f"a tool {definition.name!r} is left out, as another has the id {handler.tool_id!r}")
                 continue
             if old is None or old.original != definition or old.call != call:
                 if not allows(tool := _tool(handler)):
                     denied.append(tool.model_copy(update={"handler": None}))
-                    continue
+                    if not (shared and old):
+                        continue
+                    tool = denied[-1]  # This config is not the other replicas', so only the handler goes.
                 changed.append(tool)
             kept.add(handler.tool_id)
         except InvalidToolError as error:

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from .. import handlers
-from ..access import not_allowed
+from ..access import Namespaces, not_allowed
 from ..adapters import to_tools
 from ..binding import check_count
 from ..catalog import Catalog
@@ -70,6 +70,8 @@ class ToolPickr:
         allow: `allow(tool, context)`, one rule for search and execution. An exception denies.
         cache_dir: Where vectors are kept between runs; None turns the cache off.
         cards: Answer a search with cards, and add the action "view" for one tool's schema.
+        catalog: A catalog to follow and register into. A shared one brings the default `embedding_model`.
+        namespaces: As for `ToolSelector`.
 
     Attributes:
         selector: The `ToolSelector` underneath, which every integration takes.
@@ -91,6 +93,8 @@ class ToolPickr:
         allow: Callable[[Tool, Any], bool] | None = None,
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
         cards: bool = False,
+        catalog: Catalog | None = None,
+        namespaces: Namespaces | None = None,
     ) -> None:
         self.cards = cards
         self.auto_execute = auto_execute
@@ -99,13 +103,14 @@ class ToolPickr:
         self._reranks = bool(reranker_model)
         self._weights = (semantic_weight, bm25_weight)
         self.selector = ToolSelector(
-            Catalog(),
+            Catalog() if catalog is None else catalog,
             k=check_count("top_k", top_k),
             weights=_factors(semantic_weight, bm25_weight),
             embedder=_embedder(embedding_model, embedding_api_key, semantic_weight),
             reranker=reranker_model or None,
             rerank_depth=self._top_p,
             allow=allow,
+            namespaces=namespaces,
             cache_dir=cache_dir,
         )
 
@@ -325,6 +330,8 @@ def _factors(semantic: float, bm25: float) -> dict[str, float]:
 def _embedder(model: object, api_key: str | None, weight: float) -> object:
     if model is None or (not weight and model == DEFAULT_EMBEDDER):
         return None  # Keywords alone need no download.
+    if model == DEFAULT_EMBEDDER:
+        return ...  # The same, unless a shared catalog has its own.
     if isinstance(model, str) and model.strip().lower().startswith("cohere/"):
         raise NotImplementedError(
             "Cohere has no model string. Pass an embedding object as embedding_model, "

@@ -5,9 +5,10 @@ The request's `tools` never change, which keeps the prompt cache: found tools ar
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
-from ..access import tool_filter
+from ..access import namespaces_of, tool_filter
 from ..conversation import read_field
 from ..errors import ConfigurationError, shorten
 from ..search_tool import SEARCH_TOOL, search_tool
@@ -39,9 +40,8 @@ class NativeSearch(ABC):
                 f"The catalog has a tool '{SEARCH_TOOL}', which is the search's own name. "
                 "Rename yours or give it a namespace."
             )
-        keep = tool_filter(self.selector.allow, context)
-        self._allowed = {tool_id: tools[tool_id] for tool_id in sorted(tools) if keep(tools[tool_id])}
-        self._loaded = {i: self._allowed[i] for i in self.selector.always if i in self._allowed}
+        self._keep = tool_filter(self.selector.allow, context)
+        self._loaded = {i: tool for i in self.selector.always if (tool := tools.get(i)) and self._keep(tool)}
 
     def resolve(self, tool_id: str, context: Any = None) -> Tool:
         """Like the selector's `resolve`, with this search as `search_tools`."""
@@ -91,6 +91,11 @@ class AnthropicToolSearch(NativeSearch):
         self, selector: ToolSelector | Iterable[object], *, context: Any = None, history: Sequence[Any] = ()
     ) -> None:
         super().__init__(selector, context, "anthropic")
+        snapshot, namespaces = self.selector.catalog.snapshot(), namespaces_of(self.selector)
+        scope = namespaces(context) if namespaces else None
+        listed = snapshot.tools.values() if scope is None else snapshot.in_namespaces(scope)
+        allowed = islice(filter(self._keep, listed), _MAX_ANTHROPIC_TOOLS)  # With the search, one too many.
+        self._allowed = {tool.id: tool for tool in sorted(allowed, key=lambda tool: tool.id)}
         gone = sorted(_referenced(history) - self._allowed.keys())
         self.tools = [
             *map(self._definition, (_SEARCH, *self._loaded.values())),
@@ -99,8 +104,8 @@ class AnthropicToolSearch(NativeSearch):
         ]
         if len(self.tools) > _MAX_ANTHROPIC_TOOLS:
             raise ConfigurationError(
-                f"Anthropic takes {_MAX_ANTHROPIC_TOOLS:,} tools at most, and these are {len(self.tools):,}. "
-                "Narrow them with allow=, or send selector.bind(messages) instead."
+                f"Anthropic takes {_MAX_ANTHROPIC_TOOLS:,} tools at most, and these are more. "
+                "Narrow them with namespaces= or allow=, or send selector.bind(messages) instead."
             )
 
     def answer(self, call: object) -> dict[str, Any]:
