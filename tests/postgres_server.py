@@ -5,7 +5,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 BIN = Path(os.environ.get("TOOLPICKR_POSTGRES_BIN") or Path(__file__).parents[1] / ".postgres" / "bin")
 MISSING = "PostgreSQL is not installed: run `make postgres`, or set TOOLPICKR_POSTGRES_BIN."
@@ -20,7 +24,8 @@ def is_installed():
 class Server:
     """Runs inside a `with` block, which also deletes its data. `settings` go to postgresql.conf."""
 
-    def __init__(self, **settings):
+    def __init__(self, standby_of=None, **settings):
+        self._primary = standby_of
         self.folder = Path(tempfile.mkdtemp(prefix="toolpickr-postgres-"))
         if _USER:
             shutil.chown(self.folder, _USER)
@@ -30,7 +35,11 @@ class Server:
         self._settings = {"port": self.port, "listen_addresses": "127.0.0.1", **settings}
 
     def __enter__(self):
-        self.run("initdb", "-D", self.folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        if self._primary:
+            self.folder.chmod(0o700)
+            self.run("pg_basebackup", "-d", self._primary.url, "-D", self.folder, "-R", "-N", "-c", "fast")
+        else:
+            self.run("initdb", "-D", self.folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
         self.start()
         return self
 
@@ -43,6 +52,38 @@ class Server:
         options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
         options += " -c unix_socket_directories="
         self.run("pg_ctl", "-D", self.folder, "-l", self.folder / "log", "-w", "-o", options, "start")
+
+    def kill(self):
+        """SIGKILL every process of the server. `start` then recovers from the write-ahead log."""
+        processes = self._suspended()
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                while process.status() != psutil.STATUS_ZOMBIE:
+                    time.sleep(0.01)
+        (self.folder / "postmaster.pid").unlink()  # A zombie that nobody reaps would count as running.
+
+    @contextmanager
+    def frozen(self):
+        """SIGSTOP: connections stay open and get no answer."""
+        processes = self._suspended()
+        try:
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def _suspended(self):
+        main = psutil.Process(int((self.folder / "postmaster.pid").read_text().split()[0]))
+        main.suspend()  # First, so that it starts no more.
+        children = main.children()
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+        return [main, *children]
 
     def run(self, program, *arguments, check=True):
         command = [BIN / program, *arguments]

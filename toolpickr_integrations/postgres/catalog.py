@@ -57,7 +57,7 @@ class PostgresCatalog(Catalog):
         encoder = None if embedder is None else Encoder(load_embedder(embedder), cache_folder(cache_dir))
         database = Database(url, schema)
         self._encoder = encoder
-        self._handlers: dict[str, Callable[..., Any]] = {}
+        self._handlers: dict[str, Callable[..., Any] | None] = {}
         self._view = Mirror(self._handlers) if in_memory else Window(self._handlers, database)
         usage = SharedUsage(encoder)
         try:
@@ -77,7 +77,7 @@ class PostgresCatalog(Catalog):
     @property
     def usage_log(self) -> UsageLog:
         """A log in the database, for `ToolSelector(usage_log=...)`. It holds users' text."""
-        return SharedUsageLog(self._replica.database)
+        return SharedUsageLog(self._replica)
 
     def attach(self, tool_id: str, handler: object) -> Tool:
         """Run a shared tool with this function or framework tool, in this process. Nothing is written.
@@ -138,19 +138,29 @@ class PostgresCatalog(Catalog):
             old, new = ({key: side[key] for key in side if key not in same} for side in (held, entries))
             return old, new
 
+        handlers = {key: tool.handler for key, tool in added.items() if tool.handler is not None}
+
         def write(connection: Connection) -> None:
             totals = replica.tables.totals(connection, lock=True)
             old, new = differences(held_now(connection))
             if old or new:
                 store(connection, totals, old, new)
+            self._handlers.update(handlers)  # Before the commit, as a window may read the tools at once.
 
-        with replica.changing():
-            if any(differences(held)):  # Replicas that start with the same tools write nothing.
-                replica.database.write(write)
-            for key in {*removed, *added}:
+        with replica.holding():
+            earlier = {key: self._handlers.get(key) for key in handlers}
+            try:
+                if any(differences(held)):  # Replicas that start with the same tools write nothing.
+                    replica.database.write(write)
+            except BaseException:
+                self._handlers.update(earlier)
+                self._view.reattach(earlier)
+                raise
+            self._handlers.update(handlers)
+            for key in {*added, *removed} - handlers.keys():
                 self._handlers.pop(key, None)
-            self._handlers.update({key: tool.handler for key, tool in added.items() if tool.handler})
-            self._view.reattach(held.keys() & added)
+            replica.try_catch_up()
+            self._view.reattach(added)
 
 
 class _SharedBackend(Backend):
@@ -161,9 +171,8 @@ class _SharedBackend(Backend):
 
     def encoder(self, embedder: object, cache_dir: Path | None) -> Callable[[], Encoder] | None:
         if embedder is not None and embedder is not ...:
-            Tables(
-                self._usage.replica.database, Encoder(load_embedder(embedder), None)
-            )  # Raises for another.
+            # This raises for another embedder.
+            Tables(self._usage.replica.database, Encoder(load_embedder(embedder), None))
         encoder = self._encoder
         return None if embedder is None or encoder is None else lambda: encoder
 

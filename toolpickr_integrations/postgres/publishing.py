@@ -10,7 +10,7 @@ from operator import itemgetter
 import numpy as np
 from pgvector import SparseVector
 
-from ..errors import InvalidToolError
+from ..errors import ConfigurationError, InvalidToolError
 from ..files.catalogs import plain_definition
 from ..models.encoder import Encoder
 from ..ranking.dense import request_vectors, tool_texts, tool_vectors
@@ -136,6 +136,11 @@ def _count(connection: Connection, totals: Totals, old: Collection[Entry], new: 
                 lengths[field] += sign * len(document)
                 matching[field].update(set(document))
             if entry.vectors is not None:
+                if (width := entry.vectors.shape[1]) != len(vector_sum):
+                    raise ConfigurationError(
+                        f"The embedder gives {width} dimensions, and the catalog was made with "
+                        f"{len(vector_sum)}. Pass the same embedder, or publish the tools to another schema."
+                    )
                 vector_sum += sign * entry.vectors[0]
         for field, counts in enumerate(matching):
             for term, count in counts.items():

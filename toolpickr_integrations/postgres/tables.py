@@ -12,7 +12,7 @@ from ..models.base import Vectors
 from ..models.cache import PROBE_TOLERANCE
 from ..models.encoder import Encoder
 from ..ranking.lexical import FIELD_COUNT
-from .database import Connection, Database, lock_setup
+from .database import TABLES_GONE, Connection, Database, lock_setup
 
 # It covers the tables and what is derived for them: a tool's embedded text, its terms and their keys.
 FORMAT_VERSION = 1
@@ -56,6 +56,10 @@ INSERT INTO toolpickr_changes (revision, ids, learned) VALUES (0, ARRAY[]::text[
 """
 HNSW = "CREATE INDEX toolpickr_hnsw ON toolpickr_vectors USING hnsw ((vector::halfvec({})) halfvec_ip_ops)"
 _EXISTS = "SELECT FROM pg_tables WHERE schemaname = %s AND tablename = 'toolpickr_state'"
+_NEWEST = """SELECT revision, token, format FROM toolpickr_state
+    LEFT JOIN (SELECT revision, token FROM toolpickr_changes ORDER BY 1 DESC LIMIT 1) newest ON true"""
+
+Revision = tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,10 @@ class Tables:
             lock: Wait for other writers and keep them out, so that revisions are numbered as they commit.
         """
         locking = " FOR UPDATE" if lock else ""
-        (version,) = connection.execute(f"SELECT format FROM toolpickr_state{locking}").fetchone() or (None,)
+        state = connection.execute(f"SELECT format, current_schema() FROM toolpickr_state{locking}")
+        version, schema = state.fetchone() or (None, self._schema)
+        if schema != self._schema:  # These tables are another catalog's, in pgvector's schema.
+            raise DatabaseError(f"The catalog in schema '{self._schema}' cannot be found. {TABLES_GONE}")
         if version != FORMAT_VERSION:
             raise DatabaseError(
                 f"The catalog in schema '{self._schema}' has format version {version}, and this release "
@@ -142,6 +149,10 @@ class Tables:
             "INSERT INTO toolpickr_state VALUES (true, %s, %s, %s, %s, 0, %s, %s)",
             [FORMAT_VERSION, *identity, [0] * FIELD_COUNT, [0.0] * len(probe)],
         )
+
+
+def newest_revision(connection: Connection) -> Revision:
+    return connection.execute(_NEWEST).fetchone() or ()
 
 
 def announce(connection: Connection, ids: Collection[str] = (), *, learned: bool = False) -> None:

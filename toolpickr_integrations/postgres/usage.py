@@ -12,7 +12,7 @@ from ..models.encoder import Encoder
 from ..ranking.dense import request_vectors
 from ..ranking.usage import Pairs, Usage
 from ..usage_log import UsageLog
-from .database import Connection, Database
+from .database import Connection
 from .replica import Replica
 from .tables import announce
 
@@ -30,7 +30,8 @@ class SharedUsage(Usage):
 
     def refresh(self, connection: Connection) -> None:
         pairs, positions = _read(connection)
-        vectors = {request: self.vectors[request] for request in pairs if request in self.vectors}
+        # A reader may still hold the earlier pairs, and look for their vectors here.
+        vectors = {key: self.vectors[key] for key in (*self.pairs, *pairs) if key in self.vectors}
         lacking = {positions[request]: request for request in pairs if request not in vectors}
         query = (
             "SELECT position, vector FROM toolpickr_learned WHERE position = ANY(%s) AND vector IS NOT NULL"
@@ -63,8 +64,9 @@ class SharedUsage(Usage):
             )
             announce(connection, learned=True)
 
-        with self.replica.changing():
+        with self.replica.holding():
             self.replica.database.write(write)
+            self.replica.try_catch_up()
 
     def _embedded(self, requests: Iterable[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:
         if self._encoder is None:
@@ -86,20 +88,21 @@ def _packed(vector: Vectors | None) -> bytes | None:
 class SharedUsageLog(UsageLog):
     """A usage log in a table, which every replica may add to."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, replica: Replica) -> None:
         self.read_only = False
-        self._database = database
+        self._replica = replica
 
     def _append(self, row: Row) -> None:
         insert = "INSERT INTO toolpickr_usage_log (request, tools, turn) VALUES (%s, %s, %s)"
         values = json.dumps(row.query), json.dumps(row.relevant), row.turn
-        self._database.check_up()  # A tool's result must not wait for a server that is known to be down.
-        self._database.write(lambda connection: connection.execute(insert, values))
+        self._replica.follow()
+        self._replica.database.write(lambda connection: connection.execute(insert, values), insist=False)
 
     def _newest_rows(self) -> Iterable[Row]:
         query = "SELECT request, tools, turn FROM toolpickr_usage_log ORDER BY position DESC LIMIT %s"
-        rows = self._database.read(lambda connection: connection.execute(query, [MAX_LOG_ROWS]).fetchall())
+        self._replica.follow()
+        rows = self._replica.database.read(lambda c: c.execute(query, [MAX_LOG_ROWS]).fetchall())
         return (Row(json.loads(request), json.loads(tools), turn) for request, tools, turn in rows)
 
     def __repr__(self) -> str:
-        return f"<UsageLog in schema '{self._database.schema}'>"
+        return f"<UsageLog in schema '{self._replica.database.schema}'>"

@@ -28,6 +28,10 @@ def _with_handler(tool: Tool, handler: Callable[..., Any] | None) -> Tool:
     return tool if handler is tool.handler else tool.model_copy(update={"handler": handler})
 
 
+def _definition(entry: Entry | None) -> str | None:
+    return entry.definition if entry else None
+
+
 class Mirror:
     """Every tool and vector, in memory. Reading never touches the database."""
 
@@ -109,6 +113,8 @@ class Window:
             new = {key: self._attached(key, entries[key]) if key in entries else None for key in wanted}
             if current:
                 self.entries.keep(new, version)
+            elif stale := [key for key in found if _definition(found[key]) != _definition(new[key])]:
+                self.entries.forget(stale)  # Else a later look at one of them would go back in time.
             return new
 
         if any(key not in found for key in ids):
@@ -195,7 +201,7 @@ class _WindowSnapshot(Snapshot):
     def in_namespaces(self, namespaces: Collection[str | None]) -> list[Tool]:
         query = "SELECT id FROM toolpickr_keywords WHERE namespace = ANY(%s)"
         rows = self._window.database.read(lambda c: c.execute(query, [[*map(label, namespaces)]]).fetchall())
-        entries = self._window.load([key for (key,) in rows])
+        entries = self._window.load([key for (key,) in rows], or_cached=False)
         return [entry.tool for entry in entries.values() if entry.tool.namespace in namespaces]
 
     def _named_otherwise(self, name: str) -> list[Tool]:

@@ -66,10 +66,12 @@ class Ranker:
             if index.dense and index.dense.sketch:  # Its shortlist was drawn from all namespaces.
                 own &= _marked(best_rows(total, index.reach or len(total)), index)
             eligible &= own
+        # An index in memory may be a step behind, so the tool itself comes from the catalog as it is now.
+        # A database's candidates were just read together, and reading each again could mix revisions.
+        tools = snapshot.tools if snapshot.in_memory else index.snapshot.tools
         matches = []
         for column in islice(_best_first(total, eligible), index.reach):
-            # The index may be a step behind, so the tool itself comes from the catalog as it is now.
-            tool = snapshot.tools.get(index.ids[column])
+            tool = tools.get(index.ids[column])
             if tool is not None and search.keep(tool):
                 signals = evidence.signals(column)
                 if calls is not None:
