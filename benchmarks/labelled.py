@@ -18,12 +18,12 @@ class _Remembering(MiniLM):
 
     def __init__(self) -> None:
         super().__init__()
-        self._known: dict[str, Vectors] = {}
+        self._known: dict[tuple[str, ...], list[Vectors]] = {}
 
     def embed_phrases(self, texts: Sequence[str]) -> list[Vectors]:
-        if new := [text for text in texts if text not in self._known]:
-            self._known.update(zip(new, super().embed_phrases(new), strict=True))
-        return [self._known[text] for text in texts]
+        if (message := tuple(texts)) not in self._known:
+            self._known[message] = super().embed_phrases(texts)
+        return self._known[message]
 
 
 class LabelledSet:

@@ -25,7 +25,9 @@ def record_calls(
         for name in dict.fromkeys(names):
             if name in tools:
                 log.record(messages, name, turn=turn)
+    except DatabaseError as error:  # An outage is reported once, by the catalog.
+        logger.info("A tool call was not added to the usage log: %s", error)
     except Exception as error:
         # The message of any other error may quote the conversation.
-        cause = error if isinstance(error, (FileFormatError, DatabaseError)) else type(error).__name__
+        cause = error if isinstance(error, FileFormatError) else type(error).__name__
         logger.warning("A tool call was not added to the usage log: %s", cause)

@@ -24,7 +24,9 @@ def test_each_text_is_embedded_once_and_rows_follow_the_texts(tmp_path_factory, 
         assert_vectors(encoder.documents(texts), texts)
         assert_vectors(encoder.queries(texts), texts)
     unique = sorted({text for texts in rounds for text in texts})
-    assert sorted(embedder.documents) == sorted(embedder.queries) == unique
+    assert sorted(embedder.documents) == unique
+    messages = {tuple(dict.fromkeys(texts)) for texts in rounds}
+    assert sorted(embedder.queries) == sorted(text for message in messages for text in message)
 
 
 def test_no_texts_give_no_rows():

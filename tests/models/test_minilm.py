@@ -60,7 +60,22 @@ def test_a_vector_depends_on_its_text_alone(texts):
     model = default_embedder()
     alone = [model.embed_documents([text])[0] for text in texts]
     np.testing.assert_array_equal(model.embed_documents(texts), alone)
-    np.testing.assert_allclose([rows[0] for rows in model.embed_phrases(texts)], alone, atol=1e-6)
+    np.testing.assert_allclose([model.embed_phrases([text])[0][0] for text in texts], alone, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "own_passes"),
+    [
+        (["Book a flight to Rome.", "The flight should leave on Monday."], 0),
+        (["Water the tomatoes in my greenhouse.", "Calculate compound interest on the mortgage loan."], 2),
+        (["word " * 300, "word at the far end"], 2),
+    ],
+)
+def test_only_a_clause_on_another_subject_or_past_the_limit_gets_its_own_pass(clauses, own_passes):
+    model, message = default_embedder(), " ".join(clauses)
+    _, *vectors = model.embed_phrases([message, *clauses])
+    alone = [model.embed_phrases([clause])[0] for clause in clauses]
+    assert sum(map(np.array_equal, vectors, alone)) == own_passes
 
 
 @pytest.mark.parametrize(
@@ -69,7 +84,7 @@ def test_a_vector_depends_on_its_text_alone(texts):
 )
 def test_phrases_are_runs_of_tokens_that_reach_the_end(words, width, starts):
     model, text = default_embedder(), "word " * words
-    tokens = model._tokens(text)
+    tokens = model._read(text).tokens
     runs = [tokens, *(tokens[start : start + width] for start in starts)]
     np.testing.assert_allclose(model.embed_phrases([text])[0], [run.mean(axis=0) for run in runs], atol=1e-6)
 

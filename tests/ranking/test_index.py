@@ -1,3 +1,6 @@
+import asyncio
+import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -116,3 +119,91 @@ def test_any_sequence_of_changes_ranks_like_a_fresh_catalog(changes):
             selector.catalog.remove(name)
         selector.select("mail")
     assert selector.select("send mail") == ToolSelector(list(selector.catalog)[::-1]).select("send mail")
+
+
+@pytest.mark.parametrize("in_one_step", [True, False])
+def test_a_tool_and_its_successor_are_never_both_missing(in_one_step):
+    embedder = Watched()
+    selector = ToolSelector([*TOOLS, Tool(name="irrigate")], embedder=embedder, cache_dir=None)
+    selector.prepare(progress=False)
+    embedder.release.clear()
+    selector.catalog.add_all([PLANTS], remove=["irrigate"] * in_one_step)
+    with ThreadPoolExecutor(1) as pool:
+        indexing = pool.submit(selector.select, "my ferns are dry")
+        assert embedder.entered.wait(30)
+        if not in_one_step:
+            assert "water_plants" not in selector.select("water the plants").ids
+            selector.catalog.remove("irrigate")
+        assert selector.select("water the plants").ids[0] == "water_plants"
+        assert set(selector.select("hello there", k=99).ids) == {tool.id for tool in selector.catalog}
+        embedder.release.set()
+        indexing.result(30)
+
+
+async def test_the_event_loop_and_other_readers_go_on_while_a_change_is_embedded():
+    embedder = Watched()
+    errands = [Tool(name=f"errand_{n}") for n in range(30)]
+    selector = ToolSelector([*TOOLS, *errands], embedder=embedder, cache_dir=None)
+    selector.prepare(progress=False)
+    embedder.release.clear()
+    selector.catalog.add(PLANTS)
+    indexing = asyncio.create_task(selector.aselect("my ferns are dry"))
+    assert await asyncio.to_thread(embedder.entered.wait, 30)
+    others = await asyncio.gather(*(selector.aselect("weather in Oslo" + "!" * n) for n in range(64)))
+    assert {selection.ids[0] for selection in others} == {"get_weather"}
+    assert selector.browse().groups
+    assert not indexing.done()
+    embedder.release.set()
+    assert (await indexing).ids[0] == "water_plants"
+
+
+def test_later_model_calls_in_a_turn_embed_nothing():
+    embedder = Watched()
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
+    messages = [{"role": "user", "content": "Check the weather in Oslo, and then email it to Sam."}]
+    first = selector.bind(messages)
+    embedder.broken, embedder.texts = True, []
+    call = {"id": "1", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}
+    messages += [
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Sunny"},
+    ]
+    assert selector.bind(messages) == first
+    assert "dense" in selector.select(messages).matches[0].signals
+
+
+def test_long_turnover_leaves_no_trace():
+    selector = ToolSelector(TOOLS, embedder=None)
+    for turn in range(4):
+        added = selector.catalog.add_all(
+            Tool(name=f"wether{turn}_{n}", description="forcast") for n in range(400)
+        )
+        assert selector.select("forcast").ids[0].startswith("wether")
+        selector.catalog.add_all([], remove=[tool.id for tool in added])
+        assert selector.select("forcast") == ToolSelector(TOOLS, embedder=None).select("forcast")
+        assert selector.select("forcast").ids == ["get_weather"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_that_is_forked_while_a_thread_indexes_finishes_the_work_itself():
+    embedder = Watched()
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
+    selector.select("weather")
+    embedder.release.clear()
+    selector.catalog.add(PLANTS)
+
+    def work():
+        embedder.entered, embedder.release = threading.Event(), threading.Event()
+        embedder.release.set()
+        os._exit(selector.select("my ferns are dry").ids[0] != "water_plants")
+
+    with ThreadPoolExecutor(1) as pool:
+        indexing = pool.submit(selector.select, "my ferns are dry")
+        assert embedder.entered.wait(30)
+        child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+        child.start()
+        child.join(30)
+        embedder.release.set()
+    assert child.exitcode == 0
+    assert indexing.result().ids[0] == "water_plants"

@@ -29,7 +29,7 @@ class Embedder(ABC):
         return self.embed_documents(texts)
 
     def embed_phrases(self, texts: Sequence[str]) -> list[Vectors] | None:
-        """For each query, its vector and then one for each of its phrases. None if the model cannot."""
+        """For each part of one message, its vector and then those of its phrases. None if it cannot."""
         return None
 
 

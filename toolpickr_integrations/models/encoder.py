@@ -15,7 +15,7 @@ from .cache import VectorCache
 from .failures import guarded
 
 CHUNK = 200
-QUERIES_KEPT = 4096
+QUERIES_KEPT = 2048
 PROBE = "Search the web, read file 42, then email Zoë the weather forecast and book a flight to 東京."
 
 
@@ -33,7 +33,7 @@ class Encoder:
         self._cache = None if cache_dir is None else VectorCache(cache_dir)
         self._identity = None if embedder.opaque else embedder.name
         self._width: int | None = None
-        self._recent: Recent[str, Vectors] = Recent(QUERIES_KEPT)
+        self._recent: Recent[tuple[str, ...], dict[str, Vectors]] = Recent(QUERIES_KEPT)
 
     def documents(self, texts: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Vectors:
         """Embed what the disk cache lacks. Each chunk is saved when done, so a failure loses little."""
@@ -64,14 +64,14 @@ class Encoder:
         return self._stack([rows[0] for rows in self.phrases(texts)]) if texts else self._no_rows()
 
     def phrases(self, texts: Sequence[str]) -> list[Vectors]:
-        """For each request, its vector and then any that the model has for its phrases.
+        """For each part of one message, its vector and then any that the model has for its phrases.
 
-        Only what was not asked recently is embedded. Requests are private, so they never go to disk.
+        A recent message is not embedded again. Requests are private, so they never go to disk.
         """
-        known = self._recent.get(texts)
-        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(zip(missing, self._embed_phrases(missing), strict=True))
-            self._recent.keep(known)
+        message = tuple(dict.fromkeys(texts))
+        if (known := self._recent.get([message]).get(message)) is None:
+            known = dict(zip(message, self._embed_phrases(list(message)), strict=True))
+            self._recent.keep({message: known})
         return [known[text] for text in texts]
 
     def forget_requests(self) -> None:

@@ -6,20 +6,30 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..errors import ModelError, shorten
 from ..forking import watch_forks
-from .base import Embedder, Vectors
+from .base import Embedder, Vectors, normalise
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
 PHRASE_TOKENS = 5
 MAX_PHRASES = 16
+SAME_SUBJECT = 0.7
 _MAX_THREADS = 8
+
+T = TypeVar("T")
+
+
+class _Pass(NamedTuple):
+    """A vector for each token, and the tokenizer's account of where each stands in the text."""
+
+    tokens: Vectors
+    encoding: Any
 
 
 class MiniLM(Embedder):
@@ -51,25 +61,26 @@ class MiniLM(Embedder):
             self._session, self._running = None, []
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
-        return np.stack(_side_by_side(lambda text: self._tokens(text).mean(axis=0), texts))
+        return np.stack(_side_by_side(lambda text: self._read(text).tokens.mean(axis=0), texts))
 
     def embed_phrases(self, texts: Sequence[str]) -> list[Vectors]:
-        return _side_by_side(self._phrases, texts)
+        """A clause takes its tokens from the pass over its message, unless it is on another subject."""
+        wholes: list[str] = []
+        for text in texts:
+            wholes += [] if any(text in whole for whole in wholes) else [text]
+        read = dict(zip(wholes, _side_by_side(self._read, wholes), strict=True))
+        tokens = {}
+        for text in texts:
+            whole = next(whole for whole in wholes if text in whole)
+            if (own := _tokens_of(text, whole, read[whole])) is not None:
+                tokens[text] = own
+        apart = [text for text in texts if text not in tokens]
+        tokens |= zip(apart, _side_by_side(lambda text: self._read(text).tokens, apart), strict=True)
+        return [_phrases(tokens[text]) for text in texts]
 
-    def _phrases(self, text: str) -> Vectors:
-        """The mean of all tokens, then of each short run of them. The one pass gives both."""
-        tokens = self._tokens(text)
-        stride = max(PHRASE_TOKENS // 2, len(tokens) // MAX_PHRASES)
-        width = max(PHRASE_TOKENS, stride)
-        whole = tokens.sum(axis=0, keepdims=True) / len(tokens)
-        if len(tokens) <= width:
-            return np.asarray(whole)
-        last = len(tokens) - width
-        starts = np.minimum(np.arange(0, last + stride, stride), last)
-        return np.concatenate([whole, tokens[starts[:, None] + np.arange(width)].sum(axis=1) / width])
-
-    def _tokens(self, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+    def _read(self, text: str) -> _Pass:
+        encoding = self._tokenizer.encode(text)
+        ids = np.array([encoding.ids], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         running = self._running
         running.append(None)
@@ -79,11 +90,36 @@ class MiniLM(Embedder):
             vectors: Vectors = self._session.run(None, feed)[0][0]
         finally:
             running.pop()
-        return vectors
+        return _Pass(vectors, encoding)
 
 
-def _side_by_side(embed: Callable[[str], Vectors], texts: Sequence[str]) -> list[Vectors]:
-    if len(texts) == 1 or (threads := min(_MAX_THREADS, _cores())) == 1:
+def _tokens_of(clause: str, whole: str, read: _Pass) -> Vectors | None:
+    """None if the clause is past the model's limit, or so unlike the rest that the rest would blur it."""
+    if clause == whole:
+        return read.tokens
+    start, offsets = whole.index(clause), read.encoding.offsets[1:-1]
+    end, words = start + len(clause), read.tokens[1:-1]
+    inside = np.array([start <= first and last <= end for first, last in offsets], dtype=bool)
+    if not inside.any() or offsets[-1][1] < end:
+        return None
+    own, rest = normalise(np.stack([words[inside].sum(axis=0), words[~inside].sum(axis=0)]))
+    return words[inside] if own @ rest > SAME_SUBJECT else None
+
+
+def _phrases(tokens: Vectors) -> Vectors:
+    """The mean of all tokens, then of each short run of them."""
+    stride = max(PHRASE_TOKENS // 2, len(tokens) // MAX_PHRASES)
+    width = max(PHRASE_TOKENS, stride)
+    whole = tokens.sum(axis=0, keepdims=True) / len(tokens)
+    if len(tokens) <= width:
+        return np.asarray(whole)
+    last = len(tokens) - width
+    starts = np.minimum(np.arange(0, last + stride, stride), last)
+    return np.concatenate([whole, tokens[starts[:, None] + np.arange(width)].sum(axis=1) / width])
+
+
+def _side_by_side(embed: Callable[[str], T], texts: Sequence[str]) -> list[T]:
+    if len(texts) <= 1 or (threads := min(_MAX_THREADS, _cores())) == 1:
         return list(map(embed, texts))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(embed, texts))

@@ -61,9 +61,18 @@ def nearest(connection: Connection, query: Vectors, scope: Scope, limit: int, sm
 
 
 def matching(
-    connection: Connection, holders: Mapping[str, int], tools: int, scope: Scope, limit: int, small: bool
+    connection: Connection,
+    holders: Mapping[str, int],
+    tools: int,
+    scope: Scope,
+    limit: int,
+    small: bool,
+    thorough: bool = False,
 ) -> list[str]:
-    """The best tools for the terms in `holders`, which gives the number of tools that have each."""
+    """The best tools for the terms in `holders`, which gives the number of tools that have each.
+
+    If `thorough`, or within a scope, common terms are read too when the rare ones give too few tools.
+    """
     weights = {term_key(term): float(idf(min(count, tools), tools)) for term, count in holders.items()}
     if not weights:
         return []
@@ -78,7 +87,7 @@ def matching(
         ORDER BY weights <#> %(query)b, id LIMIT %(limit)s"""
     values = {"query": SparseVector(weights, KEY_SPACE), "scope": scope.values, "limit": limit}
     found = _ids(connection, select, {**values, "keys": rarest})
-    if scope.values is not None and len(found) < limit and len(rarest) < len(weights):
+    if (thorough or scope.values is not None) and len(found) < limit and len(rarest) < len(weights):
         return _ids(connection, select, {**values, "keys": list(weights)})
     return found
 

@@ -35,6 +35,7 @@ from .candidates import Scope
 from .database import Connection
 from .entries import Entry, term_key
 from .learned import LearnedRequests
+from .tables import Totals
 from .views import TOOLS_KEPT, Window
 
 logger = logging.getLogger(__name__)
@@ -52,16 +53,19 @@ class Shortlists:
         self._window = window
         self._scoring = scoring
         self._learned = LearnedRequests({}, {})
-        self._floor = (0, 0.0)
+        self._floor = (Totals(0, [], np.zeros(0)), 0.0)
         self._warned = False
         self._custom_lock = Lock()
 
     def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
-        texts = self._scoring.texts(search.events)
+        messages = self._scoring.texts(search.events)
+        texts = list(chain(*messages))
         encoder, failures = self._scoring.encoder, self._scoring.failures
         queries = None
         if encoder and texts:
-            queries = failures.attempt("dense", lambda: encoder.queries(list(map(query_text, texts))))
+            queries = failures.attempt(
+                "dense", lambda: np.concatenate([encoder.queries(list(map(query_text, m))) for m in messages])
+            )
         if self._learned.pairs is not self.usage.pairs:
             self._learned = LearnedRequests(self.usage.pairs, self.usage.vectors)
         learned = self._learned
@@ -70,19 +74,21 @@ class Shortlists:
         def attempt(
             ids: Iterable[str], reach: int | None, counted: bool = True
         ) -> tuple[Index, Evidence | None]:
-            entries = self._window.load({*ids, *given})
+            entries = self._window.load({*ids, *given}, or_cached=not counted)
             index = self._index(entries, texts, queries is not None, learned, counted)
             return replace(index, reach=reach), self._scoring.evidence(index, search.events)
 
         try:
-            for scope, limit, last in self._widening(search, len(texts)):
-                ids, complete = self._find(texts, queries, scope, limit)
+            for tries, (scope, limit, last) in enumerate(self._widening(search, len(texts))):
+                ids, complete = self._find(texts, queries, scope, limit, thorough=tries > 0)
                 yield attempt(ids, None if complete or last else limit // 2)
                 if complete:
                     return
-        except DatabaseError:
+        except DatabaseError as error:
             if failures.strict:
                 raise
+            if not self._window.database.problem:  # An outage is reported once, by the replica.
+                logger.warning("Selecting among the cached tools alone. %s", error)
             yield attempt(self._cached_best(search, texts, queries), None, counted=False)
 
     def prepare(self, progress: Progress) -> None:
@@ -115,7 +121,7 @@ class Shortlists:
         yield Scope.of_ids([key for key, tool in self._window.stream() if search.keep(tool)]), limit, True
 
     def _find(
-        self, texts: Sequence[str], queries: Vectors | None, scope: Scope, limit: int
+        self, texts: Sequence[str], queries: Vectors | None, scope: Scope, limit: int, thorough: bool
     ) -> tuple[set[str], bool]:
         """The candidates, and whether a higher limit would find no more."""
         words = [set(terms(text)) for text in texts]
@@ -126,11 +132,15 @@ class Shortlists:
             holders = ({word: counts[word][_ANYWHERE] for word in own} for own in words)
             return [
                 *(candidates.nearest(connection, q, scope, limit, small) for q in _rows(queries)),
-                *(candidates.matching(connection, own, tools, scope, limit, small) for own in holders),
+                *(
+                    candidates.matching(connection, own, tools, scope, limit, small, thorough)
+                    for own in holders
+                ),
             ]
 
         lists = self._window.database.read(read)
-        return set(chain.from_iterable(lists)), all(len(found) < limit for found in lists)
+        read_all = thorough or queries is not None  # Else tools with only common terms may be left.
+        return set(chain.from_iterable(lists)), read_all and all(len(found) < limit for found in lists)
 
     def _cached_best(self, search: Search, texts: Sequence[str], queries: Vectors | None) -> list[str]:
         """While the database is down, the tools that recent requests brought in are all there is."""
@@ -202,15 +212,16 @@ class Shortlists:
         return {word: known[key] for word, key in keys.items()}
 
     def _cosine_floor(self, scorer: DenseScorer, readable: bool) -> float:
-        """It is measured again when the catalog has doubled or halved."""
-        (size, floor), tools = self._floor, self._window.totals.tools
+        """It is measured again when the catalog has doubled or halved, or a small one has changed."""
+        (then, floor), now = self._floor, self._window.totals
+        size, tools = then.tools, now.tools
 
         def sample() -> Vectors:
             ids = self._window.database.read(lambda c: candidates.sample_ids(c, tools, FLOOR_SAMPLE))
             return _matrix(self._window.load(ids).values())
 
-        if readable and (not size / 2 < tools < size * 2 or size != tools < FLOOR_SAMPLE):
-            self._floor = (_, floor) = tools, cosine_floor(scorer.encoder, sample)
+        if readable and (not size / 2 < tools < size * 2 or (now is not then and tools < FLOOR_SAMPLE)):
+            self._floor = (_, floor) = now, cosine_floor(scorer.encoder, sample)
         return floor
 
 

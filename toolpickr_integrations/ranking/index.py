@@ -87,16 +87,16 @@ class Scoring:
     def evidence(self, index: Index, events: Sequence[Event]) -> Evidence | None:
         return gather(events, functools.partial(self._score, index), self._result_weight)
 
-    def texts(self, events: Sequence[Event]) -> list[str]:
-        """All that `evidence` may score. With no match at all, it looks as far back as it ever would."""
-        asked: dict[str, None] = {}
+    def texts(self, events: Sequence[Event]) -> list[Sequence[str]]:
+        """All that `evidence` may score, by message. With no match, it looks as far back as it ever would."""
+        asked = []
 
         def note(texts: Sequence[str]) -> dict[str, Scores]:
-            asked.update(dict.fromkeys(texts))
+            asked.append(texts)
             return {}
 
         gather(events, note, self._result_weight)
-        return list(asked)
+        return asked
 
     def _score(self, index: Index, texts: Sequence[str]) -> dict[str, Scores]:
         """Each working scorer's weighted scores, with a row per text."""

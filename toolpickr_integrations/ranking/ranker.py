@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -17,6 +17,7 @@ from .index import Index, Indexes, Search
 from .kernels import best_rows
 from .navigation import Navigator
 from .scoring import Match, Reranker, Rows, Scores
+from .stand_ins import StandIns
 from .tree import ToolGroup, Trees
 
 Mask = NDArray[np.bool_]
@@ -34,6 +35,7 @@ class Ranker:
     rerank_depth: int
     called_penalty: float
     namespace_bonus: float
+    stand_ins: StandIns = field(default_factory=StandIns)
 
     def rank(self, search: Search, snapshot: Snapshot, min_score: float | None) -> list[Match]:
         """The best tools of `snapshot` for the latest user message."""
@@ -54,13 +56,29 @@ class Ranker:
         return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][: search.depth]
 
     def _retrieve(self, search: Search, snapshot: Snapshot, index: Index, evidence: Evidence) -> list[Match]:
+        any_tool = "dense" in evidence.rows[0].signals
+        matches = self._best(search, snapshot, index, evidence, any_tool, self.navigator)
+        if waiting := self.stand_ins.attempt(search, index.snapshot, snapshot):
+            matches += self._best(search, snapshot, *waiting, any_tool, None)
+            matches = _in_order(matches)[: search.depth]
+        return matches
+
+    def _best(
+        self,
+        search: Search,
+        snapshot: Snapshot,
+        index: Index,
+        evidence: Evidence,
+        any_tool: bool,
+        navigator: Navigator | None,
+    ) -> list[Match]:
         calls = self._from_calls(search.events[: turn_ends(search.events)[-1]], index, evidence)
         total = evidence.total if calls is None else evidence.total + calls
-        eligible = _matching(evidence)
-        if self.navigator:
+        # Without vectors, the order among tools with no word in common would only be that of the ids.
+        eligible = np.ones(len(total), dtype=bool) if any_tool else _scored(evidence)
+        if navigator:
             root = self.trees.root(index.snapshot, search.keep)
-            reached = _navigate(self.navigator, evidence.query, root, index, total, search.depth)
-            eligible &= _marked(reached, index)
+            eligible &= _marked(_navigate(navigator, evidence.query, root, index, total, search.depth), index)
         if search.namespaces is not None:
             own = _marked([c for name in search.namespaces for c in index.namespaces.get(name, ())], index)
             if index.dense and index.dense.sketch:  # Its shortlist was drawn from all namespaces.
@@ -109,13 +127,14 @@ def _rerank(reranker: Reranker, query: str, matches: list[Match]) -> list[Match]
         Match(match.tool, score, {**match.signals, "rerank": score - match.score})
         for match, score in zip(matches, scores, strict=True)
     ]
-    return sorted(rescored, key=lambda match: (-match.score, match.tool.id))
+    return _in_order(rescored)
 
 
-def _matching(evidence: Evidence) -> Mask:
-    if "dense" in evidence.rows[0].signals:
-        return np.ones(len(evidence.total), dtype=bool)
-    # Among tools with no word in common, the order would only be that of the ids.
+def _in_order(matches: list[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: (-match.score, match.tool.id))
+
+
+def _scored(evidence: Evidence) -> Mask:
     return np.asarray(np.any([row.total > 0 for row in evidence.rows], axis=0))
 
 
