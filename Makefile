@@ -44,7 +44,8 @@ benchmark-accuracy: benchmark-data .venv-benchmark/installed .venv-peers/install
 	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
 
 benchmark-speed: benchmark-data .venv-benchmark/installed .venv-peers/installed
-	.venv-benchmark/bin/python -m benchmarks.speed "$(DATA)" $(ARGS) --peers-python .venv-peers/bin/python --out build/speed.json
+	.venv-benchmark/bin/python -m benchmarks.speed "$(DATA)" $(ARGS) --variant '{"approximate": true}' \
+		--peers-python .venv-peers/bin/python --out build/speed.json
 	$(if $(ARGS),,.venv-benchmark/bin/python -m benchmarks.speed.report build/speed.json --plot build/speed.svg > build/speed.md)
 
 benchmark-data:

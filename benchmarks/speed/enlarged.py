@@ -14,13 +14,14 @@ from toolpickr_integrations import Tool
 from toolpickr_integrations.models.base import Vectors, normalise
 from toolpickr_integrations.models.encoder import Encoder
 from toolpickr_integrations.models.minilm import MiniLM, default_embedder
-from toolpickr_integrations.ranking.documents import full_text, name_text
+from toolpickr_integrations.ranking.dense import tool_texts
+from toolpickr_integrations.ranking.documents import name_text
 
 from .ours import usual_cache
 
 # A copy's namespace starts with one of these, and so does each text that is embedded for it.
 PREFIXES = ("bravo", "charlie", "foxtrot", "juliet", "kilo", "oscar", "romeo", "tango", "victor", "zulu")
-_TEXTS = (full_text, name_text)
+_TEXTS = (lambda tool: tool_texts(tool, MiniLM.tool_words)[0], name_text)
 _SAMPLE = 32
 
 
@@ -51,6 +52,11 @@ class EnlargedEmbedder(MiniLM):
         for kind, text_of in enumerate(_TEXTS):
             texts = list(map(text_of, tools))
             self._originals |= {t: (kind, v) for t, v in zip(texts, encoder.documents(texts), strict=True)}
+        # The prefix pushes the last word out of a text that is cut.
+        shortened = {
+            " ".join(t.split()[: self.tool_words - 1]): found for t, found in self._originals.items()
+        }
+        self._after_prefix = shortened | self._originals
         sample = random.Random(0).sample(list(tools), min(len(tools), 2 * _SAMPLE))
         self._held_out, self._prefixes = sample[1::2], _prefixes(copies)
         self._moves: dict[tuple[str, int], tuple[Vectors, float]] = {}
@@ -87,9 +93,9 @@ class EnlargedEmbedder(MiniLM):
         if text in self._originals:
             return self._originals[text][1]
         prefix, _, rest = text.partition(" ")
-        if prefix not in self._prefixes or rest not in self._originals:
+        if prefix not in self._prefixes or rest not in self._after_prefix:
             return None
-        kind, vector = self._originals[rest]
+        kind, vector = self._after_prefix[rest]
         shift, spread = self._moves[prefix, kind]
         noise = np.random.default_rng(zlib.crc32(text.encode())).standard_normal(
             len(vector), dtype=np.float32

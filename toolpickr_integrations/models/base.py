@@ -16,11 +16,13 @@ class Embedder(ABC):
         name: Names the model and every setting that changes its vectors. It never holds a key.
         opaque: True if `name` may not tell this model from another, as with a user's function.
         secrets: Keys to strike from its error messages.
+        tool_words: How many words of a tool's text are worth embedding, if not all.
     """
 
     name: str
     opaque: bool = False
     secrets: Sequence[str] = ()
+    tool_words: int | None = None
 
     @abstractmethod
     def embed_documents(self, texts: Sequence[str]) -> Vectors: ...

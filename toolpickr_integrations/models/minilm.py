@@ -40,6 +40,7 @@ class MiniLM(Embedder):
     """
 
     name = f"onnx/{REPOSITORY}@{REVISION}"
+    tool_words = 48  # More adds time and no recall, as the mean of many tokens blurs. BM25 reads the rest.
 
     def __init__(self) -> None:
         try:

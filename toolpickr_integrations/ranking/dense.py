@@ -92,12 +92,14 @@ class DenseScorer:
         return DenseIndex(self.encoder, matrix, typicality(matrix, centre), floor, sketch)
 
 
-def tool_texts(tool: Tool) -> tuple[str, str]:
-    return full_text(tool), name_text(tool)
+def tool_texts(tool: Tool, words: int | None = None) -> tuple[str, str]:
+    text = full_text(tool)
+    return " ".join(text.split()[:words]) if words else text, name_text(tool)
 
 
 def tool_vectors(encoder: Encoder, tools: Sequence[Tool], progress: Progress = None) -> Vectors:
-    vectors = encoder.documents([text for tool in tools for text in tool_texts(tool)], progress)
+    words = encoder.embedder.tool_words
+    vectors = encoder.documents([text for tool in tools for text in tool_texts(tool, words)], progress)
     return normalise(vectors[0::2] + NAME_WEIGHT * vectors[1::2])
 
 
