@@ -17,6 +17,7 @@ import psycopg
 
 from tests.postgres_server import MISSING, Server, is_installed
 from toolpickr_integrations import Tool, ToolSelector
+from toolpickr_integrations.evaluation.retrievers import forget_requests
 from toolpickr_integrations.postgres import PostgresCatalog
 
 from .peers.sets import read_rows
@@ -63,6 +64,7 @@ class Replica:
         if scoped:
             selector = ToolSelector(cls.catalog, policy=STRICT, namespaces=lambda names: names)
             selector.prepare(progress=False)
+        forget_requests(selector)
         rows = [
             (*timed(selector.select, request, None, {name.partition(".")[0] for name in labels}), labels)
             for request, labels in cases

@@ -36,12 +36,14 @@ def run_blocks(page, namespace):
 
 
 @each_page
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, request):
     # A real module, as dataclasses and pydantic look up a class's module to resolve its hints.
     module = types.ModuleType("documentation")
     vars(module).update(tools=list(TOOLS), chat_model=ScriptedModel(), llm=ScriptedLLM())
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
+    if 'os.environ["DATABASE_URL"]' in page.read_text(encoding="utf-8"):
+        monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres").url)
     with MockEmbeddings() as server:
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)

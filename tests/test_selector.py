@@ -179,3 +179,14 @@ def test_a_bad_option_is_named(options, error, cause):
 def test_a_bad_request_is_named(selector, request_):
     with pytest.raises(ConfigurationError, match="chat message"):
         selector.select(request_)
+
+
+@pytest.mark.parametrize(
+    ("user", "expected"),
+    [("ada", {"jira__close"}), ("root", {"jira__close", "mail__close"}), ("stranger", set()), (None, set())],
+)
+def test_namespaces_deny_unless_the_function_names_them(user, expected):
+    tools = [Tool(name="close", namespace=name) for name in ("jira", "mail")]
+    selector = ToolSelector(tools, embedder=None, namespaces={"ada": ["jira"], "root": ...}.get)
+    assert set(selector.select("close it", context=user).ids) == expected
+    assert {tool.id for tool in selector.bind("mail__close", context=user)} <= expected

@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 from .catalog import Catalog
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 Allow = Callable[[Tool, Any], bool]
 Filter = Callable[[Tool], bool]
-Namespaces = Collection[str | None] | Callable[[Any], Collection[str | None] | None]
+Namespaces = Collection[str | None] | Callable[[Any], Collection[str | None] | EllipsisType | None]
 
 
 def catalog_and_rule(source: Iterable[object], allow: Allow | None) -> tuple[Catalog, Allow | None]:
@@ -40,7 +41,7 @@ class NamespaceRule:
     def __init__(self, namespaces: Namespaces) -> None:
         if inspect.iscoroutinefunction(namespaces):
             raise ConfigurationError("namespaces must be a list, or a sync function of the context.")
-        self._namespaces = namespaces if callable(namespaces) else _namespace_set(namespaces)
+        self.namespaces = namespaces if callable(namespaces) else _namespace_set(namespaces)
 
     def __call__(self, tool: Tool, context: Any) -> bool:
         names = self._names(context)
@@ -55,16 +56,17 @@ class NamespaceRule:
             return frozenset()
 
     def _names(self, context: Any) -> frozenset[str | None] | None:
-        if not callable(self._namespaces):
-            return self._namespaces
-        names = self._namespaces(context)
-        return None if names is None else _namespace_set(names)
+        if not callable(self.namespaces):
+            return self.namespaces
+        names = self.namespaces(context)
+        # None, as from a lookup of an unknown user, must not open everything.
+        return None if names is ... else _namespace_set(() if names is None else names)
 
 
-def namespaces_of(source: object) -> Callable[[Any], frozenset[str | None] | None] | None:
-    """The `namespaces` of a selector, as a function of the context. None for anything else."""
+def namespaces_of(source: object) -> Namespaces | None:
+    """The `namespaces` of a selector. None for anything else."""
     rule = getattr(source, "_namespaces", None)
-    return rule.scope if isinstance(rule, NamespaceRule) else None
+    return rule.namespaces if isinstance(rule, NamespaceRule) else None
 
 
 def _namespace_set(names: object) -> frozenset[str | None]:

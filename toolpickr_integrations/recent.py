@@ -1,7 +1,8 @@
 """A cache of the most recently used values, for any thread and across fork."""
 
 import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Generic, TypeVar
 
 from cachetools import LRUCache
@@ -15,15 +16,16 @@ V = TypeVar("V")
 class Recent(Generic[K, V]):
     """`version` counts what has been forgotten, so that a value which was read before that is not kept."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, weigh: Callable[[V], int] | None = None) -> None:
         self.version = 0
-        self._values: LRUCache[K, V] = LRUCache(size)
+        self._empty: Callable[[], LRUCache[K, V]] = partial(LRUCache, size, weigh)
+        self._values: LRUCache[K, V] = self._empty()
         self._lock = threading.Lock()
         watch_forks(self)
 
     def after_fork(self) -> None:
         if self._lock.locked():  # A thread that the child lacks was halfway through a change.
-            self._values, self._lock = LRUCache(self._values.maxsize), threading.Lock()
+            self._values, self._lock = self._empty(), threading.Lock()
 
     def get(self, keys: Iterable[K]) -> dict[K, V]:
         with self._lock:
@@ -43,6 +45,6 @@ class Recent(Generic[K, V]):
         with self._lock:
             self.version += 1
             if keys is None:
-                self._values = LRUCache(self._values.maxsize)
+                self._values = self._empty()
             for key in keys or ():
                 self._values.pop(key, None)

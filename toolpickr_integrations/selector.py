@@ -53,7 +53,7 @@ class ToolSelector:
         cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
             user's cache folder; None turns the cache off.
         namespaces: Only tools in these are allowed. A list, or a function from the context to a list (or to
-            None, for all). It holds wherever `allow` does, and spares a search the other tools.
+            `...`, for all). It holds wherever `allow` does, and spares a search the other tools.
         approximate: Compare a request with only the likeliest tools' vectors. For catalogs of 50,000 or more.
         scorers: The kinds of evidence: "dense", "bm25", "tfidf", "fuzzy" or `Scorer`s of your own.
         weights: By scorer's name, a factor on its usual weight. Zero turns it off.

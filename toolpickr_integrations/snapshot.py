@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import UnknownToolError, shorten
+from .forking import cached_property
 from .tool import Tool
 
 
@@ -43,6 +43,13 @@ class Snapshot:
             for capability in self.tools[tool_id].provides:
                 providers[capability].append(self.tools[tool_id])
         return dict(providers)
+
+    def may_hold(self, tool_id: str) -> bool:
+        """Whether the catalog has this id, or cannot be asked at the moment."""
+        return tool_id in self.tools
+
+    def only_adds_to(self, earlier: "Snapshot") -> bool:
+        return all(self.tools.get(key) is tool for key, tool in earlier.tools.items())
 
     def providers(self, capability: str) -> list[Tool]:
         """The tools that provide it, by id."""

@@ -23,11 +23,13 @@ class _FromCache(Counting):
 
 
 def write_enlarged(source: str, copies: int, folder: str) -> dict[str, float]:
-    """Write tools.jsonl and a warm cache for it. Returns the embedder's `distances`."""
+    """Write the tools and a warm cache for them. Returns the embedder's `distances`."""
     originals = list(read_catalog(source))
     tools, embedder = enlarge(originals, copies), EnlargedEmbedder(originals, copies)
-    with Path(folder, "tools.jsonl").open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps({name: getattr(tool, name) for name in _FIELDS}) + "\n" for tool in tools)
+    for copy in range(copies):  # One file would pass the limit on its size.
+        part = tools[copy * len(originals) :][: len(originals)]
+        lines = (json.dumps({name: getattr(tool, name) for name in _FIELDS}) for tool in part)
+        Path(folder, f"tools-{copy}.jsonl").write_text("\n".join(lines), encoding="utf-8")
     prepared(Catalog(tools), embedder=embedder, cache_dir=Path(folder, "cache"), scorers=["dense"])
     return embedder.distances()
 
@@ -41,7 +43,8 @@ def measure(
     embedder.texts.clear()
     bare = peak_megabytes()
 
-    load, catalog = timed(read_catalog, folder)
+    files = sorted(Path(folder).glob("tools-*.jsonl"))
+    load, catalog = timed(lambda: Catalog(tool for file in files for tool in Catalog.from_file(file)))
     tools = len(catalog)
     indexing, selector = timed(
         lambda: prepared(catalog, embedder=embedder, cache_dir=Path(folder, "cache"), **options)

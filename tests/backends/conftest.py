@@ -49,14 +49,16 @@ def indexed(monkeypatch):
 @pytest.fixture
 def watch(monkeypatch):
     """After `watch()`, the test fails if the whole catalog is read, or an event loop waits for a query."""
+    from toolpickr_integrations.postgres.candidates import EVERYWHERE
     from toolpickr_integrations.postgres.database import Database
     from toolpickr_integrations.postgres.views import Window
 
     faults, stream = [], Window.stream
 
-    def noting_stream(window):
-        faults.append("the whole catalog was read")
-        return stream(window)
+    def noting_stream(window, scope=EVERYWHERE):
+        if scope is EVERYWHERE:
+            faults.append("the whole catalog was read")
+        return stream(window, scope)
 
     def noting(method):
         def run(database, work, **options):

@@ -13,6 +13,7 @@ from tests.langchain.scripted import ScriptedModel, call
 from tests.llamaindex import scripted as llamaindex
 from tests.sample_tools import TOOLS, delete_file, get_weather, refund_order
 from toolpickr_integrations import BindingPolicy, Catalog, ToolPickr, ToolRegistry, ToolSelector
+from toolpickr_integrations.errors import DatabaseError
 from toolpickr_integrations.evaluation import evaluate
 from toolpickr_integrations.langchain import (
     DynamicToolBinder,
@@ -207,3 +208,19 @@ def test_the_proxy(source, writer, catalog):
             assert await execute("refund_order", order_id=7) == "Refunded order 7"
 
     asyncio.run(session())
+
+
+def test_an_outage_does_not_let_a_denied_tool_pass_for_one_of_the_agents_own(open_replica, monkeypatch):
+    open_replica(embedder=None).add(delete_file)
+    catalog = open_replica(embedder=None, in_memory=False)
+    selector = ToolSelector(catalog, allow=lambda tool, context: False)
+    model = ScriptedModel([call("delete_file", path="a")])
+    agent = create_agent(model, [langchain_tool(delete_file)], middleware=[ToolPickrMiddleware(selector)])
+
+    def down(*args, **options):
+        raise DatabaseError("It is down.")
+
+    monkeypatch.setattr("toolpickr_integrations.postgres.database.Database.read", down)
+    [result] = texts(run(agent, "delete the file"))
+    assert result.startswith("Unknown tool 'delete_file'")
+    assert not any(model.bound)

@@ -92,7 +92,9 @@ def test_selection_goes_on_lexically_when_the_embedder_fails(tmp_path, caplog):
 
 
 def test_the_least_recently_used_query_is_forgotten_and_none_reaches_the_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "QUERIES_KEPT", 2)
+    monkeypatch.setattr(
+        module, "REQUEST_BYTES_KEPT", 2 * (1 + Encoder(Counting(), None).queries(["a"]).nbytes)
+    )
     embedder = Counting()
     encoder = Encoder(embedder, tmp_path)
     for text in "abacab":

@@ -121,17 +121,18 @@ def test_any_sequence_of_changes_ranks_like_a_fresh_catalog(changes):
     assert selector.select("send mail") == ToolSelector(list(selector.catalog)[::-1]).select("send mail")
 
 
-@pytest.mark.parametrize("in_one_step", [True, False])
-def test_a_tool_and_its_successor_are_never_both_missing(in_one_step):
+@pytest.mark.parametrize("change", ["swap", "add, then remove", "replace and add"])
+def test_a_new_tool_shows_as_soon_as_a_later_or_joint_change_does(change):
     embedder = Watched()
     selector = ToolSelector([*TOOLS, Tool(name="irrigate")], embedder=embedder, cache_dir=None)
     selector.prepare(progress=False)
     embedder.release.clear()
-    selector.catalog.add_all([PLANTS], remove=["irrigate"] * in_one_step)
+    replaced = [Tool(name="irrigate", description="Version two.")] * (change == "replace and add")
+    selector.catalog.add_all([PLANTS, *replaced], replace=True, remove=["irrigate"] * (change == "swap"))
     with ThreadPoolExecutor(1) as pool:
         indexing = pool.submit(selector.select, "my ferns are dry")
         assert embedder.entered.wait(30)
-        if not in_one_step:
+        if change == "add, then remove":
             assert "water_plants" not in selector.select("water the plants").ids
             selector.catalog.remove("irrigate")
         assert selector.select("water the plants").ids[0] == "water_plants"

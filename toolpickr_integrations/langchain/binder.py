@@ -24,7 +24,7 @@ from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import configured_context
-from .offered import combined, name_of, outside
+from .offered import combined, in_catalog, name_of, outside
 from .tracing import TracedBinding
 from .usage import record_latest_results
 
@@ -97,7 +97,7 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         def managed(name: str) -> bool:
             if name == SEARCH_TOOL and self.selector.policy.search_tool:
                 return not runnable() or SEARCH_TOOL in names
-            return name in tools
+            return in_catalog(name, self.selector)
 
         def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
             return TracedBinding(

@@ -23,7 +23,7 @@ from ..lookups import look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
-from .offered import is_renamed
+from .offered import in_catalog, is_renamed
 from .usage import record_result
 
 Result = ToolMessage | Command[Any]
@@ -72,10 +72,7 @@ class Router:
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
         name, selector, current = request.tool_call["name"], self._selector, request.tool
         is_search = name == SEARCH_TOOL and selector.policy.search_tool
-        snapshot = selector.catalog.snapshot()
-        if not (
-            is_search or name in self._registered or name in snapshot.tools or is_renamed(current, snapshot)
-        ):
+        if not (is_search or self._is_ours(name, current)):
             return request
         found = selector.resolve(name, request.runtime.context)
         if current is None:
@@ -86,15 +83,18 @@ class Router:
             return request  # The catalog holds only the definition of one of the agent's own tools.
         return request.override(tool=_in_place_of(current, adapt(to_langchain(found))))
 
+    def _is_ours(self, name: str, tool: BaseTool | None) -> bool:
+        held = name in self._registered or in_catalog(name, self._selector)
+        return held or is_renamed(tool, self._selector.catalog.snapshot())
+
     def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
         """An inner middleware may send the call to any of `runtime.tools`, after `_route` has checked it."""
-        snapshot = self._selector.catalog.snapshot()
-        if self._selector.allow is None and snapshot is self._at_start:
+        if self._selector.allow is None and self._selector.catalog.snapshot() is self._at_start:
             return request
 
         def guarded(tool: BaseTool) -> BaseTool:
             name = tool.name
-            if not (name in self._registered or name in snapshot.tools or is_renamed(tool, snapshot)):
+            if not self._is_ours(name, tool):
                 return tool
             if (guard := self._guards.get(name)) is None or guard.tool is not tool:
                 shown = {

@@ -15,7 +15,7 @@ from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .execution import AsyncHandler, Handler, Result, Router, returns_direct
-from .offered import combined, is_renamed, name_of, outside
+from .offered import combined, in_catalog, is_renamed, name_of, outside
 from .tracing import TracedBinding
 
 
@@ -86,7 +86,9 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
         snapshot = self.selector.catalog.snapshot()
-        others = outside(lambda name: name in self._registered or name in snapshot.tools, request.tools)
+        others = outside(
+            lambda name: name in self._registered or in_catalog(name, self.selector), request.tools
+        )
         return request.override(tools=combined([t for t in others if not is_renamed(t, snapshot)], selected))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..adapters.langchain import to_bindable
+from ..selector import ToolSelector
 from ..snapshot import Snapshot
 from ..tool import Tool
 
@@ -16,6 +17,12 @@ def name_of(tool: object) -> str | None:
     else:
         name = getattr(tool, "name", None) or getattr(tool, "__name__", None)
     return name if isinstance(name, str) else None
+
+
+def in_catalog(name: str, selector: ToolSelector) -> bool:
+    """Where there is a rule to apply, a tool is not let through for want of an answer from the database."""
+    snapshot = selector.catalog.snapshot()
+    return snapshot.may_hold(name) if selector.allow else name in snapshot.tools
 
 
 def outside(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[Any]:

@@ -15,7 +15,7 @@ from .cache import VectorCache
 from .failures import guarded
 
 CHUNK = 200
-QUERIES_KEPT = 2048
+REQUEST_BYTES_KEPT = 32_000_000
 PROBE = "Search the web, read file 42, then email Zoë the weather forecast and book a flight to 東京."
 
 
@@ -33,7 +33,7 @@ class Encoder:
         self._cache = None if cache_dir is None else VectorCache(cache_dir)
         self._identity = None if embedder.opaque else embedder.name
         self._width: int | None = None
-        self._recent: Recent[tuple[str, ...], dict[str, Vectors]] = Recent(QUERIES_KEPT)
+        self._recent: Recent[tuple[str, ...], dict[str, Vectors]] = Recent(REQUEST_BYTES_KEPT, _size)
 
     def documents(self, texts: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Vectors:
         """Embed what the disk cache lacks. Each chunk is saved when done, so a failure loses little."""
@@ -126,3 +126,7 @@ class Encoder:
             f"The embedder {self.embedder.name} gave {what}. It must give one vector of finite numbers "
             "for each text in a list, always of the same dimensions."
         )
+
+
+def _size(message: dict[str, Vectors]) -> int:
+    return min(sum(len(text) + vectors.nbytes for text, vectors in message.items()), REQUEST_BYTES_KEPT)

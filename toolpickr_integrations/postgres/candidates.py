@@ -27,12 +27,22 @@ class Scope(NamedTuple):
     @classmethod
     def of_namespaces(cls, namespaces: Collection[str | None] | None) -> "Scope":
         return (
-            cls() if namespaces is None else cls("namespace = ANY(%(scope)s)", list(map(label, namespaces)))
+            EVERYWHERE
+            if namespaces is None
+            else cls("namespace = ANY(%(scope)s)", list(map(label, namespaces)))
         )
 
     @classmethod
     def of_ids(cls, ids: list[str]) -> "Scope":
         return cls("id = ANY(%(scope)s)", ids)
+
+
+EVERYWHERE = Scope()
+
+
+def ids_in(connection: Connection, scope: Scope) -> list[str]:
+    select = f"SELECT id FROM toolpickr_keywords WHERE {scope.condition}"
+    return _ids(connection, select, {"scope": scope.values})
 
 
 def is_small(connection: Connection, scope: Scope, tools: int) -> bool:

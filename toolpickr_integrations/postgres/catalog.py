@@ -24,7 +24,7 @@ from .replica import Replica
 from .shortlists import Shortlists
 from .tables import Tables
 from .usage import SharedUsage, SharedUsageLog
-from .views import Mirror, Window
+from .views import Handlers, Mirror, Window
 
 
 class PostgresCatalog(Catalog):
@@ -140,27 +140,29 @@ class PostgresCatalog(Catalog):
 
         handlers = {key: tool.handler for key, tool in added.items() if tool.handler is not None}
 
+        earlier = {key: self._handlers.get(key) for key in handlers}
+
         def write(connection: Connection) -> None:
             totals = replica.tables.totals(connection, lock=True)
             old, new = differences(held_now(connection))
             if old or new:
                 store(connection, totals, old, new)
-            self._handlers.update(handlers)  # Before the commit, as a window may read the tools at once.
+            self._handlers.update(handlers)  # Before the commit, after which the tools may be read at once.
 
-        with replica.holding():
-            earlier = {key: self._handlers.get(key) for key in handlers}
-            try:
-                if any(differences(held)):  # Replicas that start with the same tools write nothing.
-                    replica.database.write(write)
-            except BaseException:
-                self._handlers.update(earlier)
-                self._view.reattach(earlier)
-                raise
+        try:
+            if any(differences(held)):  # Replicas that start with the same tools write nothing.
+                replica.database.write(write)
+        except BaseException:
+            self._set_handlers(earlier)
+            raise
+        self._set_handlers(dict.fromkeys([*added, *removed]) | handlers, catch_up=True)
+
+    def _set_handlers(self, handlers: Handlers, *, catch_up: bool = False) -> None:
+        with self._replica.holding():
             self._handlers.update(handlers)
-            for key in {*added, *removed} - handlers.keys():
-                self._handlers.pop(key, None)
-            replica.try_catch_up()
-            self._view.reattach(added)
+            if catch_up:
+                self._replica.try_catch_up()
+            self._view.reattach(handlers)
 
 
 class _SharedBackend(Backend):

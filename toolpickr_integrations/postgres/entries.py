@@ -4,11 +4,11 @@ import json
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..errors import DatabaseError, InvalidToolError
+from ..forking import cached_property
 from ..ids import tool_id
 from ..models.base import Vectors
 from ..ranking.lexical import ToolTerms

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
+from ..forking import cached_property
 from ..models.base import Vectors
 from ..ranking.kernels import inner_products
 from ..ranking.tfidf import TfidfIndex

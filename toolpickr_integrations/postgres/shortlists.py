@@ -42,6 +42,7 @@ logger = logging.getLogger(__name__)
 
 CANDIDATES = 40
 _WIDER = 16
+_RACES = 3
 _ANYWHERE = 2  # Among `ToolTerms.fields`, the one that has all words.
 
 
@@ -80,9 +81,13 @@ class Shortlists:
 
         try:
             for tries, (scope, limit, last) in enumerate(self._widening(search, len(texts))):
-                ids, complete = self._find(texts, queries, scope, limit, thorough=tries > 0)
-                yield attempt(ids, None if complete or last else limit // 2)
-                if complete:
+                for _ in range(_RACES):  # If a candidate has just been removed, a successor may have come.
+                    ids, complete = self._find(texts, queries, scope, limit, thorough=tries > 0)
+                    index, evidence = attempt(ids, None if complete or last else limit // 2)
+                    if ids <= index.snapshot.tools.keys():
+                        break
+                yield index, evidence
+                if complete or (ids and evidence is None):
                     return
         except DatabaseError as error:
             if failures.strict:
@@ -112,13 +117,17 @@ class Shortlists:
             return
         yield scope, limit, False
         yield scope, max(2 * limit, _WIDER * limit // max(texts, 1)), False
-        if not self._warned:
+        if search.namespaces is None and not self._warned:
             self._warned = True
             logger.warning(
                 "Nearly all candidates were denied, so the whole catalog is read to find allowed tools, "
                 "which is slow. Give ToolSelector namespaces=..., which the database applies itself."
             )
-        yield Scope.of_ids([key for key, tool in self._window.stream() if search.keep(tool)]), limit, True
+        yield (
+            Scope.of_ids([key for key, tool in self._window.stream(scope) if search.keep(tool)]),
+            limit,
+            True,
+        )
 
     def _find(
         self, texts: Sequence[str], queries: Vectors | None, scope: Scope, limit: int, thorough: bool

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from psycopg import sql
 
 from ..errors import ConfigurationError, DatabaseError
+from ..forking import cached_property
 from ..models.base import Vectors
 from ..models.cache import PROBE_TOLERANCE
 from ..models.encoder import Encoder

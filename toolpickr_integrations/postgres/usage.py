@@ -64,8 +64,8 @@ class SharedUsage(Usage):
             )
             announce(connection, learned=True)
 
+        self.replica.database.write(write)
         with self.replica.holding():
-            self.replica.database.write(write)
             self.replica.try_catch_up()
 
     def _embedded(self, requests: Iterable[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:

@@ -12,8 +12,9 @@ from ..errors import DatabaseError
 from ..recent import Recent
 from ..snapshot import Snapshot
 from ..tool import MAX_NAME, Tool
+from .candidates import EVERYWHERE, Scope, ids_in
 from .database import Connection, Database
-from .entries import Entry, all_entries, label, labelled_ids, page_after, read_entries
+from .entries import PAGE, Entry, all_entries, label, labelled_ids, page_after, read_entries
 from .tables import Revision, Totals, newest_revision
 
 TOOLS_KEPT = 5_000
@@ -136,8 +137,12 @@ class Window:
         entries = self.load(ids)
         return [entries[key].tool for key in ids if key in entries]
 
-    def stream(self) -> Iterator[tuple[str, Tool]]:
+    def stream(self, scope: Scope = EVERYWHERE) -> Iterator[tuple[str, Tool]]:
         """Every tool, a page at a time."""
+        if scope is not EVERYWHERE:
+            ids = self.database.read(lambda connection: ids_in(connection, scope))
+            pages = (self.load(ids[n : n + PAGE], or_cached=False) for n in range(0, len(ids), PAGE))
+            return ((key, entry.tool) for page in pages for key, entry in page.items())
         entries = all_entries(lambda after: self.database.read(lambda c: page_after(c, after)))
         return ((key, _with_handler(entry.tool, self._handlers.get(key))) for key, entry in entries)
 
@@ -195,14 +200,18 @@ class _WindowSnapshot(Snapshot):
             self._window.database.read(lambda connection: None)
         return super().resolve(name)
 
+    def may_hold(self, tool_id: str) -> bool:
+        try:
+            return label(tool_id) == tool_id and bool(self._window.load([tool_id], or_cached=False))
+        except DatabaseError:
+            return True
+
     def providers(self, capability: str) -> list[Tool]:
         return self._among(capability).providers(capability)
 
     def in_namespaces(self, namespaces: Collection[str | None]) -> list[Tool]:
-        query = "SELECT id FROM toolpickr_keywords WHERE namespace = ANY(%s)"
-        rows = self._window.database.read(lambda c: c.execute(query, [[*map(label, namespaces)]]).fetchall())
-        entries = self._window.load([key for (key,) in rows], or_cached=False)
-        return [entry.tool for entry in entries.values() if entry.tool.namespace in namespaces]
+        found = self._window.stream(Scope.of_namespaces(namespaces))
+        return [tool for _, tool in found if tool.namespace in namespaces]
 
     def _named_otherwise(self, name: str) -> list[Tool]:
         return (

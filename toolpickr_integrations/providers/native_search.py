@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from ..access import namespaces_of, tool_filter
+from ..access import NamespaceRule, namespaces_of, tool_filter
 from ..conversation import read_field
 from ..errors import ConfigurationError, shorten
 from ..search_tool import SEARCH_TOOL, search_tool
@@ -92,7 +92,7 @@ class AnthropicToolSearch(NativeSearch):
     ) -> None:
         super().__init__(selector, context, "anthropic")
         snapshot, namespaces = self.selector.catalog.snapshot(), namespaces_of(self.selector)
-        scope = namespaces(context) if namespaces else None
+        scope = None if namespaces is None else NamespaceRule(namespaces).scope(context)
         listed = snapshot.tools.values() if scope is None else snapshot.in_namespaces(scope)
         allowed = islice(filter(self._keep, listed), _MAX_ANTHROPIC_TOOLS)  # With the search, one too many.
         self._allowed = {tool.id: tool for tool in sorted(allowed, key=lambda tool: tool.id)}

@@ -33,7 +33,7 @@ class DenseIndex:
     Attributes:
         prior: What each tool gains or loses for being typical of the catalog, or an outlier.
         floor: The cosine that this model gives to unrelated texts. It is scaled to zero.
-        sketch: If there is one, it is searched in place of the whole matrix.
+        sketch: For approximate search, if that was asked for and the catalog is large.
     """
 
     encoder: Encoder
@@ -42,10 +42,11 @@ class DenseIndex:
     floor: float
     sketch: Sketch | None = None
 
-    def __call__(self, texts: Sequence[str]) -> Scores:
+    def __call__(self, texts: Sequence[str], approximate: bool = False) -> Scores:
         phrases = self.encoder.phrases(list(map(query_text, texts)))
         queries = np.array([vectors[0] for vectors in phrases])
-        scores = self.sketch.inner_products(queries) if self.sketch else inner_products(queries, self.matrix)
+        sketch = self.sketch if approximate else None
+        scores = sketch.inner_products(queries) if sketch else inner_products(queries, self.matrix)
         for vectors, row in zip(phrases, scores, strict=True):
             if len(vectors) > 1:
                 # Names, dates and pleasantries dilute the mean of a request, but not its best phrase.

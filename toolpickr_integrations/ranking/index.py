@@ -4,19 +4,21 @@ import bisect
 import functools
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..conversation import Event
 from ..errors import ConfigurationError
+from ..forking import cached_property
 from ..models.base import Vectors
 from ..snapshot import Snapshot
 from ..tool import Tool
 from .dense import DenseIndex, DenseScorer, Progress
 from .failures import Failures
 from .fusion import Evidence, gather
+from .kernels import SHORTLIST
 from .scoring import Scorer, Scores, ScoreTexts
 from .usage import Usage, UsageIndex, example_requests
 
@@ -47,7 +49,18 @@ class Index:
         part = self.parts.get(DenseScorer.name)
         return part if isinstance(part, DenseIndex) else None
 
-    @functools.cached_property
+    @cached_property
+    def approximation(self) -> "Index | None":
+        """The same index, searched by its sketch."""
+        if self.dense is None or self.dense.sketch is None:
+            return None
+        parts: dict[str, ScoreTexts] = {
+            **self.parts,
+            DenseScorer.name: functools.partial(self.dense, approximate=True),
+        }
+        return replace(self, parts=parts, reach=SHORTLIST // 10)
+
+    @cached_property
     def namespaces(self) -> Mapping[str | None, list[int]]:
         columns: dict[str | None, list[int]] = {}
         for column, tool_id in enumerate(self.ids):

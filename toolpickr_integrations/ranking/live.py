@@ -12,7 +12,6 @@ from .dense import DenseScorer, Progress
 from .failures import Failures
 from .fusion import Evidence
 from .index import Index, Scoring, Search, known_requests
-from .kernels import SHORTLIST
 from .scoring import Scorer, ScoreTexts
 from .usage import Pairs, Usage, UsageIndex, labelled
 
@@ -38,11 +37,9 @@ class LiveIndex:
 
     def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
         index = self.current()
+        if index.approximation and search.namespaces is None:  # Its shortlist is drawn from all namespaces.
+            yield index.approximation, self._scoring.evidence(index.approximation, search.events)
         yield index, self._scoring.evidence(index, search.events)
-        if (dense := index.dense) and dense.sketch:
-            parts: dict[str, ScoreTexts] = {**index.parts, DenseScorer.name: replace(dense, sketch=None)}
-            exact = replace(index, parts=parts, reach=None)
-            yield exact, self._scoring.evidence(exact, search.events)
 
     def current(self) -> Index:
         built = self._built
@@ -59,7 +56,8 @@ class LiveIndex:
 
     def browsable(self, snapshot: Snapshot) -> Snapshot:
         index = self._built.index
-        return index.snapshot if index.ids and self._lock.locked() else snapshot
+        busy = index.ids and self._lock.locked()
+        return index.snapshot if busy and snapshot.only_adds_to(index.snapshot) else snapshot
 
     def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
         if self._scoring.encoder is None:
@@ -97,6 +95,6 @@ class LiveIndex:
         if requests := labelled(tools, ids, pairs):
             known = known_requests(snapshot, self.usage.vectors, old.usage.vectors if old.usage else {})
             usage = failures.attempt("usage", lambda: UsageIndex(requests, tools, dense, known))
-        index = replace(index, usage=usage, reach=SHORTLIST // 10 if dense and dense.sketch else None)
+        index = replace(index, usage=usage)
         self._built = _Built(index, pairs, len(index.parts) == len(built) and bool(usage) == bool(requests))
         return index

@@ -80,10 +80,9 @@ class Ranker:
             root = self.trees.root(index.snapshot, search.keep)
             eligible &= _marked(_navigate(navigator, evidence.query, root, index, total, search.depth), index)
         if search.namespaces is not None:
-            own = _marked([c for name in search.namespaces for c in index.namespaces.get(name, ())], index)
-            if index.dense and index.dense.sketch:  # Its shortlist was drawn from all namespaces.
-                own &= _marked(best_rows(total, index.reach or len(total)), index)
-            eligible &= own
+            eligible &= _marked(
+                [c for name in search.namespaces for c in index.namespaces.get(name, ())], index
+            )
         # An index in memory may be a step behind, so the tool itself comes from the catalog as it is now.
         # A database's candidates were just read together, and reading each again could mix revisions.
         tools = snapshot.tools if snapshot.in_memory else index.snapshot.tools

@@ -2,6 +2,7 @@
 
 import functools
 
+from ..forking import Lock
 from ..snapshot import Snapshot
 from .failures import Failures
 from .fusion import Evidence
@@ -12,21 +13,26 @@ from .lexical import BM25Scorer
 class StandIns:
     """Ranks them by their words alone.
 
-    A removed tool is gone at once. If its successor waited for a vector, a reader would see neither.
+    A tool is removed or replaced at once, so the tools that came with that cannot wait for their vectors.
     """
 
     def __init__(self) -> None:
         self._scoring = Scoring([BM25Scorer()], {}, Failures(strict=True), result_weight=0)
         self._index = functools.lru_cache(1)(_index)
+        self._lock = Lock()  # So that one reader does the work for all.
 
     def attempt(self, search: Search, indexed: Snapshot, now: Snapshot) -> tuple[Index, Evidence] | None:
-        index = self._index(indexed, now) if now.in_memory and indexed is not now else None
+        if indexed is now or not now.in_memory:
+            self._index.cache_clear()
+            return None
+        with self._lock:
+            index = self._index(indexed, now)
         evidence = index and self._scoring.evidence(index, search.events)
         return (index, evidence) if index and evidence else None
 
 
 def _index(indexed: Snapshot, now: Snapshot) -> Index | None:
-    if not indexed.tools.keys() - now.tools.keys():
+    if now.only_adds_to(indexed):
         return None
     tools = {key: now.tools[key] for key in sorted(now.tools.keys() - indexed.tools.keys())}
     parts = {BM25Scorer.name: BM25Scorer().index(list(tools.values()))} if tools else {}

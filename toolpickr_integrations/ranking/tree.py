@@ -11,6 +11,7 @@ from typing import NamedTuple
 import regex
 
 from ..errors import shorten
+from ..forking import cached_property
 from ..models.base import Vectors, well_formed
 from ..snapshot import Snapshot
 from ..tool import Tool
@@ -225,7 +226,7 @@ class _Level:
     def _keywords(self, ids: Sequence[str], count: int, known: str = "") -> list[str]:
         return self._source.topics.keywords(ids, self._counts, count, f"{self._path} {known}")
 
-    @functools.cached_property
+    @cached_property
     def _counts(self) -> WordCounts:
         return self._source.topics.counts(self._ids)
 
