@@ -30,7 +30,7 @@ from .views import Handlers, Mirror, Window
 class PostgresCatalog(Catalog):
     """A `Catalog` whose definitions, vectors and usage live in PostgreSQL with pgvector.
 
-    A change is embedded by the process that makes it, and reaches all others within a second. Handlers stay
+    A change is embedded by the process that makes it, and all others follow by polling. Handlers stay
     in each process: adding a tool keeps its handler here, and `attach` gives one to a tool from elsewhere.
 
     Args:
