@@ -15,6 +15,7 @@ from unittest import mock
 from benchmarks.labelled import LabelledSet, markdown_table, recall
 from benchmarks.peers.sets import SETS
 from benchmarks.scenarios import SCENARIOS, SMALL_TALK
+from benchmarks.stuffing import stuffed_tools
 from toolpickr_integrations import BindingPolicy
 from toolpickr_integrations.evaluation import Case
 from toolpickr_integrations.ranking import dense, lexical, query
@@ -123,6 +124,16 @@ def thresholds(data: LabelledSet) -> Figures:
         yield f"{threshold}: small talk left without tools", silent
 
 
+def stuffing(data: LabelledSet) -> Figures:
+    """The share of requests for which one stuffed tool comes first, and among the first five"""
+    for label, tool in stuffed_tools(list(data.catalog)).items():
+        data.catalog.add(tool)
+        selected = [data.default.select(case.query).ids for case in data.latest[:SAMPLE]]
+        data.catalog.remove(tool.id)
+        yield f"{label}: first", mean(ids[0] == tool.id for ids in selected)
+        yield f"{label}: in five", mean(tool.id in ids for ids in selected)
+
+
 def rerank(data: LabelledSet) -> Figures:
     """Recall at 5 with the cross-encoder over the first 15"""
     cases = data.latest[:RERANK_SAMPLE]
@@ -133,7 +144,8 @@ def rerank(data: LabelledSet) -> Figures:
 
 
 SECTIONS = {
-    f.__name__: f for f in (headline, ablations, wording, history, usage, prerequisites, thresholds, rerank)
+    f.__name__: f
+    for f in (headline, ablations, wording, history, usage, prerequisites, thresholds, stuffing, rerank)
 }
 
 
