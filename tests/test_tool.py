@@ -130,3 +130,12 @@ def test_what_a_partial_fixes_cannot_be_set_unless_the_schema_offers_it():
     assert tool.run({"limit": 2}) == {"user": "me", "limit": 2}
     with pytest.raises(ToolCallError, match="user cannot be set"):
         tool.run({"limit": 2, "user": "you"})
+
+
+def test_replace_returns_a_checked_copy():
+    tool = Tool(name="pay", namespace="shop", metadata={"owner": "a"}, handler=lambda: "paid")
+    edited = tool.replace(description="Pay a bill.", tags="money")
+    assert (edited.id, edited.description, edited.tags) == ("shop__pay", "Pay a bill.", ("money",))
+    assert (edited.metadata, edited.run(), tool.description) == ({"owner": "a"}, "paid", "")
+    with pytest.raises(InvalidToolError, match="descripton"):
+        tool.replace(descripton="Pay a bill.")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from . import formats, handlers
 from .errors import InvalidToolError, ToolCallError, shorten, summarise
+from .formats import layouts
 from .ids import tool_id
 from .schema import argument_problems, check_object_schema, copy_json
 from .signatures import Signature, read_signature
@@ -101,6 +102,10 @@ class Tool(BaseModel):
     def __hash__(self) -> int:
         return hash((self.namespace, self.name))
 
+    def replace(self, **changes: Any) -> "Tool":
+        """A copy with other values in these fields. Unlike pydantic's `model_copy`, it checks them."""
+        return Tool(**{**dict(self), **changes})
+
     def get_json_schema(self, api_format: str = "openai-chat", *, strict: bool = False) -> dict[str, Any]:
         """The definition to send to a provider, named by `id`. It is yours to change.
 
@@ -112,7 +117,7 @@ class Tool(BaseModel):
             ConfigurationError: The format is unknown.
             InvalidToolError: The format cannot express the tool's schema.
         """
-        return formats.definition(
+        return layouts.definition(
             api_format, self.id, self.description, self.parameters, self.metadata, strict=strict
         )
 
