@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -95,3 +96,39 @@ def test_calls_are_found_in_a_list_of_anthropic_messages():
     registry.register(lambda: "ran", name="job")
     message = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "job", "input": {}}]}
     assert registry.execute_tool_calls([message]) == {"t": "ran"}
+
+
+def test_namespaces_hold_for_listing_selection_and_execution():
+    registry = ToolRegistry(namespaces=lambda team: [team], allow=lambda tool, _: tool.name != "delete_file")
+    for team in ("red", "blue"):
+        registry.catalog.add_all(TOOLS, namespace=team)
+    listed = registry.get_available_tools(context="red")
+    assert listed == [f"red__{tool.__name__}" for tool in TOOLS if tool.__name__ != "delete_file"]
+    assert [schema["name"] for schema in registry.get_schemas(None, "mcp", context="red")] == listed
+    assert registry.get_available_tools() == []
+    assert ToolSelector(registry, embedder=None).select("refund", context="blue").ids == [
+        "blue__refund_order"
+    ]
+    calls = [{**REFUND, "id": team, "name": f"{team}__refund_order"} for team in ("red", "blue")]
+    assert registry.execute_tool_calls(calls, context="red") == {
+        "red": "Refunded order 1",
+        "blue": "Tool 'blue__refund_order' is not allowed here.",
+    }
+
+
+async def test_a_coroutine_from_a_sync_handler_runs_on_the_callers_loop_and_a_panic_costs_no_other_call():
+    class Panic(BaseException):
+        pass
+
+    async def running_loop():
+        return asyncio.get_running_loop()
+
+    async def panics():
+        raise Panic
+
+    registry = ToolRegistry([panics])
+    registry.register(lambda: running_loop(), name="wrapped")
+    results = await registry.aexecute_tool_calls(
+        [{"id": name, "name": name} for name in ("wrapped", "panics")]
+    )
+    assert results == {"wrapped": asyncio.get_running_loop(), "panics": "Tool 'panics' failed: Panic"}

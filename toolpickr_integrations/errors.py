@@ -5,6 +5,19 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+__all__ = [
+    "ConfigurationError",
+    "DatabaseError",
+    "DuplicateToolError",
+    "FileFormatError",
+    "InvalidToolError",
+    "MissingExtraError",
+    "ModelError",
+    "ToolCallError",
+    "ToolPickrError",
+    "UnknownToolError",
+]
+
 
 class ToolPickrError(Exception):
     """Base of every error that this package raises."""

@@ -55,12 +55,14 @@ def call(bound: partial[Any]) -> Any:
     return wait_for(result) if inspect.isawaitable(result) else result
 
 
-async def acall(bound: partial[Any]) -> Any:
+async def acall(
+    bound: partial[Any], to_thread: Callable[[Callable[[], Any]], Awaitable[Any]] = asyncio.to_thread
+) -> Any:
     """A sync handler runs on a thread, so that it does not block the event loop."""
     handler: Callable[..., Any] = bound.func
     if isinstance(handler, ForeignHandler):
         return await handler.acall(**bound.keywords)
-    result = bound() if inspect.iscoroutinefunction(handler) else await asyncio.to_thread(_run, bound)
+    result = bound() if inspect.iscoroutinefunction(handler) else await to_thread(partial(_run, bound))
     return await result if inspect.isawaitable(result) else result
 
 

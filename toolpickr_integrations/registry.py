@@ -4,16 +4,26 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar, overload
 
-from .access import Allow, called_tool, catalog_and_rule, tool_filter
+from .access import (
+    Allow,
+    NamespaceRule,
+    Namespaces,
+    both,
+    called_tool,
+    catalog_and_rule,
+    namespaces_of,
+    tool_filter,
+)
 from .adapters import to_tools
 from .adapters.functions import from_function
 from .conversation import Request
 from .errors import ConfigurationError, InvalidToolError, ToolCallError
-from .formats import canonical_format
+from .formats.layouts import canonical_format
 from .providers.calls import Call, read_calls
 from .providers.execution import Batch
+from .providers.listing import allowed_tools
 from .providers.messages import build_messages
-from .providers.native_search import NativeSearch
+from .providers.native_search import NativeSearch, resolver
 from .providers.results import ToolFailure
 from .recording import is_recording, record_calls
 from .search_tool import SEARCH_TOOL
@@ -30,14 +40,23 @@ class ToolRegistry:
         tools: A `Catalog` to follow, or a list of tools to make one from.
         allow: `allow(tool, context)`, for what is listed, exported, selected and executed. Looking a
             tool up by name, as with `get_tool`, is your own code's access and is not checked.
+        namespaces: As for `ToolSelector`. It holds wherever `allow` does.
     """
 
-    def __init__(self, tools: Iterable[object] = (), *, allow: Allow | None = None) -> None:
-        self.catalog, self._allow = catalog_and_rule(tools, allow)
+    def __init__(
+        self,
+        tools: Iterable[object] = (),
+        *,
+        allow: Allow | None = None,
+        namespaces: Namespaces | None = None,
+    ) -> None:
+        self.catalog, allow = catalog_and_rule(tools, allow)
+        self._namespaces = None if namespaces is None else NamespaceRule(namespaces)
+        self._allow = both(self._namespaces, allow)
 
     @property
     def allow(self) -> Allow | None:
-        """Read-only, as selectors made from this registry hold it too."""
+        """The whole rule, with `namespaces`. Read-only, as selectors made from this registry hold it too."""
         return self._allow
 
     @overload
@@ -89,7 +108,7 @@ class ToolRegistry:
 
     def get_available_tools(self, *, context: Any = None) -> list[str]:
         """The allowed tools, by the names that the model calls: their ids."""
-        return [tool.id for tool in filter(tool_filter(self._allow, context), self.catalog)]
+        return [tool.id for tool in self._allowed(context)]
 
     def get_tool(self, name: str) -> Tool:
         """A tool, by its id, `namespace.name` or an unambiguous name."""
@@ -112,10 +131,10 @@ class ToolRegistry:
     ) -> list[dict[str, Any]]:
         """The definitions of the allowed tools, or of the one named, in a provider's format."""
         api_format = canonical_format(api_format)
-        keep = tool_filter(self._allow, context)
         if tool_name is None:
-            tools = list(filter(keep, self.catalog))
+            tools = list(self._allowed(context))
         else:
+            keep = tool_filter(self._allow, context)
             tools = [called_tool(self.catalog[tool_name].id, self.catalog.snapshot(), keep)]
         return [tool.get_json_schema(api_format=api_format, strict=strict) for tool in tools]
 
@@ -172,18 +191,20 @@ class ToolRegistry:
         """
         return build_messages(calls, results, api_format)
 
+    def _allowed(self, context: Any) -> Iterator[Tool]:
+        return allowed_tools(self.catalog, self._allow, namespaces_of(self), context)
+
     def _resolver(
         self, selector: ToolSelector | NativeSearch | None, context: Any, history: Request | None
     ) -> Callable[[str], Tool]:
         if selector is None and history is not None:
             raise ConfigurationError("history is for a selector's usage log. Pass selector= as well.")
-        if isinstance(selector, NativeSearch) and context is None:
-            context = selector.context
+        selected, context = (None, context) if selector is None else resolver(selector, context)
         snapshot, keep = self.catalog.snapshot(), tool_filter(self._allow, context)
 
         def resolve(tool_id: str) -> Tool:
-            if selector is not None:
-                tool = selector.resolve(tool_id, context)
+            if selected is not None:
+                tool = selected(tool_id)
                 if tool_id == SEARCH_TOOL and tool_id not in snapshot.tools:
                     return tool
             return called_tool(tool_id, snapshot, keep)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, overload
 
 from .cards import Card, CardPacker, card
-from .formats import canonical_format
+from .formats.layouts import canonical_format
 from .ranking.scoring import Match
 from .tool import Tool
 

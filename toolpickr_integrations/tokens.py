@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .forking import Lock
-from .formats import layout
+from .formats.layouts import layout
 from .tool import Tool
 
 if TYPE_CHECKING:

@@ -1,12 +1,13 @@
 import asyncio
 import json
 import sys
+import threading
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolpickr_integrations import Catalog, Tool, ToolDefinition, ToolPickr, ToolSelector
+from toolpickr_integrations import Catalog, Tool, ToolDefinition, ToolPickr, ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, InvalidToolError, ToolCallError
 
 from ..models.mock_server import word_vector
@@ -161,7 +162,7 @@ async def test_sync_and_async_calls_agree():
 def test_bad_arguments_are_neither_run_nor_handed_back(auto_execute, arguments):
     result = make(auto_execute=auto_execute).handle_tool_call(call("refund_order", arguments))
     assert (result.success, result.executed, result.data) == (False, False, {})
-    assert "order_id" in result.error or "tool_arguments" in result.error
+    assert result.error.startswith("Invalid arguments for tool 'refund_order'")
 
 
 def test_queries_as_models_send_them():
@@ -233,3 +234,52 @@ def test_nulls_and_errors_are_the_same_whoever_runs_the_call(auto_execute):
     error = pickr.handle_tool_call(call("mail.send", {"cc": 1})).error
     assert error.startswith("Invalid arguments for tool 'mail.send'")
     assert pickr.handle_tool_call(call("mail_send")).error.endswith("Did you mean: mail.send?")
+
+
+@pytest.fixture(params=["sync", "async"])
+def handle(request):
+    if request.param == "sync":
+        return ToolPickr.handle_tool_call
+    return lambda *args, **options: asyncio.run(ToolPickr.ahandle_tool_call(*args, **options))
+
+
+@pytest.mark.parametrize("arguments", ['{"a": 1e999}', {"a": float("nan")}, '{"a": NaN}', "[1]", "{"])
+def test_arguments_are_refused_as_the_registry_refuses_them(arguments):
+    job = Tool(name="job", handler=lambda a: "ran")
+    refusal = ToolRegistry([job]).execute_tool_calls([{"id": "1", "name": "job", "args": arguments}])["1"]
+    assert make([job]).handle_tool_call(call("job", arguments)).error == refusal
+
+
+def test_a_handler_that_hangs_times_out(handle):
+    released = threading.Event()
+
+    async def sleeps():
+        await asyncio.sleep(60)
+
+    pickr = make([*TOOLS, sleeps, Tool(name="blocks", handler=lambda: released.wait(60))])
+    for name in ("blocks", "sleeps"):
+        result = handle(pickr, call(name), timeout=0.05)
+        assert result.executed and result.error.startswith(f"Tool execution failed: Tool '{name}' timed out")
+    released.set()
+    assert handle(pickr, call("get_weather", {"city": "Oslo"}), timeout=30).data == {
+        "result": "Sunny in Oslo"
+    }
+    with pytest.raises(ConfigurationError, match="timeout"):
+        handle(pickr, call("sleeps"), timeout=0)
+
+
+def test_without_a_timeout_a_handler_runs_on_the_callers_thread():
+    pickr = make([Tool(name="job", handler=lambda: threading.get_ident())])
+    assert pickr.handle_tool_call(call("job")).data == {"result": threading.get_ident()}
+
+
+def test_calls_that_succeed_are_logged_by_id_and_learned_at_the_next_start(handle, tmp_path):
+    tools = [*TOOLS, Tool(name="zap it", handler=lambda: "ok"), Tool(name="fails", handler=lambda: 1 / 0)]
+    pickr = make(tools, usage_log=tmp_path / "usage.jsonl")
+    assert pickr.retrieve("water my tulips") == []
+    for name in ("zap it", "fails"):
+        handle(pickr, call(name), history="water my tulips")
+    assert list(pickr.selector.usage_log) == [("water my tulips", [tools[-2].id])]
+    assert (
+        make(tools, usage_log=tmp_path / "usage.jsonl").retrieve("water my tulips")[0].tool_name == "zap it"
+    )

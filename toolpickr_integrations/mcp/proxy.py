@@ -18,7 +18,7 @@ from ..ids import tool_id as make_id
 from ..lookups import look_up
 from ..models.loading import DEFAULT_EMBEDDER
 from ..providers.results import ToolFailure
-from ..providers.threads import await_call, in_thread, is_async, run_call, start_call
+from ..providers.threads import acall_detached, await_call, in_thread
 from ..selector import ToolSelector
 from ..tool import Tool, bind_arguments
 from ..usage_log import UsageLog
@@ -159,18 +159,13 @@ class Proxy:
             arguments = checked(tool.id, tool.parameters, arguments)
             result = await forward(tool.handler.tool_id, arguments, on_progress=progress)
         else:
-            value = await await_call(tool.id, lambda: self._run_handler(tool, arguments), self._call_timeout)
+            value = await await_call(
+                tool.id, lambda: acall_detached(bind_arguments(tool, arguments)), self._call_timeout
+            )
             result = tool_result(tool.id, value)
         if query and not result.is_error:
             await asyncio.to_thread(self._searches.record, query, tool.id)
         return result
-
-    async def _run_handler(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        """Not `Tool.arun`: sync handlers that hang would fill the loop's small pool, and block all others."""
-        bound = bind_arguments(tool, arguments)
-        if is_async(bound):
-            return await start_call(bound)
-        return await _off_loop(partial(run_call, tool.id, bound, self._call_timeout))
 
     async def _tool(self, tool_id: str) -> Tool:
         await self._upstream_of(tool_id)

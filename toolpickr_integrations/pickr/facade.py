@@ -17,13 +17,19 @@ from ..access import Namespaces, not_allowed
 from ..adapters import to_tools
 from ..binding import check_count
 from ..catalog import Catalog
+from ..conversation import Request
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, shorten
 from ..formats import drop_null_optionals
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
+from ..providers.arguments import invalid_arguments, read_arguments
+from ..providers.results import ToolFailure, error_text, raised
+from ..providers.threads import arun_call, check_timeout, start_call
 from ..ranking.scoring import Match, Reranker
+from ..recording import is_recording, record_calls
 from ..schema import argument_problems
 from ..selector import ToolSelector
 from ..tool import Tool, bind_arguments
+from ..usage_log import UsageLog
 from .listing import describe, listed_name, schemas
 from .meta_tool import (
     CARD_INSTRUCTIONS,
@@ -32,7 +38,6 @@ from .meta_tool import (
     MAX_QUERIES,
     META_TOOL,
     echo,
-    read_object,
     read_queries,
 )
 from .results import SearchResult, ToolCallResult
@@ -43,13 +48,25 @@ class _Ready:
     """A call that passed every check, so that only running it differs between sync and async."""
 
     name: str
+    tool_id: str
     call: partial[Any]
 
-    def returned(self, result: object) -> ToolCallResult:
-        return ToolCallResult("execute", True, {"result": result}, self.name, executed=True)
+    def run(self, timeout: float | None) -> object:
+        """The handler's result or a failure."""
+        if timeout is not None:
+            return start_call(self.name, self.call, timeout)()
+        try:
+            # On the caller's thread, as in toolpickr: a handler may hold what only that thread can use.
+            return handlers.call(self.call)
+        except (Exception, SystemExit) as error:
+            return raised(self.name, error)
 
-    def raised(self, error: BaseException) -> ToolCallResult:
-        message = f"Tool execution failed: {shorten(str(error) or type(error).__name__, 500)}"
+    def result(self, outcome: object) -> ToolCallResult:
+        if not isinstance(outcome, ToolFailure):
+            return ToolCallResult("execute", True, {"result": outcome}, self.name, executed=True)
+        error = outcome.exception
+        cause = outcome if error is None else error_text(error) or type(error).__name__
+        message = f"Tool execution failed: {shorten(cause, 500)}"
         return ToolCallResult("execute", False, {}, self.name, message, executed=True)
 
 
@@ -72,6 +89,7 @@ class ToolPickr:
         cards: Answer a search with cards, and add the action "view" for one tool's schema.
         catalog: A catalog to follow and register into. A shared one brings the default `embedding_model`.
         namespaces: As for `ToolSelector`.
+        usage_log: A file to learn from now, and to record to when a call is given its `history`.
 
     Attributes:
         selector: The `ToolSelector` underneath, which every integration takes.
@@ -95,8 +113,9 @@ class ToolPickr:
         cards: bool = False,
         catalog: Catalog | None = None,
         namespaces: Namespaces | None = None,
+        usage_log: str | os.PathLike[str] | UsageLog | None = None,
     ) -> None:
-        self.cards = cards
+        self._cards = cards
         self.auto_execute = auto_execute
         self.debug = debug
         self._top_p = check_count("top_p", top_p)
@@ -112,6 +131,7 @@ class ToolPickr:
             allow=allow,
             namespaces=namespaces,
             cache_dir=cache_dir,
+            usage_log=usage_log,
         )
 
     @property
@@ -169,13 +189,13 @@ class ToolPickr:
     def get_system_prompt(self, existing_prompt: str = "", *, existing: str = "") -> str:
         """Your prompt, under either name, and then the instructions for the meta-tool."""
         return "\n\n".join(
-            filter(None, [existing_prompt, existing, CARD_INSTRUCTIONS if self.cards else INSTRUCTIONS])
+            filter(None, [existing_prompt, existing, CARD_INSTRUCTIONS if self._cards else INSTRUCTIONS])
         )
 
     def get_tool(self, format: str = "base") -> dict[str, Any]:
         """The meta-tool's definition, as "base" or in a provider's format. Any other format gives "base"."""
         return schemas(
-            [CARD_META_TOOL if self.cards else META_TOOL], format, self.selector.catalog.snapshot()
+            [CARD_META_TOOL if self._cards else META_TOOL], format, self.selector.catalog.snapshot()
         )[0]
 
     def execute_search_tool(
@@ -191,53 +211,71 @@ class ToolPickr:
         tools = [match.tool for match in self._found(texts, top_k_per_query, context)]
         return schemas(tools, format, self.selector.catalog.snapshot())
 
-    def handle_tool_call(self, args: object, format: str = "base", *, context: Any = None) -> ToolCallResult:
+    def handle_tool_call(
+        self,
+        args: object,
+        format: str = "base",
+        *,
+        timeout: float | None = None,
+        context: Any = None,
+        history: Request | None = None,
+    ) -> ToolCallResult:
         """Answer a call of the meta-tool. A bad call or a failing handler gives a result with an `error`.
 
         Args:
             args: The call's arguments, as a mapping or as JSON text.
             format: Unused: the answer is the same for every provider.
+            timeout: Seconds for the handler, which then runs on a thread of its own.
             context: Passed to `allow`.
+            history: The conversation, so that a tool whose handler succeeds goes to the usage log.
         """
+        timeout = check_timeout(timeout)
         step = self._handle(args, context)
         if isinstance(step, ToolCallResult):
             return self._traced(step)
-        try:
-            result = step.returned(handlers.call(step.call))
-        except (Exception, SystemExit) as error:
-            result = step.raised(error)
-        return self._traced(result)
+        return self._finish(step, step.run(timeout), history)
 
     async def ahandle_tool_call(
-        self, args: object, format: str = "base", *, context: Any = None
+        self,
+        args: object,
+        format: str = "base",
+        *,
+        timeout: float | None = None,
+        context: Any = None,
+        history: Request | None = None,
     ) -> ToolCallResult:
         """Like `handle_tool_call`, without blocking the event loop."""
+        timeout = check_timeout(timeout)
         step = await asyncio.to_thread(self._handle, args, context)
         if isinstance(step, ToolCallResult):
             return self._traced(step)
-        try:
-            result = step.returned(await handlers.acall(step.call))
-        except (Exception, SystemExit) as error:
-            result = step.raised(error)
+        outcome = await arun_call(step.name, step.call, timeout)
+        return await asyncio.to_thread(self._finish, step, outcome, history)
+
+    def _finish(self, step: _Ready, outcome: object, history: Request | None) -> ToolCallResult:
+        result = step.result(outcome)
+        if result.success and history is not None and is_recording(self.selector):
+            record_calls(self.selector, history, [step.tool_id])
         return self._traced(result)
 
     def _handle(self, args: object, context: Any) -> ToolCallResult | _Ready:
         """Everything but running a handler."""
         action, name = "", None
         try:
-            call = read_object(args, "The call's arguments")
+            # A mapping's fields are checked one by one, so that an error can name the action and the tool.
+            call = args if isinstance(args, Mapping) else read_arguments(args, META_TOOL.name)
             action = echo(call.get("action"))
             if action == "search":
                 return self._search(read_queries(call.get("queries")), context)
-            if action != "execute" and not (action == "view" and self.cards):
-                others = "'view' or 'execute'" if self.cards else "'execute'"
+            if action != "execute" and not (action == "view" and self._cards):
+                others = "'view' or 'execute'" if self._cards else "'execute'"
                 raise ToolCallError(f"Unknown action: '{action}'. It must be 'search' or {others}.")
             name = echo(call.get("tool_name")) or None
             tool = self._resolve(call.get("tool_name"), context)
             name = listed_name(tool, self.selector.catalog.snapshot())
             if action == "view":
                 return ToolCallResult(action, True, describe(tool, self.selector.catalog.snapshot()), name)
-            return self._execute(tool, name, read_object(call.get("tool_arguments"), "tool_arguments"))
+            return self._execute(tool, name, read_arguments(call.get("tool_arguments"), name))
         except ToolCallError as error:
             return ToolCallResult(action, False, tool_name=name, error=str(error))
 
@@ -251,7 +289,7 @@ class ToolPickr:
 
     def _listing(self, matches: list[Match]) -> list[dict[str, Any]]:
         """What the model learns about the tools that a search found."""
-        if self.cards:
+        if self._cards:
             return [self.selector.card_packer(m.tool, m.score).model_dump(mode="json") for m in matches]
         snapshot = self.selector.catalog.snapshot()
         return [describe(match.tool, snapshot) for match in matches]
@@ -292,14 +330,14 @@ class ToolPickr:
         arguments = drop_null_optionals(tool.parameters, arguments)
         if self.auto_execute and tool.handler is not None:
             try:
-                return _Ready(name, bind_arguments(tool, arguments))
+                return _Ready(name, tool.id, bind_arguments(tool, arguments))
             except ToolCallError as error:
                 raise ToolCallError(str(error).replace(f"'{tool.id}'", f"'{name}'", 1)) from None
             except Exception as error:  # A validator in the handler's type hints may raise anything.
                 problems = [shorten(str(error))]
         elif not (problems := argument_problems(tool.parameters, arguments)):
             return ToolCallResult("execute", True, {"tool_name": name, "tool_arguments": arguments}, name)
-        raise ToolCallError(f"Invalid arguments for tool '{name}': {'; '.join(problems)}")
+        raise invalid_arguments(name, "; ".join(problems))
 
     def _traced(self, result: ToolCallResult) -> ToolCallResult:
         # Arguments, results and errors are left out, as they may hold keys.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import ConfigurationError
-from ..formats import canonical_format
+from ..formats.layouts import canonical_format
 from ..schema import copy_json
 from ..snapshot import Snapshot
 from ..tool import Tool

@@ -1,9 +1,7 @@
 """What the model is told about the meta-tool, and reading what it sends back."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NoReturn
 
 from ..errors import ToolCallError, shorten
 from ..models.base import well_formed
@@ -70,18 +68,6 @@ CARD_META_TOOL = Tool(
 )
 
 
-def read_object(value: object, what: str) -> dict[str, Any]:
-    """An object, given as one or as JSON text. Nothing at all counts as an empty one."""
-    if isinstance(value, (str, bytes)):
-        try:
-            value = json.loads(value, parse_constant=_refuse_constant) if value.strip() else None
-        except (ValueError, RecursionError) as error:
-            raise ToolCallError(f"{what} must be valid JSON: {shorten(str(error), 100)}.") from None
-    if value is not None and not isinstance(value, Mapping):
-        raise ToolCallError(f"{what} must be a JSON object, not {type(value).__name__}.")
-    return dict(value or {})
-
-
 def read_queries(value: object) -> list[str]:
     """The distinct queries that are not blank. A string is one query, unless it is a JSON array."""
     if isinstance(value, str) and value.lstrip().startswith("["):
@@ -98,7 +84,3 @@ def echo(value: object) -> str:
     if isinstance(value, str):
         return well_formed(shorten(value, 100))
     return "" if value is None else f"<{type(value).__name__}>"
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number")

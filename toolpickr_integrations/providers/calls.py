@@ -1,15 +1,13 @@
 """Reading the calls out of a model's reply, in any provider's layout."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any
 
 from pydantic import BaseModel
 
 from ..conversation import read_field
-from ..errors import ConfigurationError, ToolCallError, shorten
-from ..schema import copy_json
+from ..errors import ConfigurationError, shorten
 from ..search_tool import SEARCH_TOOL
 
 _FORMAT_OF_TYPE = {
@@ -49,33 +47,6 @@ class Call:
     def is_search_item(self) -> bool:
         """Whether it is OpenAI's `tool_search_call`, which has an answer of its own kind."""
         return bool(read_field(self.source, "type") == "tool_search_call")
-
-    def parsed_arguments(self) -> dict[str, Any]:
-        """A copy, so that a handler cannot change the history. Raises ToolCallError."""
-        value = self.arguments
-        try:
-            if isinstance(value, str):
-                value = json.loads(value.strip() or "{}", parse_constant=_refuse_constant)
-        except (ValueError, RecursionError) as error:
-            self._refuse(f"they are not valid JSON ({shorten(str(error), 100)}). Send one JSON object.")
-        try:
-            value = {} if value is None else copy_json(value)
-        except ValueError as error:
-            self._refuse(f"the object {error}")
-        try:
-            json.dumps(value, allow_nan=False)
-        except ValueError:  # 1e999 is read as infinity, which no SDK can send back.
-            self._refuse("a number is out of range")
-        if not isinstance(value, dict):
-            self._refuse(f"expected an object, not {type(value).__name__}")
-        return value
-
-    def _refuse(self, problem: str) -> NoReturn:
-        raise ToolCallError(f"Invalid arguments for tool '{self.name}': {problem}")
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number")
 
 
 def read_calls(reply: object) -> list[Call]:

@@ -1,10 +1,8 @@
 """Running a reply's calls in parallel, so that each gets a result whatever the others do."""
 
 import asyncio
-import math
 import os
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
@@ -13,9 +11,10 @@ from typing import Any
 from ..errors import ConfigurationError
 from ..search_tool import SEARCH_TOOL
 from ..tool import Tool, bind_arguments
+from .arguments import read_arguments
 from .calls import Call
-from .results import ToolFailure, timed_out
-from .threads import await_call, in_thread, is_async, run_call, start_call
+from .results import ToolFailure, raised
+from .threads import arun_call, check_timeout, in_thread, start_call
 
 MAX_CALLS = 256
 _MAX_PROCESSES = max(4, os.cpu_count() or 1)
@@ -33,10 +32,8 @@ class Batch:
     ) -> None:
         if mode not in ("thread", "process"):
             raise ConfigurationError(f"execution_mode must be 'thread' or 'process', not {mode!r}.")
-        if timeout is not None and not (isinstance(timeout, (int, float)) and timeout > 0):
-            raise ConfigurationError(f"timeout must be seconds above zero, or None, not {timeout!r}.")
         self._mode = mode
-        self._timeout = None if timeout == math.inf else timeout
+        self._timeout = check_timeout(timeout)
         self._stop = threading.Event()
         self._slots = threading.Semaphore(_MAX_PROCESSES)
         self._processes: list[Future[Any]] = []
@@ -47,32 +44,27 @@ class Batch:
         ]
 
     def run(self) -> dict[str, Any]:
-        results = {call.key: job for call, job in self._jobs}
+        def start(call: Call, job: partial[Any] | ToolFailure) -> Callable[[], Any]:
+            if isinstance(job, ToolFailure):
+                return lambda: job
+            if self._in_process(call):
+                return self._start_process(call, job).result
+            return start_call(call.name, job, self._timeout)
+
         try:
-            started = [
-                (call, self._start(call, job), time.monotonic())
-                for call, job in self._jobs
-                if not isinstance(job, ToolFailure)
-            ]
-            for call, future, since in started:
-                limit = self._limit(call)
-                left = None if limit is None else max(0, since + limit - time.monotonic())
-                done = wait([future], left).done
-                results[call.key] = future.result() if done else timed_out(call.name, limit)
+            started = {call.key: start(call, job) for call, job in self._jobs}
+            return {key: result() for key, result in started.items()}
         finally:
             self._stop.set()
             wait(self._processes)
-        return results
 
     async def arun(self) -> dict[str, Any]:
         async def result(call: Call, job: partial[Any] | ToolFailure) -> Any:
             if isinstance(job, ToolFailure):
                 return job
-            if is_async(job) and not self._in_process(call):
-                # On the caller's loop, to which the handler's clients and sessions belong.
-                return await await_call(call.name, partial(start_call, job), self._timeout)
-            running = asyncio.wrap_future(self._start(call, job))
-            return await await_call(call.name, lambda: running, self._limit(call))
+            if self._in_process(call):
+                return await asyncio.wrap_future(self._start_process(call, job))
+            return await arun_call(call.name, job, self._timeout)
 
         try:
             values = await asyncio.gather(*(result(call, job) for call, job in self._jobs))
@@ -83,13 +75,8 @@ class Batch:
     def _in_process(self, call: Call) -> bool:
         return self._mode == "process" and call.name != SEARCH_TOOL  # A search needs this process's index.
 
-    def _limit(self, call: Call) -> float | None:
-        """How long to wait. A process keeps its own time, from when it is ready."""
-        return None if self._in_process(call) else self._timeout
-
-    def _start(self, call: Call, job: partial[Any]) -> Future[Any]:
-        if not self._in_process(call):
-            return in_thread(partial(run_call, call.name, job, self._timeout))
+    def _start_process(self, call: Call, job: partial[Any]) -> Future[Any]:
+        """A process keeps its own time, from when it is ready."""
         self._processes.append(future := in_thread(partial(self._supervise, call.name, job)))
         return future
 
@@ -102,13 +89,13 @@ class Batch:
                     None if self._stop.is_set() else run_in_process(tool_id, job, self._timeout, self._stop)
                 )
         except Exception as error:
-            return ToolFailure.from_exception(tool_id, error)
+            return raised(tool_id, error)
 
 
 def prepare_call(call: Call, resolve: Callable[[str], Tool]) -> partial[Any] | ToolFailure:
     """The handler with its checked arguments, or why it will not run."""
     try:
         tool = resolve(call.name)
-        return bind_arguments(tool, call.parsed_arguments())
+        return bind_arguments(tool, read_arguments(call.arguments, call.name))
     except Exception as error:  # A validator in a type hint may raise anything.
-        return ToolFailure.from_exception(call.name, error)
+        return raised(call.name, error)

@@ -10,9 +10,10 @@ from pydantic_core import to_json
 
 from ..conversation import read_field
 from ..errors import ConfigurationError, ToolCallError, shorten
-from ..formats import canonical_format
+from ..formats.layouts import canonical_format
+from .arguments import read_arguments
 from .calls import Call, Text, read_reply, sendable
-from .results import FoundTools, ToolFailure
+from .results import FoundTools, ToolFailure, raised
 
 Message = dict[str, Any]
 Answers = list[tuple[Call, Any]]
@@ -156,7 +157,7 @@ def _spoken(item: object) -> str:
 
 def _arguments_object(call: Call) -> dict[str, Any]:
     try:
-        text = json.dumps(call.parsed_arguments(), ensure_ascii=False)
+        text = json.dumps(read_arguments(call.arguments, call.name), ensure_ascii=False)
         return dict(json.loads(text.encode(errors="replace")))  # Without lone surrogates.
     except ToolCallError:  # The call's result says what was wrong.
         return {}
@@ -171,7 +172,7 @@ def _arguments_text(call: Call) -> str:
 def result_text(tool_id: str, result: object) -> tuple[str, bool]:
     """Text as it is and anything else as JSON, and whether it tells of a failure."""
     if isinstance(result, BaseException):
-        result = ToolFailure.from_exception(tool_id, result)
+        result = raised(tool_id, result)
     if isinstance(result, str):
         return sendable(result), isinstance(result, ToolFailure)
     try:

@@ -4,11 +4,12 @@ The request's `tools` never change, which keeps the prompt cache: found tools ar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..access import NamespaceRule, namespaces_of, tool_filter
+from ..access import namespaces_of, tool_filter
 from ..conversation import read_field
 from ..errors import ConfigurationError, shorten
 from ..search_tool import SEARCH_TOOL, search_tool
@@ -17,6 +18,7 @@ from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .calls import Call, read_calls
 from .execution import prepare_call
+from .listing import allowed_tools
 from .messages import anthropic_result, responses_output
 from .results import FoundTools, ToolFailure
 from .threads import run_call
@@ -32,7 +34,7 @@ class NativeSearch(ABC):
 
     def __init__(self, selector: ToolSelector | Iterable[object], context: Any, api_format: str) -> None:
         self.selector = as_selector(selector)
-        self.context = context
+        self._context = context
         self._format = api_format
         tools = self.selector.catalog.snapshot().tools
         if SEARCH_TOOL in tools:
@@ -40,12 +42,11 @@ class NativeSearch(ABC):
                 f"The catalog has a tool '{SEARCH_TOOL}', which is the search's own name. "
                 "Rename yours or give it a namespace."
             )
-        self._keep = tool_filter(self.selector.allow, context)
-        self._loaded = {i: tool for i in self.selector.always if (tool := tools.get(i)) and self._keep(tool)}
+        keep = tool_filter(self.selector.allow, context)
+        self._loaded = {i: tool for i in self.selector.always if (tool := tools.get(i)) and keep(tool)}
 
-    def resolve(self, tool_id: str, context: Any = None) -> Tool:
+    def _resolve(self, tool_id: str, context: Any) -> Tool:
         """Like the selector's `resolve`, with this search as `search_tools`."""
-        context = self.context if context is None else context
         if tool_id != SEARCH_TOOL:
             return self.selector.resolve(tool_id, context)
 
@@ -62,7 +63,7 @@ class NativeSearch(ABC):
                 f"{shorten(repr(item), 80)} is not a call of the search. To answer all calls of a reply, "
                 "use registry.execute_tool_calls(reply, selector=search)."
             )
-        job = prepare_call(calls[0], self.resolve)
+        job = prepare_call(calls[0], partial(self._resolve, context=self._context))
         return calls[0], job if isinstance(job, ToolFailure) else run_call(SEARCH_TOOL, job, None)
 
     def _definition(self, tool: Tool) -> dict[str, Any]:
@@ -91,10 +92,10 @@ class AnthropicToolSearch(NativeSearch):
         self, selector: ToolSelector | Iterable[object], *, context: Any = None, history: Sequence[Any] = ()
     ) -> None:
         super().__init__(selector, context, "anthropic")
-        snapshot, namespaces = self.selector.catalog.snapshot(), namespaces_of(self.selector)
-        scope = None if namespaces is None else NamespaceRule(namespaces).scope(context)
-        listed = snapshot.tools.values() if scope is None else snapshot.in_namespaces(scope)
-        allowed = islice(filter(self._keep, listed), _MAX_ANTHROPIC_TOOLS)  # With the search, one too many.
+        listed = allowed_tools(
+            self.selector.catalog, self.selector.allow, namespaces_of(self.selector), context
+        )
+        allowed = islice(listed, _MAX_ANTHROPIC_TOOLS)  # With the search, one too many.
         self._allowed = {tool.id: tool for tool in sorted(allowed, key=lambda tool: tool.id)}
         gone = sorted(_referenced(history) - self._allowed.keys())
         self.tools = [
@@ -139,6 +140,14 @@ class OpenAIToolSearch(NativeSearch):
 
     def _can_load(self, tool: Tool) -> bool:
         return tool.id not in self._loaded
+
+
+def resolver(source: ToolSelector | NativeSearch, context: Any) -> tuple[Callable[[str], Tool], Any]:
+    """What finds the tool for a call, and the context that holds. A native search brings its own."""
+    if isinstance(source, ToolSelector):
+        return partial(source.resolve, context=context), context
+    context = source._context if context is None else context
+    return partial(source._resolve, context=context), context
 
 
 def _referenced(history: Sequence[Any]) -> set[str]:

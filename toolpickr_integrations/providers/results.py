@@ -1,7 +1,7 @@
 """What a call can give besides its handler's own value."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from ..errors import ToolCallError, shorten
 
@@ -15,20 +15,24 @@ class ToolFailure(str):
 
     exception: BaseException | None = None
 
-    @classmethod
-    def from_exception(cls, tool_id: str, error: BaseException) -> Self:
-        try:
-            detail = str(error)
-        except Exception:
-            detail = ""
-        if not isinstance(error, ToolCallError):
-            detail = f"Tool '{tool_id}' failed: {type(error).__name__}: {shorten(detail, 300)}"
-        failure = cls(shorten(detail.removesuffix(": "), 1_000))
-        failure.exception = error
-        return failure
-
     def __repr__(self) -> str:
         return f"ToolFailure({str(self)!r})"
+
+
+def raised(tool_id: str, error: BaseException) -> ToolFailure:
+    detail = error_text(error)
+    if not isinstance(error, ToolCallError):
+        detail = f"Tool '{tool_id}' failed: {type(error).__name__}: {shorten(detail, 300)}"
+    failure = ToolFailure(shorten(detail.removesuffix(": "), 1_000))
+    failure.exception = error
+    return failure
+
+
+def error_text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:  # A handler's exception may be as broken as the handler.
+        return ""
 
 
 def timed_out(tool_id: str, seconds: float | None) -> ToolFailure:

@@ -3,14 +3,23 @@
 import asyncio
 import contextvars
 import inspect
+import math
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
-from ..handlers import ForeignHandler
-from .results import ToolFailure, timed_out
+from ..errors import ConfigurationError
+from ..handlers import ForeignHandler, acall
+from .results import ToolFailure, raised, timed_out
+
+
+def check_timeout(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, (int, float)) and timeout > 0):
+        raise ConfigurationError(f"timeout must be seconds above zero, or None, not {timeout!r}.")
+    return None if timeout == math.inf else timeout
 
 
 def in_thread(work: Callable[[], Any]) -> Future[Any]:
@@ -35,18 +44,25 @@ class DaemonPool(ThreadPoolExecutor):
         return in_thread(partial(fn, *args, **kwargs))
 
 
-def is_async(bound: partial[Any]) -> bool:
-    handler = bound.func
-    return (
-        isinstance(handler, ForeignHandler)
-        or inspect.iscoroutinefunction(handler)
-        or inspect.iscoroutinefunction(type(handler).__call__)
-    )
+def start_call(tool_id: str, bound: partial[Any], timeout: float | None) -> Callable[[], Any]:
+    """Start the handler. Returns a function that waits out the time left, for its result or a failure."""
+    future, since = in_thread(partial(run_call, tool_id, bound, timeout)), time.monotonic()
+
+    def result() -> Any:
+        left = None if timeout is None else max(0, since + timeout - time.monotonic())
+        return future.result() if wait([future], left).done else timed_out(tool_id, timeout)
+
+    return result
 
 
-def start_call(bound: partial[Any]) -> Any:
-    """The handler's result, or an awaitable of it."""
-    return bound.func.acall(**bound.keywords) if isinstance(bound.func, ForeignHandler) else bound()
+async def arun_call(tool_id: str, bound: partial[Any], timeout: float | None) -> Any:
+    """The handler's result or a failure."""
+    return await await_call(tool_id, partial(acall_detached, bound), timeout)
+
+
+async def acall_detached(bound: partial[Any]) -> Any:
+    """Not `Tool.arun`: sync handlers that hang would fill the loop's small pool, and block all others."""
+    return await acall(bound, lambda work: asyncio.wrap_future(in_thread(work)))
 
 
 def run_call(tool_id: str, bound: partial[Any], timeout: float | None) -> Any:
@@ -57,10 +73,10 @@ def run_call(tool_id: str, bound: partial[Any], timeout: float | None) -> Any:
         return await await_call(tool_id, lambda: pending, timeout)
 
     try:
-        result = start_call(bound)
+        result = bound.func.acall(**bound.keywords) if isinstance(bound.func, ForeignHandler) else bound()
         return asyncio.run(finish(result)) if inspect.isawaitable(result) else result
     except BaseException as error:  # sys.exit() in a handler ends only its call.
-        return ToolFailure.from_exception(tool_id, error)
+        return raised(tool_id, error)
 
 
 async def await_call(tool_id: str, start: Callable[[], Any], timeout: float | None) -> Any:
@@ -69,8 +85,10 @@ async def await_call(tool_id: str, start: Callable[[], Any], timeout: float | No
     async def guarded() -> Any:
         try:
             return await start()
-        except (Exception, SystemExit) as error:
-            return ToolFailure.from_exception(tool_id, error)
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # Such as SystemExit, or a panic in an extension module.
+            return raised(tool_id, error)
 
     task = asyncio.create_task(guarded())
     try:
