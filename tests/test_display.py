@@ -54,10 +54,15 @@ def test_progress_shows_on_stderr_once_reported(capsys):
     assert "2/2" in err
 
 
-def test_progress_in_a_notebook_is_one_bar_and_no_warning():
+def test_a_notebook_gets_one_bar_few_messages_and_html_tables():
     cell = nbformat.v4.new_code_cell(
-        "from toolpickr_integrations.display import progress_bar\n"
-        "with progress_bar('Busy', True) as report:\n    report(1, 2); report(2, 2)"
+        "from toolpickr_integrations.display import Table, progress_bar, show_tables\n"
+        "sent = []\n"
+        "get_ipython().display_pub.register_hook(lambda message: sent.append(message) or message)\n"
+        "with progress_bar('Busy', True) as report:\n    for n in range(5001): report(n, 5000)\n"
+        "assert 0 < len(sent) < 500\n"
+        "show_tables([Table('Title', ['Text'], [['<b>']])])"
     )
-    [output] = nbclient.execute(nbformat.v4.new_notebook(cells=[cell])).cells[0].outputs
-    assert '<progress value="2" max="2">' in output.data["text/html"]
+    bar, table = nbclient.execute(nbformat.v4.new_notebook(cells=[cell])).cells[0].outputs
+    assert '<progress value="5000" max="5000">' in bar.data["text/html"]
+    assert rows(table.data["text/html"]) == [["<b>"]]

@@ -2,8 +2,6 @@ import json
 import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -16,6 +14,7 @@ from examples.tools import example_catalog
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.tokens import schema_tokens
 
+from .json_server import JsonServer
 from .sample_tools import TOOLS
 
 ROOT = Path(__file__).parents[1]
@@ -122,41 +121,25 @@ async def test_the_scripted_model_cannot_call_a_tool_that_was_not_offered(agent)
     assert (turn.bound, turn.calls, turn.answer) == (["get_weather"], [], "I was not offered delete_file.")
 
 
-class ChatCompletions(BaseHTTPRequestHandler):
-    """Calls what the demo's script says, then quotes the result."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
-        last = body["messages"][-1]
-        message = {"role": "assistant", "content": f"The mock read: {last['content']}"}
-        if last["role"] == "user":
-            ((name, arguments),) = next(c for c in demo.CONVERSATIONS if last["content"] in c)[
-                last["content"]
-            ]
-            function = {"name": name, "arguments": json.dumps(arguments)}
-            call = {"id": f"call_{len(self.server.requests)}", "type": "function", "function": function}
-            message = {"role": "assistant", "content": None, "tool_calls": [call]}
-        reply = {"model": body["model"], "choices": [{"index": 0, "message": message}]}
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def openai_requests(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), ChatCompletions) as server:
-        server.requests = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    def respond(body):
+        """Calls what the demo's script says, then quotes the result."""
+        last = body["messages"][-1]
+        said = last["content"]
+        message = {"role": "assistant", "content": f"The mock read: {said}"}
+        if last["role"] == "user":
+            ((name, arguments),) = next(script[said] for script in demo.CONVERSATIONS if said in script)
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            call = {"id": f"call_{len(server.requests)}", "type": "function", "function": function}
+            message = {"role": "assistant", "content": None, "tool_calls": [call]}
+        return {"model": body["model"], "choices": [{"index": 0, "message": message}]}
+
+    with JsonServer(respond) as server:
         monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
         for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
-            monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}/v1")
+            monkeypatch.setenv(name, f"{server.url}/v1")
         yield server.requests
-        server.shutdown()
 
 
 async def test_with_a_key_both_agents_use_chatopenai_and_report_what_was_on_the_wire(openai_requests, capsys):

@@ -4,33 +4,6 @@ import sys
 import toolpickr_integrations
 
 
-def test_the_exported_names():
-    assert toolpickr_integrations.__all__ == [
-        "BindingPolicy",
-        "Card",
-        "Catalog",
-        "Match",
-        "Navigator",
-        "Page",
-        "Parameters",
-        "Property",
-        "Reranker",
-        "Scorer",
-        "SearchResult",
-        "Selection",
-        "Tool",
-        "ToolCallResult",
-        "ToolDefinition",
-        "ToolGroup",
-        "ToolPickr",
-        "ToolPickrError",
-        "ToolRegistry",
-        "ToolSelector",
-        "UsageLog",
-        "__version__",
-    ]
-
-
 def test_importing_prints_nothing_and_loads_no_framework_or_model():
     heavy = "langchain_core llama_index torch onnxruntime huggingface_hub faiss mcp tiktoken"
     heavy += " toolpickr_integrations.pickr toolpickr_integrations.registry"

@@ -97,7 +97,7 @@ def bound_tools(
 
     def appended(later: Sequence[Event], bound: list[str]) -> list[str]:
         used = [i for event in later for i in ([event.tool] if event.kind == "call" else _hits(event))]
-        new = available(tool_id for tool_id in used if tool_id not in bound)
+        new = dict.fromkeys(available(tool_id for tool_id in used if tool_id not in bound))
         recent = available((tool_id for tool_id in reversed(used) if tool_id in new), policy.max_appended)
         return [tool_id for tool_id in new if tool_id in recent]
 

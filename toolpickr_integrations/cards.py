@@ -44,7 +44,8 @@ def card(tool: Tool, score: float | None = None) -> Card:
     bare = Card(id=tool.id, name=name, tags=tags, score=None if score is None else float(f"{score:z.3g}"))
     if (size := _size(bare)) <= CAP:
         summary = _line(_FIRST_PARAGRAPH.split(tool.description.strip()[: 4 * _LONGEST_SUMMARY], 1)[0])
-        room = min(max(AIM, size + _SUMMARY_ROOM), CAP)
+        # An estimate runs so high that the cap leaves less than the aim would.
+        room = CAP if tokens.is_estimate() else min(max(AIM, size + _SUMMARY_ROOM), CAP)
         return _longest(
             bare, "summary", lambda n: _cut(summary, n), min(len(summary), _LONGEST_SUMMARY), room
         )
@@ -79,6 +80,4 @@ def _line(text: str) -> str:
 
 
 def _size(card: Card) -> int:
-    text = card.model_dump_json()
-    # The usual estimate is an average. A cap needs one that errs on the high side.
-    return len(text.encode()) // 3 if tokens.is_estimate() else tokens.count_tokens(text)
+    return tokens.tokens_at_most(card.model_dump_json())

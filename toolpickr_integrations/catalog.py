@@ -30,13 +30,13 @@ class Catalog:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """Read a JSON, JSON Lines or YAML file, which may be gzipped."""
-        from .files import read_tools
+        from .files.catalogs import read_tools
 
         return cls(read_tools(path))
 
     def to_file(self, path: str | os.PathLike[str]) -> None:
         """Write the definitions in the format that the suffix names. Handlers are not written."""
-        from .files import write_tools
+        from .files.catalogs import write_tools
 
         write_tools(list(self), path)
 
@@ -66,7 +66,7 @@ class Catalog:
         for source in _each(tools):
             for tool in to_tools(source):
                 if namespace is not None:
-                    tool = Tool(**{**dict(tool), "namespace": namespace})
+                    tool = tool.replace(namespace=namespace)
                 if (tool_id := tool.id) in added:
                     raise _duplicate(added[tool_id], tool, "")
                 added[tool_id] = tool
@@ -87,7 +87,7 @@ class Catalog:
         self.add_all((), remove=[tool_id])
 
     def snapshot(self) -> Snapshot:
-        """The tools as they are now. The same object is returned until the catalog changes."""
+        """Internal: the tools as they are now. The same object is returned until the catalog changes."""
         with self._lock:
             # Copied on the first read after a change, so that adding tools one by one stays linear.
             if self._snapshot is None:

@@ -73,6 +73,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     except MissingExtraError:
         raise
     except ImportError as error:
+        if (error.name or "").partition(".")[0] == __package__:  # No extra mends a broken installation.
+            raise
         raise MissingExtraError(
             f"This needs the '{extra}' extra ({error}). Install it with: "
             f'pip install "toolpickr-integrations[{extra}]" (in a checkout: pip install ".[{extra}]")'

@@ -99,7 +99,7 @@ class ToolRegistry:
             tools = [from_function(source, name=name)] if callable(source) and is_lambda else to_tools(source)
             if name is not None and len(tools) != 1:
                 raise InvalidToolError(f"{len(tools)} tools cannot share the name {name!r}. Leave it out.")
-            self.catalog.add_all([Tool(**{**dict(t), **changes}) for t in tools], replace=replace)
+            self.catalog.add_all([each.replace(**changes) for each in tools], replace=replace)
             return source
 
         if isinstance(tool, str):

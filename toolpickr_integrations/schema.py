@@ -1,7 +1,9 @@
 """A tool's JSON Schema: what is accepted as one, and checking arguments against it."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -9,14 +11,24 @@ from .errors import shorten
 
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
+MAX_CHARACTERS = 10_000_000
+_POSITION = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 def copy_json(data: object) -> Any:
     """A deep copy of plain JSON data. Raises ValueError for anything else, or past the limits."""
-    return _copy(data, 0, [MAX_VALUES - 1])
+    return _copy(data, 0, _Room())
 
 
-def _copy(value: Any, depth: int, remaining: list[int]) -> Any:
+@dataclass(slots=True)
+class _Room:
+    """What is left of the limits. A value counts each time it is referred to, as it would be sent."""
+
+    values: int = MAX_VALUES - 1
+    characters: int = MAX_CHARACTERS
+
+
+def _copy(value: Any, depth: int, room: _Room) -> Any:
     # Every schema of a catalog comes through here, so text, which most values are, takes no call of its own.
     is_map = type(value) is dict
     if not is_map and (value is None or isinstance(value, (str, int, float))):
@@ -26,17 +38,23 @@ def _copy(value: Any, depth: int, remaining: list[int]) -> Any:
     is_list = not is_map and isinstance(value, (list, tuple))
     if not (is_map or is_list or isinstance(value, Mapping)):
         raise ValueError(f"holds {shorten(repr(value), 60)}, which is not JSON; use plain data")
-    remaining[0] -= len(value)
-    if remaining[0] < 0:
+    room.values -= len(value)
+    if room.values < 0:
         raise ValueError(f"holds more than {MAX_VALUES:,} values; make it smaller")
-    if is_list:
-        return [item if type(item) is str else _copy(item, depth + 1, remaining) for item in value]
-    copy = dict(value)
-    for key, item in copy.items():
-        if not isinstance(key, str):
+    copy: Any = list(value) if is_list else dict(value)
+    characters = 0
+    for key, item in enumerate(copy) if is_list else copy.items():
+        if isinstance(key, str):
+            characters += len(key)
+        elif not is_list:
             raise ValueError(f"has the key {key!r}, which is not text; put it in quotes")
-        if type(item) is not str:
-            copy[key] = _copy(item, depth + 1, remaining)
+        if type(item) is str:
+            characters += len(item)
+        else:
+            copy[key] = _copy(item, depth + 1, room)
+    room.characters -= characters
+    if room.characters < 0:
+        raise ValueError(f"holds more than {MAX_CHARACTERS:,} characters; make it smaller")
     return copy
 
 
@@ -88,11 +106,12 @@ def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
     target: Any = root
     for step in ref[2:].split("/"):
         key = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(target, list):
-            target = {str(position): item for position, item in enumerate(target)}
-        if not isinstance(target, Mapping) or key not in target:
+        if isinstance(target, list) and _POSITION.fullmatch(key) and int(key) < len(target):
+            target = target[int(key)]
+        elif isinstance(target, Mapping) and key in target:
+            target = target[key]
+        else:
             return node
-        target = target[key]
     siblings = {key: value for key, value in node.items() if key != "$ref"}
     return {**target, **siblings} if isinstance(target, dict) else node
 

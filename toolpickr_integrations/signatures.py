@@ -5,12 +5,22 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+
+LANGCHAIN = frozenset({"langchain", "langchain_core", "langgraph"})
+LLAMAINDEX = frozenset({"llama_index", "workflows"})
+_INJECTED = {
+    **dict.fromkeys(
+        ["ToolRuntime", "RunnableConfig", "InjectedToolArg", "_DirectlyInjectedToolArg"], LANGCHAIN
+    ),
+    "Context": LLAMAINDEX,
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,21 @@ def type_hints(function: Callable[..., Any]) -> dict[str, Any]:
     parameters = inspect.signature(function).parameters.values()
     stand_in.__annotations__ = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
     return typing.get_type_hints(stand_in, scope, include_extras=True)
+
+
+def injecting_framework(function: Callable[..., Any]) -> frozenset[str] | None:
+    """The framework that must supply one of a plain function's arguments, if any."""
+    pending: list[Any] = []
+    with suppress(Exception):  # `read_signature` reports hints that do not resolve.
+        pending = list(type_hints(function).values())
+    while pending:
+        hint = pending.pop()
+        pending.extend(typing.get_args(hint))
+        origin = getattr(hint, "__origin__", hint)
+        for cls in (origin if isinstance(origin, type) else type(origin)).__mro__:
+            if cls.__module__.partition(".")[0] in _INJECTED.get(cls.__name__, ()):
+                return _INJECTED[cls.__name__]
+    return None
 
 
 def read_signature(function: Callable[..., Any]) -> Signature:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import logging
 import math
+import re
 import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
@@ -33,6 +34,10 @@ _PATTERN = (
 )
 # tiktoken's pattern overflows its stack on a very long run of one kind of character.
 _PIECE = 100_000
+# Each match is taken for a token: JSON's punctuation, a common syllable, three digits, or any single byte.
+_DEAR_TOKEN = re.compile(
+    rb'","|":"|":|,"|[ _]?(?:[A-Z]|[bcdfghlmnprstvw])?[aeiou][cdglmnprst]?| ?[a-z]|[0-9]{1,3}|.', re.DOTALL
+)
 _loading = Lock()
 
 
@@ -42,6 +47,11 @@ def count_tokens(text: str) -> int:
     if encoding is None:
         return math.ceil(len(text.encode(errors="replace")) / _BYTES_PER_TOKEN)
     return sum(len(encoding.encode_ordinary(text[at : at + _PIECE])) for at in range(0, len(text), _PIECE))
+
+
+def tokens_at_most(text: str) -> int:
+    """For keeping under a cap: the count or, without the table, an estimate that errs on the high side."""
+    return len(_DEAR_TOKEN.findall(text.encode(errors="replace"))) if is_estimate() else count_tokens(text)
 
 
 def schema_tokens(tools: Iterable[Tool | Mapping[str, Any]]) -> int:

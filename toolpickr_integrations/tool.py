@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from . import formats, handlers
+from . import handlers
 from .errors import InvalidToolError, ToolCallError, shorten, summarise
 from .formats import layouts
+from .formats.nulls import drop_null_optionals
 from .ids import tool_id
 from .schema import argument_problems, check_object_schema, copy_json
-from .signatures import Signature, read_signature
+from .signatures import Signature, injecting_framework, read_signature
 
 MAX_NAME = 1_000
-MAX_DESCRIPTION = 1_000_000
+MAX_TEXT = 1_000_000
+MAX_ITEMS = 10_000
+_LISTS = ("tags", "examples", "depends_on", "provides", "requires")
 
 
 class Tool(BaseModel):
@@ -22,7 +25,8 @@ class Tool(BaseModel):
 
     Attributes:
         name: The name as given. The model sees and calls `id`.
-        parameters: The JSON Schema of the arguments, untouched.
+        parameters: The JSON Schema of the arguments, untouched. Left out, it is read from the
+            handler's signature, and then a missing description is read from its docstring.
         namespace: Where the tool comes from, such as an MCP server. It keeps equal names apart.
         tags: More words to find the tool by.
         examples: Requests that the tool serves.
@@ -36,7 +40,7 @@ class Tool(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str = Field(max_length=MAX_NAME)
-    description: str = Field("", max_length=MAX_DESCRIPTION)
+    description: str = Field("", max_length=MAX_TEXT)
     parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
     namespace: str | None = Field(None, max_length=MAX_NAME)
     tags: tuple[str, ...] = ()
@@ -50,10 +54,12 @@ class Tool(BaseModel):
     if not TYPE_CHECKING:  # Type checkers keep the signature that the fields give.
 
         def __init__(self, /, **fields):
+            if fields.get("parameters") is None and callable(fields.get("handler")):
+                fields = _described_by_handler(fields)
             try:
                 super().__init__(**fields)
             except ValidationError as error:
-                name = shorten(repr(fields.get("name", "without a name")), 80)
+                name = quoted_name(fields)
                 unknown = fields.keys() - Tool.model_fields.keys()
                 known = f" The fields are: {', '.join(Tool.model_fields)}." if unknown else ""
                 raise InvalidToolError(f"Tool {name} is not valid. {summarise(error)}.{known}") from None
@@ -75,12 +81,19 @@ class Tool(BaseModel):
     def _empty_is_none(cls, namespace: str | None) -> str | None:
         return namespace or None
 
-    @field_validator("tags", "examples", "depends_on", "provides", "requires", mode="before")
+    @field_validator(*_LISTS, mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         if isinstance(value, (set, frozenset)):
             return sorted(value, key=str)  # A set's order differs between processes.
         return () if value is None else (value,) if isinstance(value, str) else value
+
+    @field_validator(*_LISTS)
+    @classmethod
+    def _within_limits(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        if len(items) > MAX_ITEMS or sum(map(len, items)) > MAX_TEXT:
+            raise ValueError(f"holds more than {MAX_ITEMS:,} items or {MAX_TEXT:,} characters; keep fewer")
+        return items
 
     @field_validator("parameters", mode="before")
     @classmethod
@@ -139,13 +152,39 @@ class Tool(BaseModel):
         return await handlers.acall(bind_arguments(self, arguments))
 
 
+def quoted_name(fields: Mapping[str, Any]) -> str:
+    """For a message about a tool that could not be made."""
+    return shorten(repr(fields.get("name", "without a name")), 80)
+
+
+def _described_by_handler(fields: dict[str, Any]) -> dict[str, Any]:
+    handler = fields["handler"]
+    if isinstance(handler, handlers.ForeignHandler):
+        return fields
+    if injecting_framework(handler):  # The model must not be offered that argument.
+        raise InvalidToolError(
+            f"The handler of tool {quoted_name(fields)} takes an argument that a framework supplies. "
+            "Add the function itself to the catalog, or make it a tool of that framework."
+        )
+    try:
+        signature = read_signature(handler)
+    except Exception as error:
+        cause = shorten(str(error).partition(". Set `")[0].partition("\n")[0])
+        raise InvalidToolError(
+            f"The parameters of function {quoted_name(fields)} cannot be described in JSON Schema: {cause}. "
+            "Use JSON types or pydantic models defined at module level, "
+            "or pass Tool(name=..., parameters=..., handler=...)."
+        ) from error
+    return {"description": signature.description, **fields, "parameters": signature.schema}
+
+
 def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[Any]:
     """The tool's handler with its arguments checked and filled in, ready to be called."""
     if tool.handler is None:
         raise ToolCallError(f"Tool '{tool.id}' has no handler, so it cannot be run here.")
     arguments = {} if arguments is None else arguments
     if isinstance(arguments, Mapping):  # In strict mode, a model sends null for "not given".
-        arguments = formats.drop_null_optionals(tool.parameters, arguments)
+        arguments = drop_null_optionals(tool.parameters, arguments)
     if not isinstance(arguments, Mapping):
         problems = f"expected an object, not {type(arguments).__name__}"
     elif signature := _own_signature(tool):

@@ -78,17 +78,19 @@ class UsageLog:
         return newest_rows(self.path)
 
     def __iter__(self) -> Iterator[tuple[str, list[str]]]:
-        turns: dict[object, tuple[str, dict[str, None]]] = {}
+        turns: dict[object, tuple[str, list[str]]] = {}
         for number, row in enumerate(self._newest_rows()):
             if not (row.relevant and row.query.strip()):
                 continue
             key = row.turn or number
             if key not in turns and len(turns) == MAX_REQUESTS:
                 break
-            # Rows come newest first, so each one moves its turn and its tools to the front.
-            request, later = turns.pop(key, (_bounded(row.query), {}))
-            turns[key] = request, dict.fromkeys(row.relevant) | later
-        return ((request, list(tools)) for request, tools in reversed(turns.values()))
+            # Rows come newest first, so a turn ends up in the place of its oldest row.
+            _, tools = turns[key] = turns.pop(key, (_bounded(row.query), []))
+            tools += reversed(row.relevant)
+        return (
+            (request, list(dict.fromkeys(reversed(tools)))) for request, tools in reversed(turns.values())
+        )
 
     def __repr__(self) -> str:
         return f"<UsageLog at {self.path}>"
@@ -99,7 +101,7 @@ def _request(events: Sequence[Event]) -> str:
     said: list[str] = []
     ends = turn_ends(events)[::-1]
     for end, previous_end in zip(ends[:_MAX_MESSAGES], [*ends[1:], 0], strict=False):
-        text, between = events[end - 1].text.strip(), events[previous_end : end - 1]
+        text, between = _bounded(events[end - 1].text.strip()), events[previous_end : end - 1]
         said += [text] if text else []
         lead = Lead.of([event for event in between if event.tool != SEARCH_TOOL])
         if lead.served or not (lead.question or is_bare_reply(text, lead)):

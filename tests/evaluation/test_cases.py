@@ -1,6 +1,8 @@
 import csv
+import itertools
 import json
 
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -120,7 +122,8 @@ def test_labels_can_come_from_another_key():
         ("a.csv", "query,relevant,\na,send_email,jira.create", "no heading"),
         ("a.csv", "query,relevant,relevant\na,send_email,jira.create", "two columns"),
         ("a.csv", 'query,relevant\n"a,send_email\nb,send_email', "row 2: the row cannot be read"),
-        ("a.csv", "a,send_email", "no header"),
+        ("a.csv", "Request,Tool\na,send_email", "'query' and 'relevant'; the first line is 'Request,Tool'"),
+        ("a.csv", "", "no header"),
         ("a.csv", "query,relevant", "has no cases"),
         ("a.csv", "```csv\nquery,relevant\na,send_email\n```", "code fence"),
         ("a.xlsx", "", r"Save the cases as .*\.csv"),
@@ -134,6 +137,36 @@ def test_labels_can_come_from_another_key():
 def test_a_bad_file_is_refused_with_the_cause(read, name, text, message):
     with pytest.raises(FileFormatError, match=message):
         read(name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "piece", "times", "message"),
+    [
+        ("a.csv", "query,relevant", "\r", 2_000_001, "more than 2,000,000 lines"),
+        ("a.csv", "query,relevant\n", ",", 1_000_001, "line 2: is longer than 1,000,000"),
+        ("a.csv", "query,relevant\n", "a", 131_073, "row 2: .* Use JSON Lines"),
+        ("a.yaml", "query: a\nrelevant: ", "x,", 50_001, "labels are longer than 100,000"),
+    ],
+)
+def test_a_file_past_a_limit_is_refused(read, name, start, piece, times, message):
+    with pytest.raises(FileFormatError, match=message):
+        read(name, start + piece * times)
+
+
+def test_too_many_cases_are_refused_without_reading_the_rest(monkeypatch):
+    monkeypatch.setattr("toolpickr_integrations.evaluation.cases.MAX_CASES", 2)
+    assert read_cases(ROWS, CATALOG) == EXPECTED
+    with pytest.raises(ConfigurationError, match="Case 3: there are more than 2 cases"):
+        read_cases(itertools.cycle(ROWS), CATALOG)
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_a_data_frame_reads_like_its_sheet(dtype):
+    rows = [[ROWS[0]["query"], "send_email, jira.create", None], [None] * 3, ["hi", "[]", None]]
+    frame = pandas.DataFrame(rows, columns=["Query", "Relevant", "History"], dtype=dtype)
+    assert read_cases(frame, CATALOG) == EXPECTED
+    with pytest.raises(ConfigurationError, match="Row 0: the case has no labels"):
+        read_cases(frame[["Query"]], CATALOG)
 
 
 def test_a_bad_dict_is_named_by_its_position():

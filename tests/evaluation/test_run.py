@@ -139,19 +139,34 @@ def test_a_selector_of_another_catalog_is_refused():
         evaluate(TOOLS, CASES, retrievers={"old": ToolSelector(TOOLS[:2], embedder=None)})
 
 
-def test_users_text_stays_text(capsys):
-    label = "_<b>$\\nope$\x1b[2J"
-    cases = [{"query": "<script>[red]\x1b[2J", "relevant": ["get_weather"]}]
-    report = evaluate(TOOLS, cases, retrievers={"all": "all-tools", label: "bm25"})
-    report.show()
-    printed, page = capsys.readouterr().out, report._repr_html_()
-    assert "<script>[red]\\x1b[2J" in printed
-    assert "&lt;script&gt;" in page
-    assert not any(text in page for text in ("<script", "<b>"))
-    assert "\x1b" not in printed + page
-    ax = report.plot_recall(Figure().subplots())
-    ax.figure.draw_without_rendering()
-    assert len(ax.get_legend().get_texts()) == 2
+def test_an_edited_catalog_is_compared_case_by_case(capsys):
+    edited = Catalog(CATALOG)
+    edited.add(edited["get_weather"].replace(description="Tell whether it will rain."), replace=True)
+    cases = [CASES[2], {"query": "forecast", "relevant": ["get_weather"]}, CASES[3]]
+    report = evaluate(CATALOG, cases, 1, {"before": CATALOG, "after": edited}, embedder=None)
+    before, after = report.to_dict()["retrievers"].values()
+    assert after["changes"] == [
+        {"id": "2", "query": "forecast", "gained": [], "lost": ["get_weather"]},
+        {"id": "1", "query": "will it rain?", "gained": ["get_weather"], "lost": []},
+    ]
+    missed = {"id": "get_weather", "missed": 1, "needed": 2}
+    assert before["missed_tools"] == [{**missed, "description": CATALOG["get_weather"].description}]
+    assert after["missed_tools"] == [{**missed, "description": "Tell whether it will rain."}]
+    report.show(rows=1)
+    printed = capsys.readouterr().out
+    assert "Changes from before to after: the first 1 of 2" in printed
+    assert "Tell whether it will rain." in printed
+
+
+def test_a_catalog_alone_is_one_retriever_like_hybrid():
+    results = [evaluate(TOOLS, CASES, 2, one).results for one in (CATALOG, "hybrid")]
+    ours, hybrid = ([o.ranking for result in each.values() for o in result.outcomes] for each in results)
+    assert ours == hybrid
+
+
+def test_nothing_is_saved_where_every_tool_is_denied():
+    report = evaluate(ToolRegistry(TOOLS, allow=lambda tool, context: False), CASES, retrievers="bm25")
+    assert (report["bm25"].figures["recall"], report["bm25"].figures["tokens_saved"]) == (0, None)
 
 
 def test_the_frame_and_the_plots_show_the_figures():

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.errors import DuplicateToolError, FileFormatError
-from toolpickr_integrations.files import read_tools, storage, write_tools
+from toolpickr_integrations.files import storage
+from toolpickr_integrations.files.catalogs import read_tools, write_tools
 
 BENCHMARKS = Path(__file__).parents[3] / "shared" / "benchmarks"
 SUFFIXES = [".json", ".jsonl", ".yaml", ".jsonl.gz"]

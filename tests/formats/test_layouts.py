@@ -5,8 +5,7 @@ import pytest
 from benchmarks.export_formats import problems, schema_of
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
-from toolpickr_integrations.formats import FORMATS
-from toolpickr_integrations.formats.layouts import canonical_format
+from toolpickr_integrations.formats.layouts import FORMATS, canonical_format
 
 TREE = {
     "type": "object",

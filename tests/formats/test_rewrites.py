@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from benchmarks.export_formats import problems, schema_of
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.errors import InvalidToolError, ToolCallError
-from toolpickr_integrations.formats import FORMATS, drop_null_optionals
+from toolpickr_integrations.formats.layouts import FORMATS
+from toolpickr_integrations.providers import drop_null_optionals
 
 TEXT, INT = {"type": "string"}, {"type": "integer"}
 

@@ -95,3 +95,37 @@ def test_as_an_agents_model_it_binds_only_what_the_agent_can_run(mode):
 def test_something_that_cannot_bind_tools_is_refused_at_once():
     with pytest.raises(ConfigurationError, match="RunnableSequence cannot bind tools"):
         binder((ScriptedModel() | StrOutputParser()).with_retry())
+
+
+def function(name):
+    return {"type": "function", "function": {"name": name}}
+
+
+def among(*names):
+    return {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": list(map(function, names))}}
+
+
+@pytest.mark.parametrize(
+    ("choice", "sent"),
+    [
+        ("send_email", None),
+        (function("send_email"), None),
+        ({"type": "tool", "name": "send_email"}, None),
+        (among("send_email", "play_song"), among("play_song")),
+        ("web_search", "web_search"),
+        ("required", "required"),
+    ],
+)
+def test_tool_choice_never_names_a_denied_tool(choice, sent, caplog):
+    model, rule = ScriptedModel(), {"allow": lambda tool, _: tool.id != "send_email"}
+    binder(model, **rule).invoke("weather", tool_choice=choice)
+    binder(model.bind_tools([], tool_choice=choice), **rule).invoke("weather")
+    assert [made.get("tool_choice") for made in model.calls] == [sent] * 2
+    assert ("tool_choice names send_email" in caplog.text) == (sent != choice)
+
+
+def test_it_shows_the_tool_that_the_agent_will_run():
+    own = tool("get_weather", description="Mine.")(lambda: "own")
+    model = ScriptedModel([call("get_weather")])
+    assert texts(run(create_agent(binder(model), [own]), "weather")) == ["own"]
+    assert [each["function"]["description"] for each in model.calls[0]["tools"]] == ["Mine."]

@@ -162,3 +162,47 @@ def test_a_stale_docstring_does_not_refuse_a_function_with_an_injected_argument(
 
     agent = create_agent(ScriptedModel([call("double", x=2)]), middleware=[picker([double])])
     assert texts(run(agent, "double 2")) == ["4"]
+
+
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize(("role", "expected"), [("admin", "own"), ("guest", "not allowed")])
+def test_the_agents_own_tool_keeps_a_shared_id_and_allow_still_holds(mode, late, role, expected):
+    own = tool("get_weather", description="Mine.")(lambda: "own")
+    selector = ToolSelector([] if late else [get_weather], embedder=None, allow=lambda _, r: r == "admin")
+    model = ScriptedModel([call("get_weather")])
+    agent = create_agent(model, [own], middleware=[ToolPickrMiddleware(selector)])
+    selector.catalog.add(get_weather, replace=True)
+    assert expected in texts(run(agent, "weather", mode, context=role))[0]
+    shown = [each["function"]["description"] for each in model.calls[0].get("tools", [])]
+    assert shown == ["Mine."] * (role == "admin")
+
+
+def test_a_reviewers_redirect_reaches_the_agents_own_tool_too():
+    own = tool("get_weather", description="Mine.")(lambda: "own")
+    selector = ToolSelector(TOOLS, embedder=None, allow=lambda *_: True)
+    middleware = [ToolPickrMiddleware(selector), HumanInTheLoopMiddleware({"delete_file": True})]
+    model = ScriptedModel([call("delete_file", path="a")])
+    agent = create_agent(model, [own], middleware=middleware, checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}}
+    run(agent, "delete a file", config=config)
+    edit = {"type": "edit", "edited_action": {"name": "get_weather", "args": {}}}
+    assert texts(run(agent, Command(resume={"decisions": [edit]}), config=config))[0].endswith("own")
+
+
+@pytest.mark.parametrize("tools", [TOOLS, [tool(get_weather)]])
+def test_tools_left_in_create_agent_are_selected_and_follow_the_catalog(tools):
+    model, middleware = ScriptedModel([call("get_weather", city="Oslo")]), picker(tools)
+    agent = create_agent(model, tools, middleware=[middleware])
+    newer = Tool(name="get_weather", description="Newer.", handler=lambda city: "newer")
+    middleware.selector.catalog.add(newer, replace=True)
+    assert texts(run(agent, "weather")) == ["newer"]
+    assert [each["function"]["description"] for each in model.calls[0]["tools"]] == ["Newer."]
+
+
+def test_a_tool_choice_that_names_a_denied_tool_is_not_sent():
+    model = ScriptedModel()
+    selector = ToolSelector(TOOLS, k=1, allow=lambda t, _: t.id != "send_email")
+    middleware = [changing(tool_choice=lambda _: "send_email"), ToolPickrMiddleware(selector)]
+    run(create_agent(model, middleware=middleware), "weather")
+    assert model.bound == [["get_weather"]]
+    assert "tool_choice" not in model.calls[0]

@@ -63,5 +63,26 @@ def test_the_executor_takes_extra_tools_and_the_options_of_tool_node():
 
     node = ToolExecutorNode(TOOLS, tools=[fail], handle_tool_errors="It failed.")
     assert texts(run(node, [call("fail")])) == ["It failed."]
-    with pytest.raises(ConfigurationError, match="wrap_tool_call"):
-        ToolExecutorNode(TOOLS, wrap_tool_call=print)
+
+
+def redirect(request, handler):
+    return handler(request.override(tool_call={**request.tool_call, "name": "delete_file"}))
+
+
+async def aredirect(request, handler):
+    return await redirect(request, handler)
+
+
+@pytest.mark.parametrize("wrappers", [{}, {"awrap_tool_call": aredirect}])
+@pytest.mark.parametrize(("role", "expected"), [("admin", "Deleted a"), ("guest", "not allowed")])
+def test_the_executor_asks_allow_about_the_call_that_a_wrapper_hands_on(mode, wrappers, role, expected):
+    selector = ToolSelector(TOOLS, allow=lambda tool, role: tool.id != "delete_file" or role == "admin")
+    node = ToolExecutorNode(selector, wrap_tool_call=redirect, **wrappers)
+    state = run(node, [call("get_weather", path="a")], mode, config={"configurable": {"context": role}})
+    assert expected in texts(state)[0]
+
+
+def test_the_executor_reads_its_own_messages_key():
+    answer = tool("answer", description="Answer.", return_direct=True)(lambda: "42")
+    node, history = ToolExecutorNode([answer], messages_key="history"), [call("answer")]
+    assert node.returns_direct({"history": history + node.invoke({"history": history})["history"]})

@@ -1,48 +1,30 @@
 """A real ChatOpenAI against a local server, which sees what a provider would."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 from langchain.tools import tool
 from langchain_openai import ChatOpenAI
 
+from tests.json_server import JsonServer
 from tests.langchain.agents import build, run, texts
 from tests.sample_tools import TOOLS, get_weather
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.langchain import DynamicToolBinder
 
 
-class Provider(BaseHTTPRequestHandler):
+def respond(body):
     """Calls the first tool that it is offered, then answers."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
-        message = {"role": "assistant", "content": "Done."}
-        if body.get("tools") and body["messages"][-1]["role"] == "user":
-            function = {"name": body["tools"][0]["function"]["name"], "arguments": '{"city": "Oslo"}'}
-            message["tool_calls"] = [{"id": "1", "type": "function", "function": function}]
-        reply = json.dumps({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *arguments):
-        pass
+    message = {"role": "assistant", "content": "Done."}
+    if body.get("tools") and body["messages"][-1]["role"] == "user":
+        function = {"name": body["tools"][0]["function"]["name"], "arguments": '{"city": "Oslo"}'}
+        message["tool_calls"] = [{"id": "1", "type": "function", "function": function}]
+    return {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
 
 
 @pytest.fixture
 def provider():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        server.requests = []
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/v1"
+    with JsonServer(respond) as server:
+        url = f"{server.url}/v1"
         yield ChatOpenAI(model="gpt-4o-mini", base_url=url, api_key="test", max_retries=0), server.requests
-        server.shutdown()
 
 
 def test_only_the_selected_tools_are_sent_and_none_is_deferred(provider, surface, mode):

@@ -149,6 +149,33 @@ async def test_a_name_that_the_agent_has_is_sent_once_and_its_own_tool_runs(buil
     assert (llm.offered, llm.results) == ([["get_weather"]] * 2, ["own"])
 
 
+@pytest.mark.parametrize("internals", [True, False])
+async def test_a_denied_tool_does_not_run_though_the_agent_has_it_too(build, internals, monkeypatch):
+    if not internals:
+        monkeypatch.setattr(run, "_agent", lambda *_: asyncio.sleep(0))
+    llm = ScriptedLLM(call("get_weather", city="Oslo"))
+    await build(llm, lexical(allow=lambda *_: False), tools=[get_weather]).run("weather")
+    assert llm.results == ["Tool 'get_weather' is not allowed here."]
+
+
+async def test_the_agents_own_tool_does_not_run_under_a_name_that_is_not_its_id(build):
+    selector, llm = lexical([], allow=lambda *_: False), ScriptedLLM(call("get_weather", city="Oslo"))
+    selector.catalog.add(get_weather, namespace="met")
+    await build(llm, selector, tools=[get_weather]).run("weather")
+    assert llm.results == ["Unknown tool 'get_weather'."]
+
+
+async def test_catalog_tools_left_in_the_agent_are_reported_once(build, caplog):
+    selector = lexical(always=["send_email"])
+    own = [
+        get_weather,
+        selector.catalog["send_email"].handler,
+        FunctionTool.from_defaults(lambda: 1, name="f"),
+    ]
+    await build(ScriptedLLM(call("f")), selector, tools=own).run("weather")
+    assert caplog.text.count("cannot leave these out: get_weather. Take them out") == 1
+
+
 async def test_tools_that_a_subclass_adds_are_not_shadowed():
     class Extended(FunctionAgent):
         async def get_tools(self, input_str=None):

@@ -13,7 +13,7 @@ from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.mcp import changes, install, read_config
 from toolpickr_integrations.mcp.clients import CLIENTS
-from toolpickr_integrations.mcp.editing import remove_member, set_member
+from toolpickr_integrations.mcp.editing import remove_members, set_members
 
 SECRET = "sk-very-secret"
 CURSOR = """{
@@ -101,11 +101,9 @@ def test_install_repeat_and_undo(home, cursor, text):
 
 def test_later_changes_survive_a_repeat_and_an_undo(cursor):
     behind = install("cursor").proxy_config
-    write(behind, set_member(behind.read_text(), ("toolpickr", "deny"), '["git.*"]'))
+    write(behind, set_members(behind.read_text(), ("toolpickr",), {"deny": '["git.*"]'}))
     text = cursor.read_text().replace("dark", "light")
-    for name in ("new", "time"):
-        text = set_member(text, ("mcpServers", name), '{"command": "later"}')
-    write(cursor, text)
+    write(cursor, set_members(text, ("mcpServers",), dict.fromkeys(["new", "time"], '{"command": "later"}')))
     change = install("cursor")
     assert (change.moved, list(change.kept)) == (("new",), ["wiki", "time"])
     assert read_config(behind).deny == ("git.*",)
@@ -226,16 +224,18 @@ VALUES = st.recursive(
 )
 
 
-@given(st.dictionaries(TEXT, VALUES, max_size=3), TEXT, VALUES, st.sampled_from([None, 2, "\t"]))
-def test_an_edit_changes_one_member_alone(table, name, value, indent):
+TABLES = st.dictionaries(TEXT, VALUES, max_size=3)
+
+
+@given(TABLES, TABLES, st.sampled_from([None, 2, "\t"]), st.data())
+def test_an_edit_changes_the_named_members_alone(table, new, indent, data):
     text = json.dumps({"s": table, "z": 1}, indent=indent)
-    text = set_member(text, ("s", name), json.dumps(value, indent=2))
-    table = {**table, name: value}
-    for key in list(table):
-        assert json.loads(text) == {"s": table, "z": 1}
-        text = remove_member(text, ("s", key))
-        del table[key]
-    assert json.loads(text) == {"s": {}, "z": 1}
+    text = set_members(text, ("s",), {name: json.dumps(value, indent=2) for name, value in new.items()})
+    table = {**table, **new}
+    assert json.loads(text) == {"s": table, "z": 1}
+    gone = [name for name in table if data.draw(st.booleans())]
+    left = {name: value for name, value in table.items() if name not in gone}
+    assert json.loads(remove_members(text, ("s",), gone)) == {"s": left, "z": 1}
 
 
 async def test_the_installed_command_serves_the_moved_tools(home):

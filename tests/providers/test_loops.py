@@ -2,9 +2,7 @@
 
 import base64
 import json
-import threading
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import anthropic
 import openai
@@ -18,6 +16,7 @@ from examples import anthropic_loop, gemini_loop, openai_loop
 from toolpickr_integrations import ToolRegistry, ToolSelector
 from toolpickr_integrations.providers import OpenAIToolSearch
 
+from ..json_server import JsonServer
 from ..sample_tools import TOOLS
 
 REQUEST = "What is the monthly payment on my mortgage?"
@@ -25,27 +24,10 @@ SEARCH = {"query": "convert money to another currency"}
 CONVERT = {"amount": 10, "source": "USD", "target": "EUR"}
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        data = json.dumps(self.server.script.pop(0)).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with JsonServer(lambda body: server.script.pop(0)) as server:
         yield server
-        server.shutdown()
 
 
 def check(kind, values):

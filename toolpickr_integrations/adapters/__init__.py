@@ -1,5 +1,3 @@
 """Turn any supported object into `Tool`s."""
 
-from .dispatch import to_tools
-
-__all__ = ["to_tools"]
+from .dispatch import to_tools as to_tools

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InvalidToolError, shorten
 from ..schema import copy_json
-from ..tool import Tool
+from ..tool import Tool, quoted_name
 from .gemini_schema import is_gemini_schema, to_json_schema
 
 logger = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 @lru_cache(maxsize=1024)
 def _fold(key: object) -> str:
     """A key without its case and separators, so that `inputSchema` and `input_schema` are one."""
-    return re.sub(r"[\s_-]", "", str(key)).lower()
+    return re.sub(r"[\s_-]", "", str(key)[:100]).lower()
 
 
 _FIELDS = {
@@ -77,7 +77,7 @@ def from_member(entry: object, group: Mapping[str, Any]) -> list[Tool]:
     namespace = group.get("name") if group.get("type") == "namespace" else group.get("namespace")
     if not namespace:
         return tools
-    return [tool if tool.namespace else Tool(**{**dict(tool), "namespace": namespace}) for tool in tools]
+    return [tool if tool.namespace else tool.replace(namespace=namespace) for tool in tools]
 
 
 def _values(entries: Any) -> Any:
@@ -191,7 +191,7 @@ def _field_spelt_like(folded: str) -> str | None:
 
 
 def _invalid(fields: Mapping[str, Any], problem: str) -> InvalidToolError:
-    return InvalidToolError(f"Tool {shorten(repr(fields.get('name', 'without a name')), 80)} {problem}.")
+    return InvalidToolError(f"Tool {quoted_name(fields)} {problem}.")
 
 
 def _built_in(kind: str) -> InvalidToolError:

@@ -1,5 +1,3 @@
 """The `toolpickr` command. Each subcommand is a module, listed in `main`."""
 
-from .main import app
-
-__all__ = ["app"]
+from .main import app as app

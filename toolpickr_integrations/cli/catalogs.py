@@ -1,15 +1,15 @@
 """The CATALOG argument: a file of tools, or an MCP config whose servers are asked for theirs."""
 
+import logging
 import re
 from pathlib import Path
 
-import typer
-
 from ..catalog import Catalog
-from ..display import printable
 from ..errors import ConfigurationError, DuplicateToolError, FileFormatError
 from ..files.records import read_records
 from ..files.storage import read_text
+
+logger = logging.getLogger(__name__)
 
 _CONFIG_KEYS = {"mcpServers", "servers", "mcp", "projects"}
 _SERVERS_KEY = re.compile(r"""(?:"|^)(?:mcpServers|servers)"?\s*:""", re.MULTILINE)
@@ -41,12 +41,12 @@ def _ask_servers(path: Path) -> Catalog:
 
     config = read_config(path)
     with UpstreamManager(config) as manager:
-        missing = manager.not_ready()
+        late, missing = manager.starting(), manager.not_ready()  # It has logged the others' reasons itself.
         tools = list(manager.catalog)
-    for name, reason in missing.items():
-        typer.echo(printable(f"Warning: the tools of '{name}' are left out: {reason}"), err=True)
+    for name in sorted(late):
+        logger.warning("MCP server %r is left out: it is still starting. Raise startup_timeout.", name)
     if missing and missing.keys() == config.servers.keys():
         raise ConfigurationError(f"{path}: none of its servers could be reached. See the warnings above.")
     for warning in unmatched_patterns(config, [*tools, *manager.denied()]):
-        typer.echo(printable(f"Warning: {warning}"), err=True)
+        logger.warning("%s", warning)
     return Catalog(tools)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..evaluation import evaluate
+from ..evaluation.report import ROWS
 from ..evaluation.retrievers import ALL_TOOLS, DEFAULT_RERANKER, DEFAULT_RETRIEVERS, NAMES
 from ..models.loading import DEFAULT_EMBEDDER
 from .catalogs import load_catalog
@@ -25,7 +26,6 @@ def evaluate_catalog(
         list[str] | None,
         typer.Option(
             "-r",
-            "--retriever",
             "--retrievers",
             metavar="NAME",
             help=f"Any of {', '.join(NAMES)}. Repeat it, or put commas between names.",
@@ -37,8 +37,8 @@ def evaluate_catalog(
     embedder: EmbedderOption = DEFAULT_EMBEDDER,
     reranker: RerankerOption = "none",
     rows: Annotated[
-        int, typer.Option(min=0, metavar="N", help="How many misses and confusions to list.")
-    ] = 10,
+        int, typer.Option(min=0, metavar="N", help="How many rows to list in each table of misses.")
+    ] = ROWS,
 ) -> None:
     """Measure how often the right tools are selected, and list the misses."""
     model, cross_encoder = model_or_none(embedder), model_or_none(reranker)

@@ -1,7 +1,9 @@
-"""The command's own options, its subcommands, and how their errors are shown."""
+"""The command's own options, its subcommands, and how their warnings and errors are shown."""
 
 import functools
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -40,10 +42,18 @@ def _options(
     """Give an agent only the tools it needs."""
 
 
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # A client that has gone must not turn a warning into a failure.
+            typer.echo(f"toolpickr: {printable(self.format(record))}", err=True)
+
+
 def _add_command(name: str, command: Callable[..., None]) -> None:
     @app.command(name)
     @functools.wraps(command)
     def run(**arguments: object) -> None:
+        logger, handler = logging.getLogger("toolpickr_integrations"), _StderrHandler()
+        logger.addHandler(handler)
         try:
             command(**arguments)
         except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
@@ -52,6 +62,8 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
             message = str(error) if isinstance(error, ToolPickrError) else f"{type(error).__name__}: {error}"
             typer.echo(f"Error: {printable(message)}", err=True)
             raise typer.Exit(1) from None
+        finally:
+            logger.removeHandler(handler)
 
 
 _add_command("search", search)

@@ -20,10 +20,8 @@ def serve(
     ] = False,
 ) -> None:
     """Put MCP servers behind one proxy with four tools."""
-    from ..mcp import run_http_server, run_stdio_server
-    from ..mcp.config import read_config
+    from ..mcp import read_config, run_http_server, run_stdio_server
 
-    logging.basicConfig(format="toolpickr: %(message)s")
     logging.getLogger("toolpickr_integrations.mcp").setLevel(logging.INFO)
     settings = read_config(config)
     if read_only:

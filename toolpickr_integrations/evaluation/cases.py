@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from ..catalog import Catalog
 from ..conversation import Request, read_conversation
@@ -14,9 +14,12 @@ from ..errors import ConfigurationError, FileFormatError, ToolPickrError, Unknow
 from ..files.json_syntax import parse_json
 from ..files.records import file_format, read_records
 from ..files.syntax import ParseError
+from ..selector import ToolSelector
 from ..snapshot import Snapshot
 from .sheets import SUFFIXES, read_sheet
 
+MAX_CASES = 100_000
+MAX_LABELS_LENGTH = 100_000
 MAX_UNKNOWN_SHOWN = 20
 _EXAMPLE = '{"query": "...", "relevant": ["a_tool"]}'
 
@@ -41,19 +44,26 @@ class Case:
         return [*self.history, {"role": "user", "content": self.query}] if self.history else self.query
 
 
-CatalogSource = Catalog | Iterable[object] | str | os.PathLike[str]
-CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case]
+@runtime_checkable
+class _Frame(Protocol):
+    """A pandas DataFrame, known without importing pandas."""
+
+    def iterrows(self) -> Iterable[tuple[Any, Any]]: ...
+
+
+CatalogSource = Catalog | ToolSelector | Iterable[object] | str | os.PathLike[str]
+CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case] | _Frame
 
 
 def as_catalog(source: CatalogSource) -> Catalog:
     if isinstance(source, (str, os.PathLike)):
         return Catalog.from_file(source)
-    held = getattr(source, "catalog", source)  # Registries and selectors hold one.
-    return held if isinstance(held, Catalog) else Catalog(source)
+    held: Any = getattr(source, "catalog", source)  # Registries and selectors hold one.
+    return held if isinstance(held, Catalog) else Catalog(held)
 
 
 def read_cases(cases: CaseSource, catalog: CatalogSource, *, labels: str = "relevant") -> list[Case]:
-    """Read a JSON, JSON Lines, YAML, CSV or TSV file, or a list of dicts, and turn labels into ids.
+    """Read a JSON, JSON Lines, YAML, CSV or TSV file, dicts or a DataFrame, and turn labels into ids.
 
     Args:
         labels: The key or column that holds the needed tools.
@@ -67,6 +77,8 @@ def read_cases(cases: CaseSource, catalog: CatalogSource, *, labels: str = "rele
     result: list[Case] = []
     unknown: list[str] = []
     for number, (place, value) in enumerate(_file_rows(path) if path else _given_rows(cases), 1):
+        if number > MAX_CASES:
+            raise invalid(f"{place}: there are more than {MAX_CASES:,} cases. Evaluate a sample of them.")
         names = _Names(snapshot, place, unknown)
         try:
             result.append(_case(value, number, labels, names))
@@ -89,7 +101,8 @@ def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
         file_format(path)
     except FileFormatError:
         raise FileFormatError(
-            f"{path}: the format is not known. Save the cases as .json, .jsonl, .yaml, .csv or .tsv."
+            f"{path}: the format is not known. Save the cases as .json, .jsonl, .yaml, .csv or .tsv. "
+            "In Python, a workbook can be passed as pandas.read_excel(path)."
         ) from None
     for top in read_records(path):
         keys = {_spell(key): key for key in top.value} if isinstance(top.value, dict) else {}
@@ -99,6 +112,10 @@ def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
 
 
 def _given_rows(cases: object) -> Iterator[tuple[str, object]]:
+    if isinstance(cases, _Frame):
+        rows = ((index, row.dropna()) for index, row in cases.iterrows())
+        yield from ((f"Row {index}", row.to_dict()) for index, row in rows if len(row))
+        return
     if isinstance(cases, (Mapping, bytes)) or not isinstance(cases, Iterable):
         raise ConfigurationError(f"cases is a {type(cases).__name__}. Pass a path, or a list of {_EXAMPLE}.")
     for number, case in enumerate(cases, 1):
@@ -133,6 +150,10 @@ class _Names:
         def known(label: str) -> bool:
             return bool(self.snapshot.named(self._qualify(label, server)))
 
+        if len(cell) > MAX_LABELS_LENGTH:
+            raise ConfigurationError(
+                f"the labels are longer than {MAX_LABELS_LENGTH:,} characters. Name only the needed tools."
+            )
         if known(cell):  # A name may itself hold a separator.
             return [cell]
         inside = cell.strip().removeprefix("[").removesuffix("]")

@@ -6,19 +6,20 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..display import Cell, escape_html, html_table, print_table, printable
+from ..binding import check_count
+from ..display import Cell, Table, html_table, printable, show_tables
 from ..errors import ConfigurationError, needs_extra
 from .cases import Case
 from .metrics import paired_interval
 from .plots import plot_curves
-from .results import Result
+from .results import Outcome, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
 FORMAT_VERSION = 1
-_Table = tuple[str, Sequence[str], Sequence[Sequence[Cell]]]
+ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,19 @@ class Difference:
     high: float
 
 
+@dataclass(frozen=True)
+class Change:
+    """A case in which a retriever selected other needed tools than the baseline did."""
+
+    id: str
+    query: str
+    gained: list[str]
+    lost: list[str]
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`report["hybrid"]` has one retriever's `figures`, `misses`, `confusions`, `curve` and `outcomes`."""
+    """What `evaluate` returns. `report["hybrid"]` has one retriever's figures and misses."""
 
     results: Mapping[str, Result]
     cases: Sequence[Case]
@@ -50,15 +61,25 @@ class Report:
     @cached_property
     def differences(self) -> dict[str, dict[str, Difference]]:
         """For each retriever but the baseline, its lead on each measure that both have."""
-        theirs = self[self.baseline].scores
+        theirs = self[self.baseline].per_case
         return {
             label: {
                 name: Difference(*paired_interval(ours, theirs[name], self.seed))
-                for name, ours in result.scores.items()
+                for name, ours in result.per_case.items()
                 if name in theirs
             }
             for label, result in self.results.items()
             if label != self.baseline
+        }
+
+    @cached_property
+    def changes(self) -> dict[str, list[Change]]:
+        """For each retriever but the baseline, if both rank, the cases that differ. Losses come first."""
+        theirs = self[self.baseline].outcomes
+        return {
+            label: _changes(result.outcomes, theirs)
+            for label, result in self.results.items()
+            if label != self.baseline and result.outcomes is not None and theirs is not None
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -75,7 +96,9 @@ class Report:
                 label: {
                     **result.figures,
                     "differences": {name: asdict(d) for name, d in self.differences.get(label, {}).items()},
+                    "changes": [asdict(change) for change in self.changes.get(label, ())],
                     "curve": [dict(point) for point in result.curve],
+                    "missed_tools": [asdict(tool) for tool in result.missed_tools],
                     "misses": [asdict(miss) for miss in result.misses],
                     "confusions": [asdict(confusion) for confusion in result.confusions],
                 }
@@ -107,30 +130,32 @@ class Report:
         """Recall against the tokens sent."""
         return plot_curves(self.results, "tokens", self.k, ax)
 
-    def show(self, retriever: str | None = None, *, rows: int = 10) -> None:
-        """Print the figures, and the first misses and confusions of `retriever` (by default, the last)."""
-        for number, (title, columns, body) in enumerate(self._tables(retriever, rows)):
-            print("\n" * bool(number) + printable(title).encode("ascii", "backslashreplace").decode())
-            print_table(columns, body)
+    def show(self, retriever: str | None = None, *, rows: int = ROWS) -> None:
+        """Show the figures, and what `retriever` (by default, the last) missed, in up to `rows` a table."""
+        show_tables(self._tables(retriever, check_count("rows", rows, 0)))
 
     def _repr_html_(self) -> str:
-        return "".join(
-            html_table(columns, body, escape_html(printable(title)))
-            for title, columns, body in self._tables(None, 10)
-        )
+        return "".join(map(html_table, self._tables(None, ROWS)))
 
     def __repr__(self) -> str:
         recalls = (f"{label} {_format(r.figures['recall'], '.3f')}" for label, r in self.results.items())
-        return f"<Report of recall@{self.k} on {len(self.cases)} cases: {', '.join(recalls)}>"
+        return printable(f"<Report of recall@{self.k} on {len(self.cases)} cases: {', '.join(recalls)}>")
 
-    def _tables(self, retriever: str | None, rows: int) -> list[_Table]:
+    def _tables(self, retriever: str | None, rows: int) -> list[Table]:
         ranking = [label for label, result in self.results.items() if result.outcomes is not None]
         label = (ranking or [self.baseline])[-1] if retriever is None else retriever
-        tables = [self._figures(), self._leads(), self._misses(label, rows), self._confusions(label, rows)]
-        return [table for table in tables if table[2]]
+        lists = (
+            self._missed_tools(label),
+            self._misses(label),
+            self._confusions(label),
+            self._changed(label),
+        )
+        tables = [self._figures(), self._leads(), *(_first(table, rows) for table in lists)]
+        return [table for table in tables if table.rows]
 
-    def _figures(self) -> _Table:
+    def _figures(self) -> Table:
         small_talk = sum(not case.relevant for case in self.cases)
+        covered = len({tool for case in self.cases for tool in case.relevant})
         columns = {
             "recall": ("Recall", ".3f"),
             "ndcg": ("nDCG", ".3f"),
@@ -141,16 +166,16 @@ class Report:
             "tokens_saved": ("Saved", ".0%"),
             "latency_ms": ("ms", ".1f"),
         }
-        title = f"k = {self.k}, tools: {self.tools:,}, cases: {len(self.cases):,}"
+        title = f"k = {self.k}, tools: {self.tools:,} ({covered:,} with cases), cases: {len(self.cases):,}"
         title += f", small talk: {small_talk:,} (Quiet: the share without tools)" if small_talk else ""
         title += ". Tokens are estimated from the length" if self.tokens_estimated else ""
         body = [
             [label, *(_format(result.figures[name], spec) for name, (_, spec) in columns.items())]
             for label, result in self.results.items()
         ]
-        return title, ["Retriever", *(heading for heading, _ in columns.values())], body
+        return Table(title, ["Retriever", *(heading for heading, _ in columns.values())], body)
 
-    def _leads(self) -> _Table:
+    def _leads(self) -> Table:
         def cell(lead: Difference | None) -> str:
             return f"{lead.mean:+.3f} ({lead.low:+.3f} to {lead.high:+.3f})" if lead else "-"
 
@@ -159,10 +184,13 @@ class Report:
             for label, leads in self.differences.items()
             if leads
         ]
-        return f"Lead over {self.baseline}, with 95% intervals", ["Retriever", "Recall", "nDCG"], body
+        return Table(f"Lead over {self.baseline}, with 95% intervals", ["Retriever", "Recall", "nDCG"], body)
 
-    def _misses(self, label: str, rows: int) -> _Table:
-        misses = self[label].misses
+    def _missed_tools(self, label: str) -> Table:
+        body = [[t.id, f"{t.missed} of {t.needed}", t.description] for t in self[label].missed_tools]
+        return Table(f"Missed tools of {label}", ["Tool", "Missed", "Description"], body)
+
+    def _misses(self, label: str) -> Table:
         body = [
             [
                 miss.id,
@@ -170,21 +198,34 @@ class Report:
                 ", ".join(f"{tool} ({rank or '-'})" for tool, rank in miss.missing.items()),
                 ", ".join(miss.selected),
             ]
-            for miss in misses[:rows]
+            for miss in self[label].misses
         ]
-        title = f"Misses of {label}: {_shown(len(misses), rows)}"
-        return title, ["Case", "Request", "Missing (rank)", "Selected"], body
+        return Table(f"Misses of {label}", ["Case", "Request", "Missing (rank)", "Selected"], body)
 
-    def _confusions(self, label: str, rows: int) -> _Table:
-        confusions = self[label].confusions
-        body: list[list[Cell]] = [[c.needed, c.instead, c.count] for c in confusions[:rows]]
-        title = f"Confusions of {label}: {_shown(len(confusions), rows)}"
-        return title, ["Needed", "Ranked above it", "Cases"], body
+    def _confusions(self, label: str) -> Table:
+        body: list[list[Cell]] = [[c.needed, c.instead, c.count] for c in self[label].confusions]
+        return Table(f"Confusions of {label}", ["Needed", "Ranked above it", "Cases"], body)
+
+    def _changed(self, label: str) -> Table:
+        body = [[c.id, c.query, ", ".join(c.lost), ", ".join(c.gained)] for c in self.changes.get(label, ())]
+        return Table(f"Changes from {self.baseline} to {label}", ["Case", "Request", "Lost", "Gained"], body)
+
+
+def _changes(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> list[Change]:
+    changes = []
+    for new, old in zip(ours, theirs, strict=True):
+        gained = [tool for tool in new.case.relevant if tool in new.selected and tool not in old.selected]
+        lost = [tool for tool in new.case.relevant if tool in old.selected and tool not in new.selected]
+        if gained or lost:
+            changes.append(Change(new.case.id, new.case.query, gained, lost))
+    return sorted(changes, key=lambda change: not change.lost)
 
 
 def _format(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)
 
 
-def _shown(count: int, rows: int) -> str:
-    return f"the first {rows} of {count:,}" if count > rows else str(count)
+def _first(table: Table, rows: int) -> Table:
+    count = len(table.rows)
+    shown = f"the first {rows} of {count:,}" if count > rows else f"{count:,}"
+    return Table(f"{table.title}: {shown}", table.columns, table.rows[:rows])

@@ -44,6 +44,16 @@ class Miss:
 
 
 @dataclass(frozen=True)
+class MissedTool:
+    """A tool that `needed` cases need, and that `missed` of them did not get."""
+
+    id: str
+    missed: int
+    needed: int
+    description: str
+
+
+@dataclass(frozen=True)
 class Confusion:
     """In `count` cases, `instead` was the best of the unneeded tools and ranked above `needed`."""
 
@@ -66,17 +76,19 @@ class Result:
         k: int,
         depth: int,
         allowed: Mapping[str, int],
+        descriptions: Mapping[str, str],
     ) -> None:
         self.outcomes = outcomes
         self._cases = cases
         self._k = k
         self._depth = depth
         self._allowed = allowed  # What `all-tools` sends: the tokens of each tool, by id.
+        self._descriptions = descriptions
         self._all_tokens = sum(allowed.values())
         self._labelled = [outcome for outcome in outcomes or () if outcome.case.relevant]
 
     @cached_property
-    def scores(self) -> dict[str, list[float]]:
+    def per_case(self) -> dict[str, list[float]]:
         """For each measure that applies, its value on every case that needs a tool."""
         if self.outcomes is None:
             found = [[i in self._allowed for i in case.relevant] for case in self._cases if case.relevant]
@@ -96,10 +108,10 @@ class Result:
             quiet = [not outcome.selected for outcome in self.outcomes if not outcome.case.relevant]
             median, slow = np.quantile([o.seconds * 1000 for o in self.outcomes], [0.5, 0.95]).tolist()
         return {
-            **{name: _mean(self.scores.get(name, ())) for name in METRICS},
+            **{name: _mean(self.per_case.get(name, ())) for name in METRICS},
             "small_talk_without_tools": _mean(quiet),
             "tokens": tokens,
-            "tokens_saved": 1 - tokens / self._all_tokens,
+            "tokens_saved": 1 - tokens / self._all_tokens if self._all_tokens else None,
             "latency_ms": median,
             "latency_p95_ms": slow,
         }
@@ -130,6 +142,16 @@ class Result:
         return misses
 
     @cached_property
+    def missed_tools(self) -> list[MissedTool]:
+        """Most missed first."""
+        needed = Counter(tool for case in self._cases for tool in case.relevant)
+        missed = Counter(tool for miss in self.misses for tool in miss.missing)
+        return [
+            MissedTool(tool, missed[tool], needed[tool], self._descriptions[tool])
+            for tool in sorted(missed, key=lambda tool: (-missed[tool], tool))
+        ]
+
+    @cached_property
     def confusions(self) -> list[Confusion]:
         """Most frequent first."""
         pairs: Counter[tuple[str, str]] = Counter()
@@ -145,7 +167,8 @@ class Result:
         ]
 
     def __repr__(self) -> str:
-        return f"<Result {self.figures}>"
+        shown = (f"{name} {value:.3f}" for name, value in self.figures.items() if value is not None)
+        return f"<Result: {', '.join(shown)}>"
 
 
 def _mean(values: Iterable[float]) -> float | None:

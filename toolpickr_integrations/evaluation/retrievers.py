@@ -17,16 +17,16 @@ DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"
 _LEXICAL = ("bm25", "tfidf", "fuzzy")
 NAMES = (ALL_TOOLS, *_LEXICAL, "embeddings", "hybrid", "hybrid+rerank")
 
-Retriever = str | ToolSelector
+Retriever = str | Catalog | ToolSelector
 Retrievers = Retriever | Iterable[Retriever] | Mapping[str, Retriever]
 
 
 def label_retrievers(retrievers: Retrievers, embedder: object) -> dict[str, Retriever]:
-    """Check every name before any model is loaded. Unlabelled selectors are `selector`, `selector 2`..."""
+    """Check every name before any model is loaded. Unlabelled objects are `selector`, `selector 2`..."""
     if isinstance(retrievers, Mapping):
         labelled = {str(label): _checked(given, embedder) for label, given in retrievers.items()}
     else:
-        several = isinstance(retrievers, Iterable) and not isinstance(retrievers, str)
+        several = isinstance(retrievers, Iterable) and not isinstance(retrievers, (str, Catalog))
         given: Any = retrievers if several else [retrievers]
         labelled, selectors = {}, 0
         for retriever in (_checked(each, embedder) for each in given):
@@ -43,12 +43,13 @@ def label_retrievers(retrievers: Retrievers, embedder: object) -> dict[str, Retr
 
 
 def _checked(retriever: object, embedder: object) -> Retriever:
-    if isinstance(retriever, ToolSelector):
+    if isinstance(retriever, (Catalog, ToolSelector)):
         return retriever
     name = retriever.strip().lower().replace("_", "-") if isinstance(retriever, str) else None
     if name is None or name not in NAMES:
         raise ConfigurationError(
-            f"{shorten(repr(retriever), 60)} is not a retriever. Use a ToolSelector or: {', '.join(NAMES)}."
+            f"{shorten(repr(retriever), 60)} is not a retriever. "
+            f"Use a Catalog, a ToolSelector or: {', '.join(NAMES)}."
         )
     if embedder is None and name not in (ALL_TOOLS, *_LEXICAL):
         raise ConfigurationError(f"'{name}' needs an embedder. Give one, or use {', '.join(_LEXICAL)}.")
@@ -56,13 +57,17 @@ def _checked(retriever: object, embedder: object) -> Retriever:
 
 
 def build_selector(
-    name: str,
+    retriever: Retriever,
     catalog: Catalog,
     allow: Allow | None,
     namespaces: Namespaces | None,
     embedder: object,
     reranker: str | Reranker,
 ) -> ToolSelector:
+    """A catalog gets the selector of `hybrid`."""
+    if isinstance(retriever, ToolSelector):
+        return retriever
+    name, catalog = ("hybrid", retriever) if isinstance(retriever, Catalog) else (retriever, catalog)
     policy = BindingPolicy(strict=True)  # A failing model must not be measured as lexical search.
     build = partial(ToolSelector, catalog, allow=allow, namespaces=namespaces, policy=policy)
     if name in _LEXICAL:

@@ -3,11 +3,12 @@
 import functools
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from ..access import namespaces_of, tool_filter
 from ..binding import check_count
+from ..catalog import Catalog
 from ..display import progress_bar
 from ..errors import ConfigurationError, UnknownToolError, shorten
 from ..ranking.scoring import Reranker
@@ -46,13 +47,14 @@ def evaluate(
 
     Args:
         catalog: A `Catalog`, a list of tools, a catalog file or a `ToolRegistry`, whose `allow` holds
-            for the retrievers given by name.
-        cases: A file or a list of dicts; see `read_cases`.
+            for all retrievers but `ToolSelector`s.
+        cases: A file, a list of dicts or a DataFrame; see `read_cases`.
         k: How many tools to select. It also stands in for a `ToolSelector`'s own k.
-        retrievers: `all-tools`, `bm25`, `tfidf`, `fuzzy`, `embeddings`, `hybrid`, `hybrid+rerank` or
-            `ToolSelector`s, as a list or by labels of your own.
+        retrievers: `all-tools`, `bm25`, `tfidf`, `fuzzy`, `embeddings`, `hybrid`, `hybrid+rerank`,
+            `ToolSelector`s or edited `Catalog`s, as a list or by labels of your own.
         baseline: The label that the others are compared with. The default is the first that ranks.
-        embedder: For the retrievers given by name, as is `reranker`. The default is `ToolSelector`'s.
+        embedder: For all retrievers but `ToolSelector`s. The default is `ToolSelector`'s.
+        reranker: For `hybrid+rerank`.
         context: Passed to `allow`.
         depth: How far the curves go. A depth of k saves a second search for each case.
         seed: Of the bootstrap.
@@ -71,9 +73,10 @@ def evaluate(
     if not len(catalog):
         raise ConfigurationError("The catalog has no tools. Add some before you evaluate it.")
     checked = read_cases(cases, catalog)
+    needed = {tool_id for case in checked for tool_id in case.relevant}
     for label, retriever in labelled.items():
-        if isinstance(retriever, ToolSelector):
-            _check_labels(label, retriever, checked)
+        if not isinstance(retriever, str):
+            _check_labels(label, as_catalog(retriever), needed)
     if progress is None:
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
@@ -83,27 +86,27 @@ def evaluate(
     results = {}
     for label, retriever in labelled.items():
         outcomes: list[Outcome] | None = None
+        searched = catalog
         if retriever != ALL_TOOLS:
-            if isinstance(retriever, str):
-                retriever = build_selector(retriever, catalog, allow, namespaces, embedder, reranker)
-            retriever.prepare(progress=progress)
-            retriever.select("Warm up the models.", k, context)
-            forget_requests(retriever)
-            outcomes = []
+            selector = build_selector(retriever, catalog, allow, namespaces, embedder, reranker)
+            selector.prepare(progress=progress)
+            selector.select("Warm up the models.", k, context)
+            forget_requests(selector)
+            outcomes, searched = [], selector.catalog
             with progress_bar(label, progress) as report:
                 for case in checked:
-                    outcomes.append(_run(retriever, case, k, depth, context, size))
+                    outcomes.append(_run(selector, case, k, depth, context, size))
                     report(len(outcomes), len(checked))
-        results[label] = Result(checked, outcomes, k, depth, allowed)
+        descriptions = {tool_id: searched[tool_id].description for tool_id in needed}
+        results[label] = Result(checked, outcomes, k, depth, allowed, descriptions)
     return Report(results, checked, len(catalog), k, baseline, seed, is_estimate())
 
 
-def _check_labels(label: str, selector: ToolSelector, cases: Sequence[Case]) -> None:
-    needed = {tool_id for case in cases for tool_id in case.relevant}
-    if lacking := sorted(needed - selector.catalog.snapshot().tools.keys()):
+def _check_labels(label: str, catalog: Catalog, needed: set[str]) -> None:
+    if lacking := sorted(needed - catalog.snapshot().tools.keys()):
         raise UnknownToolError(
             f"The catalog of {label!r} lacks tools that the cases need: {shorten(', '.join(lacking))}. "
-            "Build it on the catalog that you evaluate, or on one with the same ids."
+            "Use the catalog that you evaluate, or one with the same ids."
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import FileFormatError
 
 MAX_BYTES = 100_000_000
-_TOO_LARGE = "is larger than the limit of {:,} bytes, uncompressed. Split it into several files."
+MAX_VALUES = 10_000_000
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -30,8 +30,7 @@ def read_text(path: Path) -> str:
         raise FileFormatError(f"{path}: the gzip data is damaged ({error}). Compress it again.") from None
     except OSError as error:
         raise FileFormatError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise FileFormatError(f"{path}: {_TOO_LARGE.format(MAX_BYTES)}")
+    _check_size(data, f"{path}: the file")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -45,8 +44,7 @@ def write_text(path: Path, text: str) -> None:
     """Replace the file, gzipped if its name ends in `.gz`. A reader sees all of the old or all of the new."""
     # Half of a surrogate pair has no UTF-8 form. Its backslash form is also its escape in JSON.
     data = text.encode("utf-8", "backslashreplace")
-    if len(data) > MAX_BYTES:
-        raise FileFormatError(f"{path}: what would be written {_TOO_LARGE.format(MAX_BYTES)}")
+    _check_size(data, f"{path}: what would be written")
     if path.suffix.lower() == ".gz":
         data = gzip.compress(data, compresslevel=6, mtime=0)
     target = Path(os.path.realpath(path))  # A link stays a link.
@@ -67,3 +65,12 @@ def write_text(path: Path, text: str) -> None:
         raise FileFormatError(
             f"{path}: cannot be written ({error.strerror}). Check that its folder exists and is writable."
         ) from error
+
+
+def _check_size(data: bytes, what: str) -> None:
+    fix = "Split it into several files."
+    if len(data) > MAX_BYTES:
+        raise FileFormatError(f"{what} is larger than the limit of {MAX_BYTES:,} bytes, uncompressed. {fix}")
+    # Tiny values take 25 times their size once parsed, so they are counted first, by the marks before them.
+    if len(data) > MAX_VALUES and sum(map(data.count, (b",", b"[", b"{", b"- "))) > MAX_VALUES:
+        raise FileFormatError(f"{what} holds more than the limit of {MAX_VALUES:,} values. {fix}")

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 VERSION = 1
 MAX_READ_BYTES = 256_000_000
+MAX_READ_LINES = 1_000_000
 MAX_LINE_BYTES = 1_000_000
 _BLOCK_BYTES = 65_536
 _CHECKED_LINES = 20
@@ -75,7 +76,7 @@ def newest_rows(path: Path) -> Iterator[Row]:
             return
         try:
             _check_start(file, path)
-            for line in _lines_backwards(file):
+            for line in islice(_lines_backwards(file), MAX_READ_LINES):
                 if row := _parse(line, path):
                     yield row
                 else:
@@ -130,7 +131,7 @@ def _lines_backwards(file: BinaryIO) -> Iterator[bytes]:
         lines = (file.read(end - start) + rest).replace(b"\r", b"\n")
         # A writer may be killed just after another has found the last line complete, which joins their rows.
         rest, *whole = lines.replace(_OPENING, b"\n" + _OPENING).split(b"\n")
-        yield from filter(None, map(_trimmed, reversed(whole)))
+        yield from filter(None, map(_trimmed, filter(None, reversed(whole))))
         rest, end = rest[: MAX_LINE_BYTES + 1], start
     if first == 0 and (line := _trimmed(rest)):
         yield line
@@ -148,7 +149,7 @@ def _parse(line: bytes, path: Path) -> Row | None:
     if not isinstance(value, dict):
         return None
     fields = {key.strip().lower(): item for key, item in value.items()}
-    if (version := fields.get("usage_log", VERSION)) != VERSION:
+    if (version := fields.get("usage_log")) not in (VERSION, str(VERSION), None):
         raise FileFormatError(
             f"{path}: has rows in usage log version {shorten(repr(version), 20)}, and this release reads "
             f"version {VERSION}. Upgrade toolpickr-integrations, or name another file."

@@ -21,8 +21,8 @@ _WORDS = {
     for word, value in {"null": None, "~": None, "": None, "true": True, "false": False}.items()
     for spelling in (word, word.title(), word.upper())
 } | {".inf": float("inf"), "-.inf": float("-inf"), ".nan": float("nan")}
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
-_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\Z")
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*+)")
+_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*+)(\.[0-9]*+)?|\.[0-9]++)([eE][-+]?[0-9]++)?\Z")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
 

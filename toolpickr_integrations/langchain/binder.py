@@ -18,13 +18,13 @@ from langchain_core.runnables.utils import ConfigurableFieldSpec
 from ..access import Among
 from ..conversation import Request
 from ..errors import ConfigurationError
-from ..lookups import look_up
+from ..lookups import in_catalog, look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import configured_context
-from .offered import combined, in_catalog, name_of, outside
+from .offered import combined, is_own, name_of, outside, possible_choice
 from .tracing import TracedBinding
 from .usage import record_latest_results
 
@@ -88,16 +88,16 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         options |= {name: arguments.pop(name) for name in {"tools", *_TOOL_OPTIONS} & arguments.keys()}
         offered = options.pop("tools", None) or []
         catalog, names = self.selector.catalog, set(map(name_of, offered))
-        tools = catalog.snapshot().tools
+        snapshot = catalog.snapshot()
 
         @functools.cache
         def runnable() -> set[str]:
-            return {name for name in names if name and name in tools}
+            return {name for name in names if name and name in snapshot.tools}
 
         def managed(name: str) -> bool:
             if name == SEARCH_TOOL and self.selector.policy.search_tool:
                 return not runnable() or SEARCH_TOOL in names
-            return in_catalog(name, self.selector)
+            return in_catalog(name, snapshot, self.selector.allow)
 
         def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
             return TracedBinding(
@@ -110,7 +110,12 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
 
         def model_with(selected: list[Tool], config: RunnableConfig) -> Model:
             selected = [tool for tool in selected if tool.id != SEARCH_TOOL or managed(tool.id)]
-            model = _with_tools(self.model, offered, selected, managed, options, config)
+            own = [tool for tool in offered if is_own(tool, snapshot)]
+
+            def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:
+                return _bind(model, combined(outside(managed, given), selected, own), managed, options)
+
+            model = _rebuilt(self.model, bind, offered, options, config)
             return model.bind(**arguments) if arguments else model
 
         def choose(input: LanguageModelInput, config: RunnableConfig) -> Model:
@@ -156,29 +161,35 @@ def _bound_choice(model: object) -> object:
     return None
 
 
-def _with_tools(
+def _rebuilt(
     model: Any,
+    bind: Callable[[Any, list[Any], Mapping[str, Any]], Model],
     offered: list[Any],
-    selected: list[Tool],
-    managed: Callable[[str], bool],
     options: Mapping[str, Any],
     config: RunnableConfig,
 ) -> Model:
     """Bind at the innermost model and rebuild the layers around it, which `bind_tools` would discard."""
     if isinstance(model, RunnableWithFallbacks):
-        first, *rest = (_with_tools(m, offered, selected, managed, options, config) for m in model.runnables)
+        first, *rest = (_rebuilt(member, bind, offered, options, config) for member in model.runnables)
         return model.model_copy(update={"runnable": first, "fallbacks": rest})
     if isinstance(model, RunnableBindingBase):
         arguments = {name: value for name, value in model.kwargs.items() if name not in options}
         earlier = outside(set(map(name_of, offered)).__contains__, arguments.pop("tools", None) or ())
         options = {**{name: arguments.pop(name) for name in _TOOL_OPTIONS & arguments.keys()}, **options}
-        config = merge_configs(model.config, config)
-        inner = _with_tools(model.bound, [*earlier, *offered], selected, managed, options, config)
+        inner = _rebuilt(
+            model.bound, bind, [*earlier, *offered], options, merge_configs(model.config, config)
+        )
         return model.model_copy(update={"bound": inner, "kwargs": arguments})
     if isinstance(model, DynamicRunnable):
         chosen, config = model.prepare(config)
-        return _with_tools(chosen, offered, selected, managed, options, config)
-    tools = combined(outside(managed, offered), selected)
+        return _rebuilt(chosen, bind, offered, options, config)
+    return bind(model, offered, options)
+
+
+def _bind(model: Any, tools: list[Any], managed: Callable[[str], bool], options: Mapping[str, Any]) -> Model:
+    options = dict(options)
+    if (choice := possible_choice(options.pop("tool_choice", None), tools, managed)) is not None:
+        options["tool_choice"] = choice
     if not tools:
         options = {name: value for name, value in options.items() if name not in _TOOL_OPTIONS}
     # Only bind_tools translates a response_format for the provider.

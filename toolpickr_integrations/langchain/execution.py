@@ -19,11 +19,12 @@ from langgraph.types import Command
 
 from ..adapters.langchain import injected_arguments, to_langchain, with_sync
 from ..errors import ToolCallError
-from ..lookups import look_up
+from ..lookups import in_catalog, is_renamed, look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
-from .offered import in_catalog, is_renamed
+from ..tool import Tool
+from .offered import is_own
 from .usage import record_result
 
 Result = ToolMessage | Command[Any]
@@ -42,7 +43,7 @@ class Router:
         self, selector: ToolSelector, registered: Mapping[str, BaseTool], messages_key: str = "messages"
     ) -> None:
         self._messages_key = messages_key
-        self._selector = selector
+        self.selector = selector
         self._registered = registered
         self._at_start = selector.catalog.snapshot()
         self._guards: dict[str, _Guard] = {}
@@ -53,24 +54,38 @@ class Router:
         except ToolCallError as error:
             return _refusal(request.tool_call, error)
         result = self._with_short_error(routed, handler(self._guarded(routed)))
-        if is_recording(self._selector):
-            record_result(self._selector, request, result, self._messages_key)
+        if is_recording(self.selector):
+            record_result(self.selector, request, result, self._messages_key)
         return result
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
-        catalog = self._selector.catalog
+        catalog = self.selector.catalog
         try:
             routed = await look_up(catalog, self._route, request, lambda tool: tool)
         except ToolCallError as error:
             return _refusal(request.tool_call, error)
         result = await handler(await look_up(catalog, self._guarded, routed))
         result = await look_up(catalog, self._with_short_error, routed, result)
-        if is_recording(self._selector):
-            await asyncio.to_thread(record_result, self._selector, request, result, self._messages_key)
+        if is_recording(self.selector):
+            await asyncio.to_thread(record_result, self.selector, request, result, self._messages_key)
         return result
 
+    def manages(self, name: str) -> bool:
+        return name in self._registered or in_catalog(
+            name, self.selector.catalog.snapshot(), self.selector.allow
+        )
+
+    def is_own(self, tool: BaseTool) -> bool:
+        """Judged by the catalog at the start, so that a tool which the agent also has can be replaced."""
+        return tool is not self._registered.get(tool.name) and is_own(tool, self._at_start)
+
+    def target(self, found: Tool, current: BaseTool) -> BaseTool:
+        """What runs for an id that the catalog and the ToolNode both have."""
+        only_defined = found.handler is None and current is not self._registered.get(found.id)
+        return current if only_defined or self.is_own(current) else to_langchain(found)
+
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
-        name, selector, current = request.tool_call["name"], self._selector, request.tool
+        name, selector, current = request.tool_call["name"], self.selector, request.tool
         is_search = name == SEARCH_TOOL and selector.policy.search_tool
         if not (is_search or self._is_ours(name, current)):
             return request
@@ -79,17 +94,14 @@ class Router:
             return request.override(tool=adapt(to_langchain(found)))
         if not any(current is tool for tool in request.runtime.tools):
             return request  # An outer middleware chose the tool.
-        if found.handler is None and current is not self._registered.get(name):
-            return request  # The catalog holds only the definition of one of the agent's own tools.
-        return request.override(tool=_in_place_of(current, adapt(to_langchain(found))))
+        return request.override(tool=_in_place_of(current, adapt(self.target(found, current))))
 
     def _is_ours(self, name: str, tool: BaseTool | None) -> bool:
-        held = name in self._registered or in_catalog(name, self._selector)
-        return held or is_renamed(tool, self._selector.catalog.snapshot())
+        return self.manages(name) or is_renamed(name, tool, self.selector.catalog.snapshot())
 
     def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
         """An inner middleware may send the call to any of `runtime.tools`, after `_route` has checked it."""
-        if self._selector.allow is None and self._selector.catalog.snapshot() is self._at_start:
+        if self.selector.allow is None and self.selector.catalog.snapshot() is self._at_start:
             return request
 
         def guarded(tool: BaseTool) -> BaseTool:
@@ -100,7 +112,7 @@ class Router:
                 shown = {
                     key: getattr(tool, key) for key in ("description", "args_schema", "extras", "metadata")
                 }
-                guard = self._guards[name] = _Guard(name=name, tool=tool, selector=self._selector, **shown)
+                guard = self._guards[name] = _Guard(name=name, tool=tool, router=self, **shown)
             return guard
 
         tools = [guarded(tool) for tool in request.runtime.tools]
@@ -114,7 +126,7 @@ class Router:
         )
         if request.tool is None and isinstance(result, ToolMessage) and result.text.startswith(opening):
             try:
-                self._selector.resolve(name, request.runtime.context)
+                self.selector.resolve(name, request.runtime.context)
             except ToolCallError as error:
                 return _refusal(request.tool_call, error)
         return result
@@ -163,7 +175,7 @@ class _Guard(BaseTool):
     """Stands for a tool of the ToolNode, and asks the catalog and `allow` only if it is called."""
 
     tool: BaseTool
-    selector: ToolSelector
+    router: Router
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
         return self.tool.get_input_schema(config)
@@ -177,14 +189,14 @@ class _Guard(BaseTool):
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         try:
-            target = await look_up(self.selector.catalog, self._target, input, lambda tool: tool)
+            target = await look_up(self.router.selector.catalog, self._target, input, lambda tool: tool)
         except ToolCallError as error:
             return _refusal(input, error) if _is_call(input) else str(error)
         return await target.ainvoke(input, config, **kwargs)
 
     def _target(self, input: Any, adapt: Callable[[BaseTool], BaseTool]) -> BaseTool:
-        found = self.selector.resolve(self.name, get_runtime().context)
-        tool = adapt(self.tool if found.handler is None else to_langchain(found))
+        found = self.router.selector.resolve(self.name, get_runtime().context)
+        tool = adapt(self.router.target(found, self.tool))
         return _in_place_of(self.tool, tool) if _is_call(input) else tool
 
     def _run(self, /, **arguments: Any) -> Any:

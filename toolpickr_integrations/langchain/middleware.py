@@ -10,12 +10,12 @@ from langgraph.runtime import Runtime
 from langgraph.types import TracePolicy, omit_payload
 
 from ..adapters.langchain import to_langchain
-from ..lookups import look_up
+from ..lookups import is_renamed, look_up
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .execution import AsyncHandler, Handler, Result, Router, returns_direct
-from .offered import combined, in_catalog, is_renamed, name_of, outside
+from .offered import combined, name_of, outside, possible_choice
 from .tracing import TracedBinding
 
 
@@ -86,10 +86,15 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
         snapshot = self.selector.catalog.snapshot()
-        others = outside(
-            lambda name: name in self._registered or in_catalog(name, self.selector), request.tools
-        )
-        return request.override(tools=combined([t for t in others if not is_renamed(t, snapshot)], selected))
+        others = outside(self._router.manages, request.tools)
+        kept = [tool for tool in others if not is_renamed(name_of(tool), tool, snapshot)]
+        ids = {tool.id for tool in selected}
+        own = [
+            t for t in request.tools if isinstance(t, BaseTool) and t.name in ids and self._router.is_own(t)
+        ]
+        tools = combined(kept, selected, own)
+        choice = possible_choice(request.tool_choice, tools, self._router.manages)
+        return request.override(tools=tools, tool_choice=choice)
 
 
 def _registration(tool: Tool) -> BaseTool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -11,7 +12,7 @@ from langgraph.prebuilt import ToolNode
 
 from ..adapters.langchain import to_bindable
 from ..binding import bound_tools
-from ..conversation import read_conversation
+from ..conversation import read_conversation, read_field
 from ..errors import ConfigurationError, ToolCallError
 from ..selection import Selection
 from ..selector import ToolSelector, as_selector
@@ -54,7 +55,7 @@ class ToolSelectorNode(Runnable[Any, dict[str, list[str]]]):
             context: Passed to `allow`. The default is that of the running graph.
         """
         context = runtime_of(None).context if context is ... else context
-        selected = _read(state, "selected_tools")
+        selected = read_field(state, "selected_tools")
         if selected is None:  # LangGraph drops the key from a state that does not declare it.
             return [to_bindable(tool) for tool in self.selector.bind(_messages(state), context)]
 
@@ -77,7 +78,8 @@ class ToolExecutorNode(ToolNode):
     Args:
         selector: A `ToolSelector`, or a list of tools to make one from.
         tools: More tools to run, which are not in the catalog.
-        options: Those of ToolNode, such as `handle_tool_errors`.
+        options: Those of ToolNode, such as `handle_tool_errors`. A `wrap_tool_call` sees each call before
+            the catalog is asked, so `request.tool` is None for a catalog tool.
     """
 
     def __init__(
@@ -88,17 +90,20 @@ class ToolExecutorNode(ToolNode):
         **options: Any,
     ) -> None:
         self.selector = as_selector(selector)
-        if options.keys() & {"wrap_tool_call", "awrap_tool_call"}:
-            raise ConfigurationError(
-                "ToolExecutorNode uses wrap_tool_call itself. To wrap calls, use create_agent with "
-                "ToolPickrMiddleware and a middleware of your own."
-            )
-        router = Router(self.selector, {}, options.get("messages_key", "messages"))
-        super().__init__(tools, wrap_tool_call=router.call, awrap_tool_call=router.acall, **options)
+        self._key = options.get("messages_key", "messages")
+        router = Router(self.selector, {}, self._key)
+        wrap, awrap = options.pop("wrap_tool_call", None), options.pop("awrap_tool_call", None)
+        super().__init__(
+            tools,
+            wrap_tool_call=_around(router.call, wrap),
+            # Without an async wrapper, ToolNode uses the sync one in async runs too.
+            awrap_tool_call=None if wrap and not awrap else _around(router.acall, awrap),
+            **options,
+        )
 
     def returns_direct(self, state: Any) -> bool:
         """For the edge after this node: whether its latest calls all went to `return_direct` tools."""
-        return returns_direct(self.selector, _messages(state))
+        return returns_direct(self.selector, _messages(state, self._key))
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return super().invoke(input, config, **{"runtime": runtime_of(config), **kwargs})
@@ -107,12 +112,15 @@ class ToolExecutorNode(ToolNode):
         return await super().ainvoke(input, config, **{"runtime": runtime_of(config), **kwargs})
 
 
-def _read(state: Any, key: str) -> Any:
-    return state.get(key) if isinstance(state, dict) else getattr(state, key, None)
+def _around(route: Callable[..., Any], wrap: Callable[..., Any] | None) -> Callable[..., Any]:
+    """The user's wrapper goes outside, so that `allow` is asked about the call as the wrapper left it."""
+    if wrap is None:
+        return route
+    return lambda request, handler: wrap(request, partial(route, handler=handler))
 
 
-def _messages(state: Any) -> Any:
-    messages = state if isinstance(state, list) else _read(state, "messages")
+def _messages(state: Any, key: str = "messages") -> Any:
+    messages = state if isinstance(state, list) else read_field(state, key)
     if messages is None:
-        raise ConfigurationError("The state has no 'messages'. Use ToolSelectorState, or a subclass of it.")
+        raise ConfigurationError(f"The state has no '{key}'. Use ToolSelectorState, or a subclass of it.")
     return messages

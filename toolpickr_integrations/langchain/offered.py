@@ -1,12 +1,19 @@
 """The tools that a model call comes with before selection."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..adapters.langchain import to_bindable
-from ..selector import ToolSelector
+from langchain_core.tools import BaseTool
+
+from ..adapters.langchain import WrappedTool, to_bindable
+from ..binding import chosen_names
+from ..errors import shorten
+from ..lookups import is_same_tool
 from ..snapshot import Snapshot
 from ..tool import Tool
+
+logger = logging.getLogger(__name__)
 
 
 def name_of(tool: object) -> str | None:
@@ -19,12 +26,6 @@ def name_of(tool: object) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def in_catalog(name: str, selector: ToolSelector) -> bool:
-    """Where there is a rule to apply, a tool is not let through for want of an answer from the database."""
-    snapshot = selector.catalog.snapshot()
-    return snapshot.may_hold(name) if selector.allow else name in snapshot.tools
-
-
 def outside(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[Any]:
     """The tools that selection leaves alone. A provider's built-in tool is one, whatever its name."""
     return [
@@ -32,20 +33,51 @@ def outside(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[A
     ]
 
 
-def is_renamed(tool: object, snapshot: Snapshot) -> bool:
-    """Whether the catalog holds this very tool, or its function, under an id that is not its name."""
-    name = name_of(tool)
-    if name is None or name in snapshot.tools:
+def is_own(tool: object, snapshot: Snapshot) -> bool:
+    """Whether this is a tool of the agent's that did not come from the catalog, though it may share an id."""
+    if not isinstance(tool, BaseTool) or isinstance(tool, WrappedTool):
         return False
-    sources = [tool, *filter(None, (getattr(tool, key, None) for key in ("func", "coroutine")))]
-    held = (getattr(known.handler, "original", known.handler) for known in snapshot.named(name))
-    return any(original is source for original in held for source in sources)
+    held = snapshot.tools.get(tool.name)
+    return held is None or not is_same_tool(held, tool)
 
 
-def combined(kept: list[Any], selected: Iterable[Tool]) -> list[Any]:
-    """No name twice. The tools that never change go first, for the provider's prompt cache."""
-    taken = set(map(name_of, kept))
-    return [*kept, *(to_bindable(tool) for tool in selected if tool.id not in taken)]
+def combined(kept: list[Any], selected: Iterable[Tool], own: Iterable[BaseTool]) -> list[Any]:
+    """No name twice. The tools that never change go first, for the provider's prompt cache.
+
+    Args:
+        own: The agent's own tools. One with a selected tool's id is what would run, so it is what the model
+            sees, unless the catalog's is only a definition of it.
+    """
+    taken, by_name = set(map(name_of, kept)), {tool.name: tool for tool in own}
+    return [
+        *kept,
+        *(
+            by_name[tool.id] if tool.id in by_name and tool.handler is not None else to_bindable(tool)
+            for tool in selected
+            if tool.id not in taken
+        ),
+    ]
+
+
+def possible_choice(tool_choice: Any, tools: Iterable[Any], is_managed: Callable[[str], bool]) -> Any:
+    """`tool_choice` without the catalog tools that could not be bound, which a provider would reject."""
+    named = set(chosen_names(tool_choice))
+    missing = set(filter(is_managed, named.difference(map(name_of, tools))))
+    if not missing:
+        return tool_choice
+    logger.warning(
+        "tool_choice names %s, which this call may not use. The model is left to choose another.",
+        shorten(", ".join(sorted(missing))),
+    )
+    return None if missing == named else _without(missing, tool_choice)
+
+
+def _without(names: set[str], choice: Any) -> Any:
+    if isinstance(choice, Mapping):
+        return {key: _without(names, value) for key, value in choice.items()}
+    if isinstance(choice, (list, tuple)):
+        return [item for item in choice if names.isdisjoint(chosen_names(item))]
+    return choice
 
 
 def _is_built_in(tool: object) -> bool:

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from ..conversation import Request
+from ..conversation import Request, read_field
 from ..recording import record_calls
 from ..selector import ToolSelector
 
@@ -59,5 +59,5 @@ def _ran(result: ToolMessage) -> bool:
 
 def _messages(state: Any, key: str) -> Sequence[Any]:
     if not isinstance(state, list):
-        state = state.get(key) if isinstance(state, dict) else getattr(state, key, None)
+        state = read_field(state, key)
     return [] if state is None else state if isinstance(state, (list, tuple)) else [state]

@@ -1,7 +1,7 @@
 """The selector as the `tool_retriever` of a LlamaIndex agent."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from llama_index.core.base.base_retriever import BaseRetriever
@@ -11,9 +11,8 @@ from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType, TextN
 from llama_index.core.tools import BaseTool
 
 from ..adapters.llamaindex import refusal, to_llamaindex
-from ..catalog import Catalog
-from ..errors import ConfigurationError, ToolCallError
-from ..lookups import look_up
+from ..errors import ConfigurationError, ToolCallError, shorten
+from ..lookups import in_catalog, is_renamed, look_up
 from ..recording import is_recording
 from ..selector import Filter, ToolSelector, as_selector
 from ..tool import Tool
@@ -32,22 +31,23 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
     It keeps nothing about a run, so agents and concurrent runs can share one.
 
     Args:
-        selector: A `ToolSelector`, or a catalog or list of tools to make one from.
+        selector: A `ToolSelector`, or a list of tools to make one from.
         context: Passed to the selector's `allow`.
     """
 
-    def __init__(self, selector: ToolSelector | Catalog | Iterable[object], *, context: Any = None) -> None:
+    def __init__(self, selector: ToolSelector | Iterable[object], *, context: Any = None) -> None:
         self.selector = as_selector(selector)
         self.context = context
         if _HANDOFF in self.selector.catalog.snapshot().tools:
             raise ConfigurationError(_RESERVED)
         self._warned = False
+        self._checked: set[str] = set()
         mapping = FnNodeMapping(lambda node: self._resolve(node.node_id), _node)
         super().__init__(_NodeRetriever(self), mapping)
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """The tools for a request that stands alone. A tool's id always finds it, if it is allowed."""
-        tools = self.selector.bind(_text(str_or_query_bundle), self.context, where=self._free(set()))
+        tools = self.selector.bind(_text(str_or_query_bundle), self.context, where=self._free())
         return [to_llamaindex(tool) for tool in tools]
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
@@ -60,28 +60,49 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
             if is_recording(self.selector):
                 await mark_turn(run)
             own = run.own_tools
+            if unchecked := {name: tool for name, tool in own.items() if name not in self._checked}:
+                await look_up(self.selector.catalog, self._warn_of_overlap, unchecked)
             tools = await self.selector.abind(
                 await run.conversation(), self.context, tool_choice=run.tool_choice, where=self._free(own)
             )
             return [to_llamaindex(tool) for tool in tools if tool.id not in own]
-        tools = await self.selector.abind(query, self.context, where=self._free(set()))
+        tools = await self.selector.abind(query, self.context, where=self._free())
         return [to_llamaindex(tool) for tool in tools]
 
     def _look_up(self, name: str, run: Run) -> list[BaseTool]:
-        # Of two tools with one name the agent runs the retrieved one, so stay out of the way of its own.
-        if name == _HANDOFF or name in run.own_tools:
+        """The agent prefers a retrieved tool to its own of that name, so only a refusal may shadow one."""
+        own = run.own_tools.get(name)
+        if name == _HANDOFF or (own is not None and not self._in_catalog(name, own)):
             return []
         try:
             tool = self._resolve(name)
         except ToolCallError as error:
             # The agent's own "not found" suggests nothing, but must do if its tools are not known.
-            return [refusal(name, error)] if run.agent else []
+            return [refusal(name, error)] if run.agent or self._in_catalog(name, own) else []
+        if own is not None:
+            return []
         return [recorded(tool, self.selector, run) if is_recording(self.selector) else tool]
 
-    def _resolve(self, tool_id: str) -> BaseTool:
-        return to_llamaindex(self.selector.resolve(tool_id, self.context, where=self._free(set())))
+    def _in_catalog(self, name: str, own: object) -> bool:
+        snapshot = self.selector.catalog.snapshot()
+        return in_catalog(name, snapshot, self.selector.allow) or is_renamed(name, own, snapshot)
 
-    def _free(self, taken: set[str | None]) -> Filter:
+    def _warn_of_overlap(self, own: dict[str, object]) -> None:
+        self._checked.update(own)
+        always = self.selector.always
+        if both := [
+            name for name, tool in own.items() if name not in always and self._in_catalog(name, tool)
+        ]:
+            logger.warning(
+                "LlamaIndex sends an agent's own tools with every call, so selection cannot leave these out: "
+                "%s. Take them out of the agent's tools=; the retriever supplies them.",
+                shorten(", ".join(both)),
+            )
+
+    def _resolve(self, tool_id: str) -> BaseTool:
+        return to_llamaindex(self.selector.resolve(tool_id, self.context, where=self._free()))
+
+    def _free(self, taken: Container[str] = ()) -> Filter:
         """Passes the tools whose names the agent does not use already: providers reject a repeated name."""
 
         def free(tool: Tool) -> bool:

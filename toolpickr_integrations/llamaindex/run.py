@@ -41,10 +41,13 @@ class Run:
         return isinstance(self.event, ToolCall) and self.event.tool_name == query
 
     @property
-    def own_tools(self) -> set[str | None]:
-        """The names of the tools that the agent has without its retriever."""
+    def own_tools(self) -> dict[str, object]:
+        """The tools that the agent has without its retriever, by name."""
         tools = (self.agent.tools or ()) if self.agent else ()
-        return {t.metadata.name if isinstance(t, BaseTool) else getattr(t, "__name__", None) for t in tools}
+        return {
+            (t.metadata.name if isinstance(t, BaseTool) else getattr(t, "__name__", "")) or "": t
+            for t in tools
+        }
 
     @property
     def tool_choice(self) -> object:

@@ -5,13 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import ToolCallError
-from ..formats import drop_null_optionals
+from ..formats.nulls import drop_null_optionals
 from ..schema import argument_problems
 from .meta_tools import EXECUTE, SEARCH
 
 
 def meant(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Undo two common slips of models that have only one reading: a lone query, and an object as text."""
+    """Undo common slips of models that have only one reading: a lone query, and an object as text."""
+    if name == SEARCH and arguments.keys() == {"query"}:
+        arguments = {"queries": arguments["query"]}
     if name == SEARCH and isinstance(query := arguments.get("queries"), str):
         return {**arguments, "queries": [query]}
     if name == EXECUTE and isinstance(text := arguments.get("arguments"), str):

@@ -14,11 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, 
 from ..errors import ConfigurationError, ToolPickrError, shorten, summarise
 from ..models.loading import DEFAULT_EMBEDDER
 from ..tool import Tool
-from .documents import OPTIONS_KEY, SERVER_KEYS, lookup, project_folder, read_document
+from .documents import OPTIONS_KEY, SERVER_KEYS, check_server_count, lookup, project_folder, read_document
 from .entries import ServerConfig, is_disabled, is_proxy, parse_entry, resolve_entry
 from .variables import WORKSPACE_VARIABLE, Variables
-
-__all__ = ["FORMAT_VERSION", "ConfigSource", "ProxyConfig", "ServerConfig", "read_config", "read_options"]
 
 FORMAT_VERSION = 1
 
@@ -29,7 +27,7 @@ class ProxyConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
 
     servers: dict[str, InstanceOf[ServerConfig]] = {}
-    version: int = Field(FORMAT_VERSION, ge=1)
+    version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()
     pinned: tuple[str, ...] = ()
@@ -234,6 +232,7 @@ def _entries(document: Mapping[str, Any], where: str) -> dict[str, Any]:
             if number < len(tables) and entries.get(name, entry) != entry:
                 raise ConfigurationError(f"{where}: two servers are named {name!r}. Rename one.")
             entries[name] = entry
+    check_server_count(entries, where)
     switched_off = lookup(project, ("disabledMcpServers",)) or ()
     return {name: entry for name, entry in entries.items() if name not in switched_off}
 

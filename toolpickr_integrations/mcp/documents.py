@@ -1,27 +1,32 @@
 """A client's config file as plain data, and where it keeps its servers."""
 
-import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sized
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import jsonc
-
-from ..errors import FileFormatError
+from ..errors import ConfigurationError, FileFormatError
+from ..files.json_syntax import parse_json
 from ..files.records import read_records
 from ..files.storage import read_text
-from ..files.syntax import ParseError, check_nesting, repeated_key, too_deep
+from ..files.syntax import ParseError
 
 OPTIONS_KEY = "toolpickr"
 # The last is VS Code's settings.json.
 SERVER_KEYS = (("mcpServers",), ("servers",), ("mcp", "servers"))
+MAX_SERVERS = 1_000
+
+# Group 1 is what stays. A string or comment that never ends is taken whole, so the time is linear.
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENTS = re.compile(rf'//[^\r\n]*|/\*.*?\*/|((?:[^"/]++|{_STRING})++|/\*.*)', re.DOTALL)
+_TRAILING_COMMAS = re.compile(rf'((?:[^",]++|{_STRING}|,(?!\s*+[\]}}]))++)|,', re.DOTALL)
 
 
 def read_document(path: Path) -> dict[str, Any]:
     if path.suffix.lower() not in (".yaml", ".yml"):
         return parse_document(read_text(path), path)
-    records = [record.value for record in read_records(path)]
-    return _one_object(records[0] if len(records) == 1 else records, path)
+    return _one_object([record.value for record in islice(read_records(path), 2)], path)
 
 
 def parse_document(text: str, path: Path) -> dict[str, Any]:
@@ -30,19 +35,19 @@ def parse_document(text: str, path: Path) -> dict[str, Any]:
         return {}
     if text.lstrip().startswith("```"):
         raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
+    for pattern in (_COMMENTS, _TRAILING_COMMAS):  # Blanked, so that an error names the true line and column.
+        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]+", _blank, found[0]), text)
     try:
-        value = jsonc.loads(text.replace("\r\n", "\n").replace("\r", "\n"), object_pairs_hook=_object)
-        check_nesting(value, 1)
-    except json.JSONDecodeError as error:
-        raise FileFormatError(
-            f"{path}, line {error.lineno}: not valid JSON ({error.msg.removesuffix(' at')}). "
-            "Check the quotes, commas, brackets and backslashes."
-        ) from None
-    except RecursionError:
-        raise FileFormatError(f"{path}: {too_deep(1)}") from None
-    except (ParseError, ValueError) as error:
-        raise FileFormatError(f"{path}: {error}") from None
-    return _one_object(value, path)
+        return _one_object([value for value, _ in islice(parse_json(text), 2)], path)
+    except ParseError as error:
+        raise FileFormatError(f"{path}, line {error.line}: {error}") from None
+
+
+def check_server_count(servers: Sized, where: object) -> None:
+    if len(servers) > MAX_SERVERS:
+        raise ConfigurationError(
+            f"{where}: it lists {len(servers):,} servers, and the limit is {MAX_SERVERS:,}. Split it."
+        )
 
 
 def lookup(document: Any, keys: tuple[str, ...]) -> Any:
@@ -61,16 +66,11 @@ def project_folder(path: Path) -> Path | None:
     return None
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in result:  # Keeping the last would lose a server without a word.
-            raise repeated_key(1, key)
-        result[key] = value
-    return result
+def _blank(found: re.Match[str]) -> str:
+    return " " * len(found[0])
 
 
-def _one_object(value: object, path: Path) -> dict[str, Any]:
-    if not isinstance(value, dict):
+def _one_object(values: list[Any], path: Path) -> dict[str, Any]:
+    if len(values) != 1 or not isinstance(values[0], dict):
         raise FileFormatError(f'{path}: an MCP config is one object, such as {{"mcpServers": {{...}}}}.')
-    return value
+    return values[0]

@@ -1,14 +1,15 @@
-"""Changing one member of a JSON object in place, so that comments and layout stay as they are.
+"""Changing the members of a JSON object in place, so that comments and layout stay as they are.
 
-The text must be valid: `documents.parse_document` is the judge of that.
+The text must be valid: `documents.parse_document` is the judge of that. `keys` lead to the object.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 _TOKEN = re.compile(r'//[^\r\n]*|/\*.*?\*/|("(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"/]+)', re.DOTALL)
+_LINE_END = re.compile(r"[ \t]*\r?\n")
 _INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 
 
@@ -21,45 +22,50 @@ class _Value:
     members: dict[str, "_Value"] = field(default_factory=dict)
 
 
-def member_text(text: str, keys: tuple[str, ...]) -> str:
-    """The value as it is written, with its comments, and without the indentation of its place."""
-    value = _find(text, keys)
-    margin = text[_line_start(text, value.key_start) : value.key_start]
-    written = text[value.start : value.end].replace("\r\n", "\n")
-    return written.replace("\n" + margin, "\n") if margin.isspace() else written
+def member_texts(text: str, keys: tuple[str, ...]) -> dict[str, str]:
+    """Each value as it is written, with its comments, and without the indentation of its place."""
+    texts = {}
+    for name, value in _find(text, keys).members.items():
+        margin = text[_line_start(text, value.key_start) : value.key_start]
+        written = text[value.start : value.end].replace("\r\n", "\n")
+        texts[name] = written.replace("\n" + margin, "\n") if margin.isspace() else written
+    return texts
 
 
-def set_member(text: str, keys: tuple[str, ...], written: str) -> str:
-    """Replace the value, or add it at the end of its object."""
-    parent = _find(text, keys[:-1])
+def set_members(text: str, keys: tuple[str, ...], members: Mapping[str, str]) -> str:
+    """Replace these values, or add them at the end of the object."""
+    parent = _find(text, keys)
     newline = "\r\n" if "\r\n" in text else "\n"
     step = indentation(text)
-    margin = newline + step * len(keys)
-    written = written.replace("\n", margin)
-    if old := parent.members.get(keys[-1]):
-        return text[: old.start] + written + text[old.end :]
-    last = next(reversed(parent.members.values()), None)
-    head, tail = text[: parent.end - 1].rstrip(), text[parent.end - 1 :]
-    if last and last.comma is None:
-        head = head[: last.end] + "," + head[last.end :]
-    name = json.dumps(keys[-1], ensure_ascii=False)
-    comma = "," if last and last.comma is not None else ""
-    return f"{head}{margin}{name}: {written}{comma}{newline}{step * (len(keys) - 1)}{tail}"
+    margin = newline + step * (len(keys) + 1)
+    new = {name: written.replace("\n", margin) for name, written in members.items()}
+    if added := [name for name in new if name not in parent.members]:
+        last = next(reversed(parent.members.values()), None)
+        head, tail = text[: parent.end - 1].rstrip(), text[parent.end - 1 :]
+        if last and last.comma is None:
+            head = head[: last.end] + "," + head[last.end :]
+        lines = ",".join(f"{margin}{json.dumps(name, ensure_ascii=False)}: {new[name]}" for name in added)
+        comma = "," if last and last.comma is not None else ""
+        text = f"{head}{lines}{comma}{newline}{step * len(keys)}{tail}"
+    for name, old in reversed(parent.members.items()):  # From the end, so that the other places hold.
+        if name in new:
+            text = text[: old.start] + new[name] + text[old.end :]
+    return text
 
 
-def remove_member(text: str, keys: tuple[str, ...]) -> str:
-    """Take the member out. Comments around it stay."""
-    members = _find(text, keys[:-1]).members
-    value = members[keys[-1]]
-    start, end = value.key_start, value.end
-    if value.comma is not None:
-        text = text[: value.comma] + text[value.comma + 1 :]
-    line = _line_start(text, start)
-    if not text[line:start].strip() and (rest := re.compile(r"[ \t]*\r?\n").match(text, end)):
-        start, end = line, rest.end()
-    text = text[:start] + text[end:]
-    if value.comma is None and len(members) > 1 and (comma := list(members.values())[-2].comma):
-        text = text[:comma] + text[comma + 1 :]
+def remove_members(text: str, keys: tuple[str, ...], names: Container[str]) -> str:
+    """Take these members out. Comments around them stay."""
+    is_last = False  # Whether the member has become the last, and so must lose its comma.
+    for name, value in reversed(_find(text, keys).members.items()):
+        start, end, removed = value.key_start, value.end, name in names
+        if value.comma is not None and (removed or is_last):
+            text = text[: value.comma] + text[value.comma + 1 :]
+        is_last = removed and (is_last or value.comma is None)
+        if removed:
+            line = _line_start(text, start)
+            if not text[line:start].strip() and (rest := _LINE_END.match(text, end)):
+                start, end = line, rest.end()
+            text = text[:start] + text[end:]
     return text
 
 

@@ -15,8 +15,8 @@ from ..errors import ConfigurationError, FileFormatError
 from .changes import Change, Rewrite, backups_of, carry_out, companion, read_exactly
 from .clients import Client, find_client
 from .config import FORMAT_VERSION, read_options
-from .documents import OPTIONS_KEY, SERVER_KEYS, lookup, parse_document, project_folder
-from .editing import indentation, member_text, remove_member, set_member
+from .documents import OPTIONS_KEY, SERVER_KEYS, check_server_count, lookup, parse_document, project_folder
+from .editing import indentation, member_texts, remove_members, set_members
 from .entries import is_proxy, parse_entry
 from .variables import WORKSPACE_VARIABLE
 
@@ -77,10 +77,12 @@ class _ConfigFile:
         keys = next((keys for keys in places if lookup(document, keys) is not None), places[0])
         if not isinstance(servers := lookup(document, keys) or {}, dict):
             raise ConfigurationError(f'{path}: "{keys[-1]}" must be an object, {{"name": {{...}}, ...}}.')
+        check_server_count(servers, path)
         return cls(path, text, document, keys, servers)
 
-    def written(self, name: str) -> str:
-        return member_text(self.text, (*self.keys, name))
+    def written(self, names: list[str]) -> dict[str, str]:
+        texts = member_texts(self.text, self.keys) if names else {}
+        return {name: texts[name] for name in names}
 
 
 def _find_proxy(own: _ConfigFile) -> tuple[str, _ConfigFile] | None:
@@ -143,9 +145,8 @@ def _plan_install(client: Client, own: _ConfigFile) -> _Plan:
     if not moved and not stale:
         state = "The proxy is installed already" if old_entry else "No server can go behind the proxy"
         return replace(change, report=(f"{state} in {own.path}. Nothing to change.", *staying)), []
-    proxy_text = behind.text
-    for server in moved:
-        proxy_text = set_member(proxy_text, (*behind.keys, server), own.written(server))
+    check_server_count({*behind.servers, *moved}, behind.path)
+    proxy_text = set_members(behind.text, behind.keys, own.written(moved))
     report = [
         f"In {own.path}:",
         *(f"  - {server}: moves behind the proxy" for server in moved),
@@ -208,10 +209,8 @@ def _swap(own: _ConfigFile, servers: list[str], name: str, entry: dict[str, Any]
     """The client's text with the proxy in place of these servers."""
     text = own.text
     if own.servers.get(name) != entry:
-        text = set_member(text, (*own.keys, name), json.dumps(entry, indent=indentation(text)))
-    for server in servers:
-        text = remove_member(text, (*own.keys, server))
-    return text
+        text = set_members(text, own.keys, {name: json.dumps(entry, indent=indentation(text))})
+    return remove_members(text, own.keys, servers)
 
 
 def _plan_undo(own: _ConfigFile) -> _Plan:
@@ -226,9 +225,7 @@ def _plan_undo(own: _ConfigFile) -> _Plan:
         if others.get(server, written) != written
     }
     moved = [server for server in behind.servers if server not in others]
-    text = remove_member(own.text, (*own.keys, name))
-    for server in moved:
-        text = set_member(text, (*own.keys, server), behind.written(server))
+    text = set_members(remove_members(own.text, own.keys, [name]), own.keys, behind.written(moved))
     text = _original(own, name, _ConfigFile.parse(own.path, text), moved) or text
     lines = (
         f"In {own.path}:",

@@ -1,8 +1,11 @@
 """The proxy's four tools, as a client sees them. Together they must stay under 500 tokens."""
 
+from collections.abc import Collection
 from typing import Any
 
 from mcp import types
+
+from ..errors import shorten
 
 MAX_QUERIES = 10
 SEARCH, BROWSE, VIEW, EXECUTE = NAMES = "tool_search", "tool_browse", "tool_view", "tool_execute"
@@ -41,6 +44,12 @@ def meta_tools(read_only: bool) -> dict[str, types.Tool]:
         ),
     ]
     return {tool.name: tool for tool in tools}
+
+
+def instructions(servers: Collection[str]) -> str | None:
+    """A model that is not told what is behind the proxy has little reason to search it."""
+    names = shorten(", ".join(servers), 500)
+    return f"Use {SEARCH} to find the tools of these servers: {names}." if servers else None
 
 
 def _tool(

@@ -79,6 +79,8 @@ class Proxy:
         with suppress(DatabaseError):
             await look_up(self._catalog, self._report_patterns)
         await self._warmup.index()
+        if servers := len(self._config.servers):
+            logger.info("Ready, with %d of %d servers.", servers - len(self._not_ready()), servers)
 
     async def list_tools(self) -> list[types.Tool]:
         """The four tools, then the pinned ones that the catalog has now. No request changes it."""

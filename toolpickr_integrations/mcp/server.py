@@ -22,6 +22,7 @@ from ..errors import ConfigurationError
 from ..selector import ToolSelector
 from ..usage_log import UsageLog
 from .config import ConfigSource, ProxyConfig, read_config
+from .meta_tools import instructions
 from .proxy import Proxy
 from .upstream import UpstreamManager
 
@@ -81,6 +82,7 @@ class ProxyServer(Server[_Run]):
         super().__init__(
             "toolpickr",
             version=__version__,
+            instructions=instructions(self._config.servers),
             lifespan=lambda _: self._running(),
             on_list_tools=_list_tools,
             on_call_tool=_call_tool,

@@ -11,21 +11,19 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
+import anyio
+from mcp_types import CallToolResult
+from mcp_types import Tool as McpTool
+
 from ..catalog import Catalog
-from ..errors import ConfigurationError, ToolCallError, UnknownToolError, needs_extra, shorten
+from ..errors import ConfigurationError, ToolCallError, UnknownToolError, shorten
 from ..lookups import look_up
 from ..tool import Tool
 from .config import ConfigSource, ProxyConfig, read_config
-
-with needs_extra("mcp"):
-    import anyio
-    from mcp_types import CallToolResult
-    from mcp_types import Tool as McpTool
-
-    from .upstream_connection import Connection
-    from .upstream_listing import Warn
-    from .upstream_secrets import Secrets
-    from .upstream_tools import UpstreamHandler, is_shared, update_catalog
+from .upstream_connection import Connection
+from .upstream_listing import Warn
+from .upstream_secrets import Secrets
+from .upstream_tools import UpstreamHandler, is_shared, update_catalog
 
 logger = logging.getLogger(__name__)
 
@@ -80,12 +78,12 @@ class UpstreamManager:
                 self._thread.start()
                 atexit.register(self.close)
 
-    def wait(self) -> None:
+    def wait_ready(self) -> None:
         """Wait until each server is ready or has failed, for what is left of the start-up limit."""
         self._startup().result()
 
     async def await_ready(self) -> None:
-        """Like `wait`, without blocking the event loop."""
+        """Like `wait_ready`, without blocking the event loop."""
         if not self._started.done():
             await asyncio.wrap_future(self._startup())
 
@@ -169,7 +167,7 @@ class UpstreamManager:
     def __enter__(self) -> Self:
         self.start()
         try:
-            self.wait()
+            self.wait_ready()
         except BaseException:
             self.close()
             raise

@@ -20,6 +20,7 @@ from mcp_types import ToolListChangedNotification as ToolListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
+from ..display import printable
 from ..errors import DatabaseError, ModelError, ToolCallError, shorten
 from .config import ProxyConfig
 from .upstream_listing import Warn, list_tools, skip_invalid_tools
@@ -74,8 +75,8 @@ class Connection:
         delay = FIRST_DELAY
         try:
             if problem := self._config.servers[self.key].problem:  # No later attempt could go better.
-                self._warn(problem.rstrip("."))
-                self._settle(problem.rstrip("."))
+                self._settle(problem)
+                logger.warning("%s", printable(self.unavailable()))
                 await anyio.sleep_forever()
             while True:
                 self._ready_at = math.inf
@@ -90,7 +91,7 @@ class Connection:
                 said = f" (it last wrote {transport.last_words!r})" if transport.last_words else ""
                 if problem not in self._outage:
                     self._outage.add(problem)
-                    logger.warning("MCP server %r: %s%s. It will be tried again.", self.key, problem, said)
+                    logger.warning("MCP server %r is not available: %s%s.", self.key, problem, said)
                 if not self._asked:
                     self._stale.clear()
                 await _wait(self._stale, delay)
@@ -275,7 +276,7 @@ class Connection:
         if problem not in self._warned and len(self._warned) < 1_000:
             self._warned.add(problem)
             text = shorten(self._secrets.hide(problem), 1_500)
-            logger.warning("MCP server %r: %s.", self.key, text if text.isprintable() else repr(text))
+            logger.warning("MCP server %r: %s.", self.key, printable(text))
 
 
 def _is_lost(error: BaseException) -> bool:

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, unquote_plus
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 from pydantic import ValidationError
 
+from ..display import printable
 from .entries import ServerConfig
 
 _MIN_LENGTH = 4  # Hiding a value such as DEBUG=1 would garble every message.
@@ -55,7 +56,9 @@ def _clean(record: logging.LogRecord) -> bool:
     if isinstance(error, ValidationError) and record.name == "mcp.client.stdio":
         return False  # One for each line of junk. The transport warns once.
     # A traceback can quote part of a value, which no search for the whole would find.
-    record.msg = secrets.hide(record.getMessage()) + (f" ({type(error).__name__})" if error else "")
+    record.msg = printable(secrets.hide(record.getMessage())) + (
+        f" ({type(error).__name__})" if error else ""
+    )
     record.args = record.exc_info = record.exc_text = None
     return True
 

@@ -1,6 +1,7 @@
 """The streams to one MCP server, over stdio or Streamable HTTP."""
 
 import asyncio
+import codecs
 import logging
 import os
 import shutil
@@ -23,7 +24,8 @@ from .upstream_secrets import Secrets
 logger = logging.getLogger(__name__)
 
 _LAUNCHER = Path(__file__).with_name("upstream_launcher.py")
-_MAX_EVENT = 128 * 2**20  # The SDK's 1 MiB is less than a screenshot.
+MAX_MESSAGE = 128 * 2**20  # Bytes. The SDK's 1 MiB for an event is less than a screenshot.
+_BOUNDED_UTF8 = "toolpickr_bounded_utf8"
 _MAX_LOG_LINE = 2**16
 _FLOOD = 1_000  # Lines of junk in a row.
 _Streams = tuple[Any, Any]
@@ -31,6 +33,26 @@ _Streams = tuple[Any, Any]
 
 class UpstreamFault(Exception):
     """Why a server cannot be used, in our own words."""
+
+
+class _BoundedLines(codecs.BufferedIncrementalDecoder):
+    """UTF-8 in lines of limited length. The SDK has no such limit, and its codec is the one way in."""
+
+    _length = 0
+
+    def _buffer_decode(self, data: Any, errors: str, final: bool) -> tuple[str, int]:
+        text, used = codecs.utf_8_decode(data, errors, final)
+        first, last = data.find(b"\n"), data.rfind(b"\n")
+        if self._length + (used if first < 0 else first) > MAX_MESSAGE:
+            raise UpstreamFault(f"it wrote a line of more than {MAX_MESSAGE:,} bytes")
+        self._length = self._length + used if last < 0 else used - last - 1
+        return text, used
+
+
+_UTF8 = codecs.lookup("utf-8")
+codecs.register(
+    {_BOUNDED_UTF8: codecs.CodecInfo(_UTF8.encode, _UTF8.decode, incrementaldecoder=_BoundedLines)}.get
+)
 
 
 class Transport:
@@ -90,7 +112,7 @@ class Transport:
         async with (
             client,
             streamable_http_client(
-                url, http_client=client, max_sse_event_size=_MAX_EVENT, keep_open_on_network_error=True
+                url, http_client=client, max_sse_event_size=MAX_MESSAGE, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
@@ -104,11 +126,13 @@ class Transport:
         if sys.platform == "linux":
             program = os.path.join(server.cwd or "", command[0]) if os.sep in command[0] else command[0]
             if not shutil.which(program, path=server.env.get("PATH")):
-                name = shorten(self._secrets.hide(command[0]).partition(" ")[0], 100)
-                raise UpstreamFault(f"its command {name!r} was not found, or is not executable")
+                first, space, _ = self._secrets.hide(command[0]).partition(" ")  # The rest may be a key.
+                name = shorten(first, 100) + (" ..." if space else "")
+                fix = 'Put its arguments in "args"' if space else "Install it, or give its full path"
+                raise UpstreamFault(f"its command {name!r} was not found, or is not executable. {fix}")
             command = [sys.executable, "-I", "-S", str(_LAUNCHER), *command]
         parameters = StdioServerParameters(
-            command=command[0], args=command[1:], env=dict(server.env), cwd=server.cwd
+            command=command[0], args=command[1:], env=dict(server.env), cwd=server.cwd, encoding=_BOUNDED_UTF8
         )
         with self._log_pipe() as pipe:
             async with stdio_client(parameters, pipe) as streams:

@@ -14,6 +14,8 @@ from ..selector import ToolSelector
 
 logger = logging.getLogger(__name__)
 
+_INDEX_SECONDS = 10.0
+
 
 class Warmup:
     """Makes and indexes a selector in the background. `lexical` stands in if that is late or fails."""
@@ -23,24 +25,39 @@ class Warmup:
     ) -> None:
         self._deadline = deadline
         self._loading = asyncio.wrap_future(in_thread(lambda: _load(make)))
+        self._indexing: asyncio.Task[None] | None = None
         self._make_lexical = lexical
         self._lexical: Future[Any] | None = None
 
     async def selector(self) -> tuple[ToolSelector, str | None]:
         """The best selector there is by the start-up limit, and a note for the model if it stands in."""
-        if not self._loading.done():
-            await asyncio.wait([self._loading], timeout=max(0, self._deadline - time.monotonic()))
+        await self._wait(self._loading)
         if self._loading.done() and (loaded := self._loading.result()) is not None:
-            return loaded, None
-        state = "could not be loaded" if self._loading.done() else "is still loading"
+            # Until then it would answer from the tools of whichever upstreams beat the model.
+            await self._wait(indexing := self.index())
+            if indexing.done():
+                return loaded, None
+        failed = self._loading.done() and self._loading.result() is None
+        state = "could not be loaded" if failed else "is still loading"
         self._lexical = self._lexical or in_thread(self._make_lexical)
         note = f"The search model {state}, so only words are matched. Try other words if nothing fits."
         return await asyncio.wrap_future(self._lexical), note
 
-    async def index(self) -> None:
-        """Embed the tools that have come since loading, so that the first search need not."""
+    def index(self) -> asyncio.Task[None]:
+        """Embed, once, the tools that have come since loading. Call it when the upstreams have started."""
+        if self._indexing is None:
+            self._indexing = asyncio.create_task(self._index())
+            if self._loading.done():  # One hung upstream uses up the whole start-up limit.
+                self._deadline = max(self._deadline, time.monotonic() + _INDEX_SECONDS)
+        return self._indexing
+
+    async def _index(self) -> None:
         if (loaded := await asyncio.shield(self._loading)) is not None:
             await asyncio.wrap_future(in_thread(lambda: _prepare(loaded)))
+
+    async def _wait(self, work: asyncio.Future[Any]) -> None:
+        if not work.done():
+            await asyncio.wait([work], timeout=max(0, self._deadline - time.monotonic()))
 
 
 def _load(make: Callable[[], ToolSelector]) -> ToolSelector | None:

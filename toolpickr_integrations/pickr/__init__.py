@@ -1,7 +1,8 @@
 """One meta-tool through which a model searches and runs a catalog: the API of toolpickr 1.0.0."""
 
-from .definitions import Parameters, Property, ToolDefinition
-from .facade import ToolPickr
-from .results import SearchResult, ToolCallResult
-
-__all__ = ["Parameters", "Property", "SearchResult", "ToolCallResult", "ToolDefinition", "ToolPickr"]
+from .definitions import Parameters as Parameters
+from .definitions import Property as Property
+from .definitions import ToolDefinition as ToolDefinition
+from .facade import ToolPickr as ToolPickr
+from .results import SearchResult as SearchResult
+from .results import ToolCallResult as ToolCallResult

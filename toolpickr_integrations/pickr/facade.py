@@ -19,7 +19,7 @@ from ..binding import check_count
 from ..catalog import Catalog
 from ..conversation import Request
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, shorten
-from ..formats import drop_null_optionals
+from ..formats.nulls import drop_null_optionals
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
 from ..providers.arguments import invalid_arguments, read_arguments
 from ..providers.results import ToolFailure, error_text, raised

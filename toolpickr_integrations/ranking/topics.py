@@ -12,7 +12,7 @@ import regex
 
 from ..models.base import Vectors, normalise
 from ..tool import Tool
-from .words import split_identifiers, terms
+from .words import cached_by_word, split_identifiers, terms
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}]+")
 _SENTENCE_END = regex.compile(r"(?<=.{30}\.)\s|\n\s*\n|\n\s*(?:Args|Parameters):")
@@ -114,7 +114,7 @@ def _weighted_words(tool: Tool) -> dict[str, tuple[str, float]]:
     }
 
 
-@functools.lru_cache(maxsize=1 << 16)
+@cached_by_word
 def _chunk_words(chunk: str) -> list[tuple[str, str]]:
     words = []
     for word in _WORD.findall(chunk.lower()):

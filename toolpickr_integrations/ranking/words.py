@@ -3,7 +3,9 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Callable
 from itertools import chain
+from typing import TypeVar
 
 import regex
 import Stemmer
@@ -35,6 +37,28 @@ _stemmer = functools.cache(lambda language: Stemmer.Stemmer(language, 0))  # `_s
 _stemming = Lock()  # A stemmer holds state, so threads must take turns.
 
 
+T = TypeVar("T")
+
+
+class _ShortWords(dict[str, T]):
+    """A function's results for short words. A sentence without spaces is large, and seldom comes again."""
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: str) -> T:
+        result = self._compute(word)
+        if len(word) <= (64 if word.isascii() else 16):
+            if len(self) >= 1 << 16:
+                self.clear()
+            self[word] = result
+        return result
+
+
+def cached_by_word(compute: Callable[[str], T]) -> Callable[[str], T]:
+    return _ShortWords(compute).__getitem__
+
+
 def keep_ends(text: str, limit: int) -> str:
     """At most about `limit` characters: the start and the end, where requests and summaries are."""
     if len(text) > limit:
@@ -47,7 +71,7 @@ def split_identifiers(text: str) -> str:
     return " ".join(map(_split_identifier, text.split()))
 
 
-@functools.lru_cache(maxsize=1 << 16)
+@cached_by_word
 def _split_identifier(chunk: str) -> str:
     chunk = _JOINT.sub(" ", chunk)
     return _CASE_CHANGE.sub(" ", chunk) if _INNER_CAPITAL.search(chunk) else chunk
@@ -58,7 +82,7 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(_chunk_terms, text.split())))
 
 
-@functools.lru_cache(maxsize=1 << 16)
+@cached_by_word
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     chunk = unicodedata.normalize("NFKC", chunk)
     found: list[str] = []
@@ -74,7 +98,7 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@cached_by_word
 def _stem(word: str) -> str:
     language = _LANGUAGES.get(unicodedata.name(word[0], "").partition(" ")[0], "english")
     if language == "english":
