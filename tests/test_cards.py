@@ -59,7 +59,9 @@ def test_every_card_keeps_its_id_and_the_cap(name, description, tags, score):
     assert size(packed) <= 80
 
 
-@pytest.mark.parametrize("description", [LONG, "查询城市的天气和未来几天的预报。" * 50])
+@pytest.mark.parametrize(
+    "description", [LONG, "查询城市的天气和未来几天的预报。" * 50, "9f86d081884c7d659a2f" * 20, "🙂" * 200]
+)
 def test_cards_work_without_the_token_table(monkeypatch, description):
     monkeypatch.setattr(tokens, "_encoding", lambda: None)
     packed = card(Tool(name="balance", description=description), 0.5)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolpickr_integrations.schema import MAX_DEPTH, MAX_VALUES, copy_json
+from toolpickr_integrations.schema import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, copy_json, follow_ref
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=3),
@@ -38,3 +38,16 @@ def test_the_limits_are_exact():
         copy_json([wide])
     with pytest.raises(ValueError, match="more than 100 levels"):
         copy_json([deep])
+
+
+def test_text_counts_each_time_that_it_is_referred_to():
+    text = "x" * (MAX_CHARACTERS // 10)
+    assert copy_json([text] * 10) == [text] * 10
+    with pytest.raises(ValueError, match="more than 10,000,000 characters"):
+        copy_json([[text] * 10, {"k": None}])
+
+
+@pytest.mark.parametrize(("step", "found"), [("1", {"const": 1}), ("2", None), ("01", None), ("-1", None)])
+def test_a_reference_into_a_list(step, found):
+    node = {"$ref": f"#/anyOf/{step}"}
+    assert follow_ref(node, {"anyOf": [{"const": 0}, {"const": 1}]}) == (found or node)

@@ -2,8 +2,10 @@ import asyncio
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import pytest
+from langchain_core.runnables import RunnableConfig
 
 from toolpickr_integrations import Tool
 from toolpickr_integrations.errors import InvalidToolError, ToolCallError
@@ -28,6 +30,32 @@ def test_the_schema_is_kept_whole_and_apart_from_the_callers():
     assert tool.parameters == given
     given["$defs"]["A"]["enum"].append(2)
     assert tool.parameters["$defs"] == {"A": {"enum": [1]}}
+
+
+def test_a_handler_gives_the_schema_and_the_description_that_are_left_out():
+    def double(number: int) -> int:
+        """Double a number."""
+        return 2 * number
+
+    tool = Tool(name="twice", handler=double)
+    assert (tool.description, tool.parameters["required"]) == ("Double a number.", ["number"])
+    assert tool.run({"number": "4"}) == 8
+    assert Tool(name="twice", description="Mine.", handler=double).description == "Mine."
+    assert Tool(name="twice", parameters={}, handler=double).parameters == {}
+
+
+def test_a_handler_that_cannot_be_described_must_work_without_arguments():
+    assert Tool(name="t", handler=Mock(return_value=1)).run() == 1
+    with pytest.raises(InvalidToolError, match=r"'t' cannot be described.*\*rest"):
+        Tool(name="t", handler=lambda first, *rest: first)
+
+
+def test_a_handlers_injected_argument_is_not_offered_to_the_model():
+    def whoami(config: RunnableConfig):
+        return config
+
+    with pytest.raises(InvalidToolError, match=r"'me' takes an argument that a framework supplies"):
+        Tool(name="me", handler=whoami)
 
 
 def nested(depth):
@@ -56,6 +84,9 @@ def doubling(times):
         ({"parameters": {"type": "object", "default": object()}}, "not JSON"),
         ({"parameters": nested(5000)}, "levels deep"),
         ({"parameters": doubling(60)}, "more than 200,000 values"),
+        ({"description": "x" * 1_000_001}, "at most 1000000 characters"),
+        ({"tags": ["x"] * 10_001}, "tags: holds more than 10,000 items"),
+        ({"examples": ["x" * 500_001] * 2}, "examples: holds more than .* 1,000,000 characters"),
         ({"descripton": "x"}, "descripton.*The fields are"),
         ({"handler": "f"}, "handler"),
     ],

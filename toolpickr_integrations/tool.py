@@ -157,6 +157,19 @@ def quoted_name(fields: Mapping[str, Any]) -> str:
     return shorten(repr(fields.get("name", "without a name")), 80)
 
 
+def describing_signature(function: Callable[..., Any], name: str) -> Signature:
+    """Raises InvalidToolError if JSON Schema cannot describe the parameters."""
+    try:
+        return read_signature(function)
+    except Exception as error:
+        cause = shorten(str(error).partition(". Set `")[0].partition("\n")[0])
+        raise InvalidToolError(
+            f"The parameters of function {name} cannot be described in JSON Schema: {cause}. "
+            "Use JSON types or pydantic models defined at module level, "
+            "or pass Tool(name=..., parameters=..., handler=...)."
+        ) from error
+
+
 def _described_by_handler(fields: dict[str, Any]) -> dict[str, Any]:
     handler = fields["handler"]
     if isinstance(handler, handlers.ForeignHandler):
@@ -167,14 +180,11 @@ def _described_by_handler(fields: dict[str, Any]) -> dict[str, Any]:
             "Add the function itself to the catalog, or make it a tool of that framework."
         )
     try:
-        signature = read_signature(handler)
-    except Exception as error:
-        cause = shorten(str(error).partition(". Set `")[0].partition("\n")[0])
-        raise InvalidToolError(
-            f"The parameters of function {quoted_name(fields)} cannot be described in JSON Schema: {cause}. "
-            "Use JSON types or pydantic models defined at module level, "
-            "or pass Tool(name=..., parameters=..., handler=...)."
-        ) from error
+        signature = describing_signature(handler, quoted_name(fields))
+    except InvalidToolError:
+        if handlers.mismatch(partial(handler)):
+            raise
+        return fields  # It works without arguments, as a mock or `print` does.
     return {"description": signature.description, **fields, "parameters": signature.schema}
 
 

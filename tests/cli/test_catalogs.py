@@ -26,7 +26,7 @@ def test_search_leaves_out_denied_tools_and_names_a_missing_server():
     Path("mcp.json").write_text("// Mine.\n" + Path("mcp.json").read_text())
     result = run("search", "mcp.json", "convert the time")
     assert [row["id"] for row in json.loads(result.stdout)] == ["time__get_current_time"]
-    assert "'lost'" in result.stderr
+    assert result.stderr.count("'lost'") == 1
     assert "NOT_SET_ANYWHERE" in result.stderr
 
 

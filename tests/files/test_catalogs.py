@@ -154,6 +154,14 @@ def test_the_size_limit_holds_after_gunzip_and_for_writing(load, tmp_path, monke
         write_tools([Tool(name="a", description="x" * 1000)], tmp_path / "t.json.gz")
 
 
+def test_values_are_counted_before_they_are_parsed(load, monkeypatch):
+    monkeypatch.setattr(storage, "MAX_VALUES", 100)
+    assert load("t.json", f"[{B}]".ljust(1000)) == [Tool(name="b")]
+    for name, content in [("t.json", "[" + "{}," * 51), ("t.yaml", "- 1\n" * 101)]:
+        with pytest.raises(FileFormatError, match="limit of 100 values"):
+            load(name, content)
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     def disk_full(descriptor):
         raise OSError(28, "No space left on device")

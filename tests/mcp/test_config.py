@@ -1,11 +1,15 @@
 import json
 import os
 
+import jsonc
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from toolpickr_integrations import Tool
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.mcp import read_config
+from toolpickr_integrations.mcp.documents import parse_document
 
 SECRET = "sk-very-secret"
 VS_CODE = """{
@@ -158,9 +162,12 @@ def test_a_wrong_option_is_an_error(extra, message):
         ('{"mcpServers": {"a": {}, "a": {}}}', "'a' appears twice"),
         ("[" * 5000, "nested"),
         ("[]", "one object"),
+        ("//\n" * 100_001 + "{}", "more than 100,000 comments"),
+        ("{}\n{}", "one object"),
+        ('/* One.\nTwo. */ {"mcpServers": /* never ends', "line 2: not valid JSON"),
         ("```json\n{}\n```", "code fence"),
     ],
-    ids=["comma", "twice", "deep", "list", "fence"],
+    ids=["comma", "twice", "deep", "list", "comments", "two", "comment", "fence"],
 )
 def test_a_broken_file_is_named(tmp_path, text, message):
     (tmp_path / "mcp.json").write_text(text)
@@ -173,3 +180,22 @@ def test_yaml_and_a_usage_log_beside_it(tmp_path):
     os.mkdir("conf")
     (tmp_path / "conf/mcp.yaml").write_text("mcpServers: {}\ntoolpickr:\n  usage_log: usage.jsonl\n")
     assert read_config("conf/mcp.yaml").usage_log == tmp_path / "conf/usage.jsonl"
+
+
+def test_too_many_servers_are_refused():
+    servers = {f"s{number}": {"command": "x"} for number in range(1_001)}
+    with pytest.raises(ConfigurationError, match="1,001 servers, and the limit is 1,000"):
+        read_config({"mcpServers": servers})
+
+
+TEXT = st.text('a"\\/*,]} ', max_size=6)
+GAP = st.sampled_from(["", " ", "\n", '// "a, ]\n', '/* // " , } */', "/**/"])
+
+
+@given(st.dictionaries(TEXT, TEXT, min_size=1, max_size=3), st.sampled_from(["", ","]), st.data())
+def test_comments_and_trailing_commas_are_read_as_another_parser_reads_them(table, comma, data):
+    members = [
+        token for pair in table.items() for token in (json.dumps(pair[0]), ":", json.dumps(pair[1]), ",")
+    ]
+    text = "".join(data.draw(GAP) + token for token in ["{", *members[:-1], comma, "}"])
+    assert parse_document(text, "mcp.json") == jsonc.loads(text) == table

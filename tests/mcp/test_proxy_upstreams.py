@@ -161,3 +161,11 @@ async def test_handlers_that_hang_do_not_block_the_others():
             assert (await execute(client, "quick")).content[0].text == "done"
         finally:
             release.set()
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_model_is_told_the_servers_and_may_say_query_for_queries(mode):
+    async with Client(create_server(config({"a": entry(), "b": entry()})), mode=mode) as client:
+        assert client.instructions == "Use tool_search to find the tools of these servers: a, b."
+        found = await client.call_tool("tool_search", {"query": "add two numbers"})
+        assert found.structured_content["results"][0]["tools"][0]["id"] == "a__add"

@@ -11,7 +11,12 @@ from pathlib import Path
 import pytest
 
 from toolpickr_integrations.errors import ToolCallError
-from toolpickr_integrations.mcp import UpstreamManager, upstream_connection, upstream_listing
+from toolpickr_integrations.mcp import (
+    UpstreamManager,
+    upstream_connection,
+    upstream_listing,
+    upstream_transport,
+)
 from toolpickr_integrations.mcp.entries import ServerConfig
 from toolpickr_integrations.mcp.upstream_secrets import Secrets
 
@@ -221,3 +226,15 @@ def test_secrets_in_arguments_are_hidden_and_plain_values_are_not():
     arguments = ("--api-key", "hush1", "--token=hush2", "postgres://admin:hush%403@db/shop", "--port", "8080")
     secrets = Secrets([ServerConfig("x", arguments, {"DEBUG": "1", "HOME": "/home/sam"})])
     assert secrets.hide("hush1 hush2 hush@3 8080 1 /home/sam") == "*** *** *** 8080 1 /home/sam"
+
+
+def test_a_line_past_the_limit_costs_one_call(monkeypatch, caplog):
+    monkeypatch.setattr(upstream_transport, "MAX_MESSAGE", 200_000)
+    with UpstreamManager(config(a=entry())) as manager:
+        for _ in range(3):  # The limit is for each line.
+            assert "A dot." in run(manager, "a__image", size=190_000)
+        with pytest.raises(ToolCallError, match="'a'"):
+            run(manager, "a__image", size=200_000)
+        until(lambda: "a line of more than 200,000 bytes" in caplog.text)
+        until(lambda: not manager.not_ready())
+        assert run(manager, "a__echo", text="東京") == "東京"

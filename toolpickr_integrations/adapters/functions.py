@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import InvalidToolError
 from ..signatures import unwrap
-from ..tool import Tool
+from ..tool import Tool, describing_signature
 
 
 def from_function(function: Callable[..., Any], *, name: str | None = None) -> Tool:
@@ -16,4 +16,5 @@ def from_function(function: Callable[..., Any], *, name: str | None = None) -> T
         raise InvalidToolError(
             "A lambda has no name to be called by. Write it with def, or pass Tool(name=..., handler=...)."
         )
-    return Tool(name=name, handler=function)
+    signature = describing_signature(function, repr(name))
+    return Tool(name=name, description=signature.description, parameters=signature.schema, handler=function)

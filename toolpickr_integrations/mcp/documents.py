@@ -16,10 +16,12 @@ OPTIONS_KEY = "toolpickr"
 # The last is VS Code's settings.json.
 SERVER_KEYS = (("mcpServers",), ("servers",), ("mcp", "servers"))
 MAX_SERVERS = 1_000
+MAX_COMMENTS = 100_000
 
-# Group 1 is what stays. A string or comment that never ends is taken whole, so the time is linear.
+# Group 1 is what stays. A string or comment that never ends is taken whole: the JSONC libraries take
+# quadratic time on those.
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENTS = re.compile(rf'//[^\r\n]*|/\*.*?\*/|((?:[^"/]++|{_STRING})++|/\*.*)', re.DOTALL)
+_COMMENTS = re.compile(rf'//[^\n]*|/\*.*?\*/|((?:[^"/]++|{_STRING})++|/\*.*)', re.DOTALL)
 _TRAILING_COMMAS = re.compile(rf'((?:[^",]++|{_STRING}|,(?!\s*+[\]}}]))++)|,', re.DOTALL)
 
 
@@ -35,8 +37,14 @@ def parse_document(text: str, path: Path) -> dict[str, Any]:
         return {}
     if text.lstrip().startswith("```"):
         raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
-    for pattern in (_COMMENTS, _TRAILING_COMMAS):  # Blanked, so that an error names the true line and column.
-        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]+", _blank, found[0]), text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    for pattern in (_COMMENTS, _TRAILING_COMMAS):
+        most = 2 * MAX_COMMENTS + 1  # What stays between them is matched too.
+        text, matches = pattern.subn(lambda found: found[1] or _blank(found[0]), text, most + 1)
+        if matches > most:
+            raise FileFormatError(
+                f"{path}: has more than {MAX_COMMENTS:,} comments or trailing commas. Remove them."
+            )
     try:
         return _one_object([value for value, _ in islice(parse_json(text), 2)], path)
     except ParseError as error:
@@ -66,8 +74,9 @@ def project_folder(path: Path) -> Path | None:
     return None
 
 
-def _blank(found: re.Match[str]) -> str:
-    return " " * len(found[0])
+def _blank(text: str) -> str:
+    """Space of the same shape, so that an error names the true line and column."""
+    return "\n" * text.count("\n") + " " * len(text.rpartition("\n")[2])
 
 
 def _one_object(values: list[Any], path: Path) -> dict[str, Any]:
