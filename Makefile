@@ -3,13 +3,16 @@ PYTHON ?= python3
 
 EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
+EXTRAS_oldest = dev
+OPTIONS_oldest = --constraint build/oldest.txt
 EXTRAS_benchmark = sentence-transformers,notebooks
 
-.PHONY: postgres help demo test lint benchmark benchmark-accuracy benchmark-speed benchmark-data
+.PHONY: postgres help demo test test-oldest lint benchmark benchmark-accuracy benchmark-speed benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
 	@echo "make test   run the tests; pass pytest options with ARGS='-k catalog'"
+	@echo "make test-oldest   the same, with the oldest versions that pyproject.toml admits"
 	@echo "make postgres   install PostgreSQL and pgvector into .postgres, without which their tests are skipped"
 	@echo "make lint   run ruff, mypy and import-linter"
 	@echo "make benchmark DATA=FOLDER   measure recall and speed beside the peers (see docs/benchmarks.md)"
@@ -20,6 +23,16 @@ demo: .venv-demo/installed
 
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest $(ARGS)
+
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/python -m pytest $(ARGS)
+
+.venv-oldest/installed: build/oldest.txt
+
+# Each lower bound of the package and its extras, as a pin.
+build/oldest.txt: pyproject.toml
+	@mkdir -p build
+	sed -n '/^dependencies/,/^all =/p' $< | sed 's/\[binary\]//' | grep -oE '[A-Za-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $@
 
 postgres: .postgres/bin/initdb
 
@@ -67,5 +80,5 @@ benchmark-data:
 		echo "Name a newer one, for example: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
 	$(PYTHON) -m venv .venv-$*
 	@echo "Installing into .venv-$*. The first time, this takes a few minutes."
-	.venv-$*/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -e ".[$(EXTRAS_$*)]"
+	.venv-$*/bin/python -m pip install --quiet --disable-pip-version-check --no-compile $(OPTIONS_$*) -e ".[$(EXTRAS_$*)]"
 	@touch $@
