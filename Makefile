@@ -3,7 +3,7 @@ PYTHON ?= python3
 
 EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
-EXTRAS_oldest = dev
+EXTRAS_oldest = test
 OPTIONS_oldest = --constraint build/oldest.txt
 EXTRAS_benchmark = sentence-transformers,notebooks
 

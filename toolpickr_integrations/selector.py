@@ -158,7 +158,7 @@ class ToolSelector:
         """Index now instead of in the first `select`. A failing embedder raises."""
         from .display import progress_bar
 
-        with progress_bar("Embedding tools", progress) as report:
+        with progress_bar("Embedding the tools' texts", progress) as report:
             self._ranker.indexes.prepare(report)
 
     def select(

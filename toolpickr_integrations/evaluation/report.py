@@ -177,7 +177,7 @@ class Report:
 
     def _leads(self) -> Table:
         def cell(lead: Difference | None) -> str:
-            return f"{lead.mean:+.3f} ({lead.low:+.3f} to {lead.high:+.3f})" if lead else "-"
+            return f"{lead.mean:+z.3f} ({lead.low:+z.3f} to {lead.high:+z.3f})" if lead else "-"
 
         body = [
             [label, cell(leads.get("recall")), cell(leads.get("ndcg"))]
