@@ -83,6 +83,14 @@ def test_inheriting_leaves_out_the_proxys_own_variables(monkeypatch):
         ({"type": "sse", "url": f"http://127.0.0.1/{SECRET}"}, "'sse' is not supported"),
         ({"url": f"ws://127.0.0.1/{SECRET}"}, "http://"),
         ({"url": "http://127.0.0.1", "headers": {"Key": f"{SECRET}\nx"}}, "'Key'"),
+        ({"command": "node", "disabledTools": ["write"]}, "'disabledTools', which the proxy does not follow"),
+        ({"command": "node", "deny": ["*"]}, "'deny', which"),
+        ({"command": "node", "read_only": True}, "'read_only', which"),
+        ({"command": "node", "arg": [SECRET]}, 'Write "args"'),
+        ({"command": "node", "Disabled": True}, 'Write "disabled"'),
+        ({"command": "node", "disabled": "later"}, "disabled: Input should be a valid boolean"),
+        ({"command": "uvx", "args": ["--python", 3.10]}, "args: put numbers such as 3.10 in quotes"),
+        ({"command": "node", "env": {"V": 1.10}}, "env: put numbers"),
         ({}, '"command"'),
         (SECRET, "not an object"),
     ],
@@ -92,6 +100,18 @@ def test_a_bad_entry_costs_only_its_server(entry, reason):
     assert reason in servers["bad"].problem
     assert SECRET not in servers["bad"].problem
     assert (servers["good"].command, servers["good"].problem) == ("node", None)
+
+
+@pytest.mark.parametrize(
+    "flag", [{"disabled": "true"}, {"disabled": "yes"}, {"disabled": 1}, {"enabled": "no"}]
+)
+def test_a_server_can_be_switched_off_in_words(flag):
+    assert read_config({"mcpServers": {"a": {"command": "node", **flag}}}).servers == {}
+
+
+def test_other_clients_harmless_keys_are_ignored():
+    keys = {"disabledTools": [], "tools": ["*"], "autoApprove": ["a"], "transportType": "stdio", "timeout": 6}
+    assert one({"command": "node", "disabled": False, **keys}).problem is None
 
 
 def test_claude_codes_servers_for_this_folder(tmp_path):
@@ -124,6 +144,7 @@ def test_the_proxy_does_not_start_itself(tmp_path, command):
         ({"allow": []}, []),
         ({"allow": "git.*", "deny": ["git__reset"]}, ["log"]),
         ({"deny": ["git__*"]}, ["now"]),
+        ({"deny": ["git"]}, ["now"]),
         ({"deny": ["reset"]}, ["log", "now"]),
         ({"read_only": True}, ["log"]),
     ],
@@ -146,6 +167,8 @@ def test_which_tools_are_allowed(options, allowed):
         ({"deny": ["*"]}, "Move it under"),
         ({"toolpickr": {"version": 2, "new": 1}}, "Upgrade"),
         ({"toolpickr": {"call_timeout": 0}}, "call_timeout"),
+        ({"toolpickr": {"allow": None}}, '"allow" has no value'),
+        ({"mcpServers": {"toolpickr": {"deny": ["*"]}}}, "Move it out of the servers"),
         ({"mcpServers": None}, 'no "mcpServers"'),
         ({"mcpServers": []}, "must be an object"),
     ],

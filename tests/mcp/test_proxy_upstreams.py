@@ -118,11 +118,11 @@ async def test_a_manager_or_a_selector_over_it_passes_results_whole_and_stays_op
 
 
 async def test_a_pattern_that_matches_no_tool_is_reported(caplog):
-    settings = config({"a": entry()}, allow=["a.*", "echo"], deny=["a", "crash"])
+    settings = config({"a": entry()}, allow=["a.*", "echo"], deny=["a", "b", "crash"])
     async with Client(create_server(settings)) as client:
         await answer(client, "tool_browse")
     warned = [message.split(" matches")[0] for message in caplog.messages if "matches no tool" in message]
-    assert warned == ["The allow pattern 'echo'", "The deny pattern 'a'"]
+    assert warned == ["The allow pattern 'echo'", "The deny pattern 'b'"]
 
 
 @pytest.mark.parametrize(

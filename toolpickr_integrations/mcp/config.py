@@ -60,7 +60,7 @@ class ProxyConfig(BaseModel):
             return False
         names = (tool.id, tool.qualified_name)
         # The bare name can deny but not allow: any server may give a tool any name.
-        if _matches((*names, tool.name), self.deny):
+        if tool.namespace in self.deny or _matches((*names, tool.name), self.deny):
             return False
         return self.allow is None or _matches(names, self.allow)
 
@@ -92,7 +92,9 @@ def unmatched_patterns(config: ProxyConfig, tools: Iterable[Tool]) -> list[str]:
     """A warning for each pattern that matches no tool. A slip in `deny` would leave tools open unnoticed."""
     listed = list(tools)
     full = tuple(name for tool in listed for name in (tool.id, tool.qualified_name))
-    rules = ("allow", config.allow or (), full), ("deny", config.deny, (*full, *(t.name for t in listed)))
+    servers = {tool.namespace for tool in listed}
+    denied = tuple(pattern for pattern in config.deny if pattern not in servers)
+    rules = ("allow", config.allow or (), full), ("deny", denied, (*full, *(t.name for t in listed)))
     return [
         f'The {option} pattern {pattern!r} matches no tool now. Write "SERVER.TOOL", or "SERVER.*" for all.'
         for option, patterns, names in rules
@@ -207,6 +209,10 @@ def read_options(document: Mapping[str, Any], where: str) -> ProxyConfig:
             close = difflib.get_close_matches(str(key).lower(), _OPTIONS, 1)
             fix = f'Did you mean "{close[0]}"?' if close else f"The options are: {', '.join(_OPTIONS)}."
             raise ConfigurationError(f"{where}: the option {shorten(repr(key), 60)} is not known. {fix}")
+    if given.get("allow", ()) is None:  # As in YAML whose items are commented out.
+        raise ConfigurationError(
+            f'{where}: "allow" has no value. Write [] for no tool, or remove it for all.'
+        )
     try:
         return ProxyConfig.model_validate(given)
     except ValidationError as error:
@@ -233,6 +239,8 @@ def _entries(document: Mapping[str, Any], where: str) -> dict[str, Any]:
                 raise ConfigurationError(f"{where}: two servers are named {name!r}. Rename one.")
             entries[name] = entry
     check_server_count(entries, where)
+    if isinstance(ours := entries.get(OPTIONS_KEY), Mapping) and ours and ours.keys() <= set(_OPTIONS):
+        raise ConfigurationError(f'{where}: "{OPTIONS_KEY}" holds options. Move it out of the servers.')
     switched_off = lookup(project, ("disabledMcpServers",)) or ()
     return {name: entry for name, entry in entries.items() if name not in switched_off}
 

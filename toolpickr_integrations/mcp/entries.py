@@ -1,21 +1,39 @@
 """One server's entry in a config file."""
 
+import difflib
 import io
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
 from ..errors import ConfigurationError, FileFormatError, shorten, summarise
 from ..files.storage import read_text
 from .variables import Variables
 
 _TRANSPORTS = {"stdio": "command", "local": "command", "http": "url", "streamablehttp": "url"}
+_KEYS = [
+    "type",
+    "transport",
+    "command",
+    "args",
+    "env",
+    "envFile",
+    "cwd",
+    "url",
+    "headers",
+    "disabled",
+    "enabled",
+]
+# Other programs' ways to switch off some of a server's tools, and our options in the wrong place.
+_RESTRICTION = re.compile("(disabled|enabled|exclude|include|allowed|blocked|)tools|allow|deny|readonly")
+_FLAG = TypeAdapter(bool)
 _PROXY_COMMAND = re.compile(r"\btoolpickr(?:[-_]integrations|\.exe)?(?:@\S+)?[\"']?\s+serve\b", re.IGNORECASE)
 
 
@@ -49,6 +67,18 @@ class Entry(BaseModel):
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
+    disabled: bool = False
+    enabled: bool = True
+
+    @field_validator("args", "env", "headers", mode="before")
+    @classmethod
+    def _no_fractions(cls, values: object) -> object:
+        listed = (
+            values.values() if isinstance(values, Mapping) else values if isinstance(values, list) else ()
+        )
+        if any(isinstance(value, float) for value in listed):
+            raise ValueError("put numbers such as 3.10 in quotes, or their digits may change")
+        return values
 
     @field_validator("env", mode="before")
     @classmethod
@@ -62,6 +92,9 @@ def parse_entry(written: object) -> Entry:
     """Raises `ConfigurationError` with the reason if the proxy cannot run the entry."""
     if not isinstance(written, Mapping):
         raise ConfigurationError('its entry is not an object. Write {"command": ...} or {"url": ...}')
+    for key, value in written.items():
+        if key not in _KEYS and value and (key, value) != ("tools", ["*"]):
+            _check_ignorable(str(key)[:40])
     given = {key: str(value) if isinstance(value, Path) else value for key, value in written.items()}
     try:
         entry = Entry.model_validate({key: value for key, value in given.items() if value is not None})
@@ -80,10 +113,23 @@ def parse_entry(written: object) -> Entry:
     return entry.model_copy(update={"url" if needed == "command" else "command": ""})
 
 
+def _check_ignorable(key: str) -> None:
+    """Without a restriction or a misspelt key, a server would run with more rights than it was meant to."""
+    if _RESTRICTION.fullmatch(re.sub("[-_ ]", "", key.lower())):
+        raise ConfigurationError(
+            f"its entry has {key!r}, which the proxy does not follow there. "
+            'Replace it with the option "allow", "deny" or "read_only" under "toolpickr"'
+        )
+    if close := difflib.get_close_matches(key.lower(), _KEYS, 1, cutoff=0.85):
+        raise ConfigurationError(f'its entry has the unknown key {key!r}. Write "{close[0]}"')
+
+
 def is_disabled(written: Any) -> bool:
-    return isinstance(written, Mapping) and (
-        written.get("disabled") is True or written.get("enabled") is False
-    )
+    for key, off in (("disabled", True), ("enabled", False)) if isinstance(written, Mapping) else ():
+        with suppress(ValidationError):  # `parse_entry` reports a value that is no flag.
+            if _FLAG.validate_python(written.get(key)) is off:
+                return True
+    return False
 
 
 def is_proxy(command: str | None, args: tuple[str, ...] | list[str]) -> bool:

@@ -158,6 +158,7 @@ def _plan_install(client: Client, own: _ConfigFile) -> _Plan:
         ),
         *staying,
         f"The proxy's servers and options are kept in {behind.path}.",
+        "Its servers get the environment that the client gives to the proxy (inherit_env).",
         f"Approving tool_execute approves every tool behind it: {client.title}'s rules for single tools "
         "no longer apply. Set deny or read_only in that file.",
     ]
