@@ -6,6 +6,7 @@ On each, the model is offered tools, searches, calls every tool by its id, and m
 import asyncio
 import json
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given, settings
@@ -16,14 +17,16 @@ from mcp import Client
 from tests.langchain import agents, scripted
 from tests.llamaindex.scripted import ScriptedLLM, call
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolPickr, ToolRegistry, ToolSelector
-from toolpickr_integrations.langchain import ToolPickrRetriever
+from toolpickr_integrations.adapters.langchain import to_langchain
+from toolpickr_integrations.langchain import ToolPickrRetriever, ToolSearchRetriever
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
 from toolpickr_integrations.mcp import create_server
 from toolpickr_integrations.providers import AnthropicToolSearch, OpenAIToolSearch
 
-NAMES = {"mail_send": None, "mail_read": "work", "file_drop": "work", "file_list": "home"}
+NAMES = {"mail_send": None, "mail_read": "work", "file_drop": "ops", "file_list": "home"}
 IDS = [Tool(name=name, namespace=namespace).id for name, namespace in NAMES.items()]
 CALLED = [*IDS, *(tool_id[:-1] for tool_id in IDS)]
+USES = [{"type": "tool_use", "id": name, "name": name, "input": {}} for name in CALLED]
 
 
 @dataclass
@@ -31,15 +34,24 @@ class Scene:
     """Every way into a list is open: each tool is relevant, learned, pinned or another's prerequisite."""
 
     denied: frozenset
-    by_raising: bool
+    rule: str
     request: str
     always: list
+    mode: str
+    context: object = "guest"
     ran: list = field(default_factory=list)
 
     def allow(self, tool, context):
-        if self.by_raising and tool.id in self.denied:
+        denied = tool.id in self.denied and context == self.context
+        if denied and self.rule == "raising":
             raise PermissionError
-        return tool.id not in self.denied
+        return not denied
+
+    def rules(self):
+        if self.rule != "namespaces":
+            return {"allow": self.allow}
+        open_ones = [tool.namespace for tool in self.catalog() if tool.id not in self.denied]
+        return {"namespaces": lambda context: open_ones if context == self.context else ...}
 
     def catalog(self):
         def tool(name, namespace, tool_id):
@@ -54,7 +66,7 @@ class Scene:
 
     def selector(self, search_tool=True):
         policy = BindingPolicy(search_tool=search_tool)
-        selector = ToolSelector(self.catalog(), k=2, always=self.always, allow=self.allow, policy=policy)
+        selector = ToolSelector(self.catalog(), k=2, always=self.always, policy=policy, **self.rules())
         selector.learn([(self.request, IDS)] * 2)
         return selector
 
@@ -63,11 +75,26 @@ def langgraph(surface):
     def seen(scene):
         calls = [scripted.call("search_tools", query=scene.request), *map(scripted.call, CALLED)]
         model = scripted.ScriptedModel([scripted.together(*calls)])
-        state = agents.run(agents.build(surface, model, scene.selector()), scene.request)
-        retrieved = ToolPickrRetriever(selector=scene.selector(), k=9).invoke(scene.request)
-        return [model.bound, agents.texts(state), retrieved]
+        options = {"context": scene.context, "config": {"configurable": {"context": scene.context}}}
+        state = agents.run(
+            agents.build(surface, model, scene.selector()), scene.request, scene.mode, **options
+        )
+        return [model.bound, agents.texts(state)]
 
     return seen
+
+
+def retrievers(scene):
+    """They run nothing, so what they find is run here."""
+    selector, runtime = scene.selector(), SimpleNamespace(context=scene.context)
+    retriever = ToolPickrRetriever(selector=selector, k=9)
+    found = retriever.to_tools(retriever.invoke(scene.request, {"configurable": {"context": scene.context}}))
+    for tool in found:
+        tool.invoke({})
+    every = list(map(to_langchain, selector.catalog))
+    return [
+        hit.tool.name for hit in ToolSearchRetriever(selector, k=9).retrieve(scene.request, every, runtime)
+    ]
 
 
 def llamaindex(scene):
@@ -75,40 +102,58 @@ def llamaindex(scene):
         await FunctionAgent(llm=llm, tool_retriever=retriever).run(scene.request)
 
     llm = ScriptedLLM([call("search_tools", query=scene.request), *map(call, CALLED)])
-    retriever = ToolPickrObjectRetriever(scene.selector())
+    retriever = ToolPickrObjectRetriever(scene.selector(), context=scene.context)
     asyncio.run(run())
     return [llm.offered, llm.results, [tool.metadata.name for tool in retriever.retrieve(scene.request)]]
 
 
+def execute(registry, scene, calls, **options):
+    if scene.mode == "sync":
+        return list(registry.execute_tool_calls(calls, context=scene.context, **options).values())
+    return list(asyncio.run(registry.aexecute_tool_calls(calls, context=scene.context, **options)).values())
+
+
+def registry(scene):
+    held, context = ToolRegistry(scene.catalog(), **scene.rules()), scene.context
+    return [
+        execute(held, scene, USES),
+        held.get_schemas(context=context),
+        held.get_available_tools(context=context),
+    ]
+
+
 def own_loop(scene):
-    registry = ToolRegistry(scene.catalog(), allow=scene.allow)
-    selector = ToolSelector(registry, always=scene.always, policy=BindingPolicy(search_tool=True))
-    calls = [{"type": "tool_use", "id": name, "name": name, "input": {}} for name in CALLED]
+    held, context = ToolRegistry(scene.catalog(), **scene.rules()), scene.context
+    selector = ToolSelector(held, always=scene.always, policy=BindingPolicy(search_tool=True))
     search = {"type": "tool_use", "id": "s", "name": "search_tools", "input": {"query": scene.request}}
-    results = registry.execute_tool_calls([search, *calls], selector=selector)
-    history = [{"role": "user", "content": scene.request}, {"role": "assistant", "content": calls}]
-    anthropic, openai = AnthropicToolSearch(selector), OpenAIToolSearch(selector)
+    history = [{"role": "user", "content": scene.request}, {"role": "assistant", "content": USES}]
+    anthropic, openai = (kind(selector, context=context) for kind in (AnthropicToolSearch, OpenAIToolSearch))
     native = {"type": "tool_search_call", "call_id": "s", "execution": "client", "arguments": search["input"]}
     return [
-        *(list(results.values()), registry.get_schemas(), selector.select(scene.request).get_schemas()),
-        [tool.id for tool in selector.bind(history, tool_choice=IDS)],
+        execute(held, scene, [search, *USES], selector=selector),
+        selector.select(scene.request, context=context).get_schemas(),
+        [tool.id for tool in selector.bind(history, context, tool_choice=IDS)],
         *(anthropic.tools, anthropic.answer(search), openai.tools, openai.answer(native)),
     ]
 
 
 def meta_tool(scene):
-    pickr = ToolPickr(catalog=scene.catalog(), allow=scene.allow, auto_execute=True, cards=True)
+    pickr = ToolPickr(catalog=scene.catalog(), auto_execute=True, cards=True, **scene.rules())
     calls = [{"action": action, "tool_name": name} for action in ("view", "execute") for name in CALLED]
-    results = map(pickr.handle_tool_call, [{"action": "search", "queries": [scene.request]}, *calls])
-    return [[(result.data, result.error) for result in results], pickr.execute_search_tool(scene.request)]
+    calls.append({"action": "search", "queries": [scene.request]})
+    results = [pickr.handle_tool_call(each, context=scene.context) for each in calls]
+    found = pickr.execute_search_tool(scene.request, context=scene.context)
+    return [[(result.data, result.error) for result in results], found]
 
 
 def proxy(scene):
+    scene.context = None  # It has no other.
+
     async def run():
         async with Client(create_server(scene.selector(search_tool=False))) as client:
             calls = [
                 ("tool_search", {"queries": [scene.request]}),
-                *(("tool_browse", {"path": path}) for path in ("", "work", "home")),
+                *(("tool_browse", {"path": path}) for path in ("", "work", "ops", "home")),
                 *((meta, {"tool_id": name}) for meta in ("tool_view", "tool_execute") for name in CALLED),
             ]
             results = [await client.call_tool(*each) for each in calls]
@@ -119,18 +164,28 @@ def proxy(scene):
 
 SURFACES = {
     **{surface: langgraph(surface) for surface in agents.SURFACES},
-    **{surface.__name__: surface for surface in (llamaindex, own_loop, meta_tool, proxy)},
+    **{
+        surface.__name__: surface
+        for surface in (retrievers, llamaindex, registry, own_loop, meta_tool, proxy)
+    },
 }
 some_ids = st.frozensets(st.sampled_from(IDS))
 
 
 @pytest.mark.parametrize("surface", SURFACES)
 @settings(max_examples=8)
-@given(some_ids, st.booleans(), st.sampled_from(["handle my mail and files", *IDS]), some_ids.map(sorted))
-@example(frozenset(IDS[1:3]), False, IDS[1], IDS)
-@example(frozenset(IDS), True, "mail", IDS)
-def test_a_denied_tool_never_appears_or_runs(surface, denied, by_raising, text, always):
-    scene = Scene(denied, by_raising, text, always)
+@given(
+    some_ids,
+    st.sampled_from(["allow", "raising", "namespaces"]),
+    st.sampled_from(["handle my mail and files", *IDS]),
+    some_ids.map(sorted),
+    st.sampled_from(["sync", "async"]),
+)
+@example(frozenset(IDS[1:3]), "allow", IDS[1], IDS, "async")
+@example(frozenset(IDS[:2]), "namespaces", IDS[0], IDS, "sync")
+@example(frozenset(IDS), "raising", "mail", IDS, "sync")
+def test_a_denied_tool_never_appears_or_runs(surface, denied, rule, text, always, mode):
+    scene = Scene(denied, rule, text, always, mode)
     seen = json.dumps(SURFACES[surface](scene), default=repr)
     for tool_id in denied:  # What the model said may be said back to it.
         seen = seen.replace(f"Tool '{tool_id}' is not allowed", "").replace(rf"\"query\":\"{tool_id}\"", "")

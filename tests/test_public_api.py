@@ -15,6 +15,7 @@ import typer
 from pydantic import BaseModel
 
 import toolpickr_integrations
+from toolpickr_integrations.browsing import GroupEntry
 from toolpickr_integrations.cli.main import app
 from toolpickr_integrations.evaluation import report, results
 from toolpickr_integrations.mcp.changes import Change
@@ -25,12 +26,14 @@ FIXTURE = Path(__file__).parent / "fixtures" / "public_api.txt"
 PACKAGE = toolpickr_integrations.__name__
 PROTOCOLS = {"call", "contains", "getitem", "iter", "len", "enter", "exit", "aenter", "aexit"}
 INTERNAL = {"snapshot"}
+NEVER_CONSTRUCTED = {"Report", "ToolGroup"}
 # Programs read these, but neither import nor construct them.
 RETURNED = {
     "evaluate": [
         *(report.Change, report.Difference),
         *(results.Confusion, results.Miss, results.MissedTool, results.Outcome, results.Result),
     ],
+    "browse": [GroupEntry],
     "install": [Change],
     "read_config": [ProxyConfig, ServerConfig],
 }
@@ -105,7 +108,7 @@ def class_lines(name, cls):
                 members[each] = f"{each} = {shown(field.get_default(call_default_factory=True))}"
     lines = [members[each] for each in sorted(members) if is_public(each)]
     constructed = dataclasses.is_dataclass(cls) or any("__init__" in vars(base) for base in ours)
-    if constructed and not getattr(cls, "_is_protocol", False):
+    if constructed and name not in NEVER_CONSTRUCTED and not getattr(cls, "_is_protocol", False):
         lines.insert(0, function_line("__init__", cls.__init__))
     parents = (parent for base in ours for parent in base.__bases__ if parent is not object)
     exported = (p for p in parents if p not in ours or p.__name__ in toolpickr_integrations.__all__)

@@ -1,9 +1,11 @@
 import asyncio
+import copy
 import json
 
 import pytest
 
-from toolpickr_integrations import Catalog, ToolRegistry, ToolSelector
+from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector
+from toolpickr_integrations.access import namespaces_of
 from toolpickr_integrations.errors import ConfigurationError, DuplicateToolError, ToolCallError
 from toolpickr_integrations.evaluation import evaluate
 from toolpickr_integrations.selector import as_selector
@@ -132,3 +134,27 @@ async def test_a_coroutine_from_a_sync_handler_runs_on_the_callers_loop_and_a_pa
         [{"id": name, "name": name} for name in ("wrapped", "panics")]
     )
     assert results == {"wrapped": asyncio.get_running_loop(), "panics": "Tool 'panics' failed: Panic"}
+
+
+def test_a_selector_searches_only_a_registrys_namespaces():
+    registry = ToolRegistry([Tool(name="x", namespace="a")], namespaces=["a"])
+    assert namespaces_of(ToolSelector(registry, embedder=None)) == {"a"}
+
+
+@pytest.mark.parametrize("name", ["allow", "always", "catalog", "policy"])
+def test_a_selectors_rules_cannot_be_swapped(name):
+    with pytest.raises(AttributeError):
+        setattr(ToolSelector([], embedder=None), name, None)
+
+
+def test_a_failure_can_be_copied_whatever_was_raised():
+    class Odd(Exception):
+        def __init__(self, *, code):
+            super().__init__("half an emoji: \ud83d")
+
+    def fail():
+        raise Odd(code=1)
+
+    results = ToolRegistry([fail]).execute_tool_calls([{"id": "1", "name": "fail", "args": {}}])
+    assert copy.deepcopy(results) == {"1": "Tool 'fail' failed: Odd: half an emoji: ?"}
+    assert isinstance(results["1"].exception, Odd)

@@ -40,6 +40,7 @@ def test_a_handler_gives_the_schema_and_the_description_that_are_left_out():
     tool = Tool(name="twice", handler=double)
     assert (tool.description, tool.parameters["required"]) == ("Double a number.", ["number"])
     assert tool.run({"number": "4"}) == 8
+    assert Tool(name="twice", description=None, handler=double) == tool
     assert Tool(name="twice", description="Mine.", handler=double).description == "Mine."
     assert Tool(name="twice", parameters={}, handler=double).parameters == {}
 

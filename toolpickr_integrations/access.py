@@ -19,17 +19,21 @@ Filter = Callable[[Tool], bool]
 Namespaces = Collection[str | None] | Callable[[Any], Collection[str | None] | EllipsisType | None]
 
 
-def catalog_and_rule(source: Iterable[object], allow: Allow | None) -> tuple[Catalog, Allow | None]:
-    """The catalog to follow and the rule to apply. A registry brings its own, and then both rules hold."""
+def access_rules(
+    source: Iterable[object], allow: Allow | None = None, namespaces: Namespaces | None = None
+) -> tuple[Catalog, Allow | None, "NamespaceRule | None"]:
+    """The catalog to follow, the whole rule, and what narrows a search. A registry's own rules hold too."""
     if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
         raise ConfigurationError("allow must be a sync function: allow(tool, context) -> bool.")
+    scope = None if namespaces is None else NamespaceRule(namespaces)
     held = getattr(source, "catalog", source)
     if not isinstance(held, Catalog):
-        return Catalog(source), allow
-    return held, both(getattr(source, "allow", None), allow)
+        return Catalog(source), _both(scope, allow), scope
+    allow = _both(scope, _both(getattr(source, "allow", None), allow))
+    return held, allow, scope or getattr(source, "_namespaces", None)
 
 
-def both(first: Allow | None, second: Allow | None) -> Allow | None:
+def _both(first: Allow | None, second: Allow | None) -> Allow | None:
     if first is None or second is None:
         return second if first is None else first
     return lambda tool, context: _verdict(first, tool, context) and _verdict(second, tool, context)
@@ -64,7 +68,7 @@ class NamespaceRule:
 
 
 def namespaces_of(source: object) -> Namespaces | None:
-    """The `namespaces` of a selector. None for anything else."""
+    """The `namespaces` of a selector or a registry. None for anything else."""
     rule = getattr(source, "_namespaces", None)
     return rule.namespaces if isinstance(rule, NamespaceRule) else None
 

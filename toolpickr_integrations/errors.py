@@ -65,6 +65,10 @@ class DatabaseError(ToolPickrError, RuntimeError):
     """A shared catalog's database cannot be reached, refuses a statement, or has tables of another format."""
 
 
+def invalid_arguments(tool_name: str, problem: str) -> ToolCallError:
+    return ToolCallError(f"Invalid arguments for tool '{tool_name}': {problem}")
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into an error with the install command."""

@@ -1,7 +1,7 @@
 """Looking an agent's tools up in a catalog."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import ismethod
 from itertools import product
 from typing import ParamSpec, TypeVar
@@ -26,19 +26,41 @@ def in_catalog(name: str, snapshot: Snapshot, allow: object) -> bool:
     return snapshot.may_hold(name) if allow else name in snapshot.tools
 
 
-def is_same_tool(held: Tool, foreign: object) -> bool:
+class Origins:
+    """Tells which of an agent's own tools are also the catalog's, under whatever id.
+
+    It remembers, or else removing or replacing a tool would free the agent's copy from selection and `allow`.
+    """
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.at_start = catalog.snapshot()
+        self._seen: dict[str, dict[str, Tool]] = {}
+
+    def id_of(self, name: str | None, foreign: object) -> str | None:
+        """The id that the catalog has or had for the agent's tool. Of several, its own name comes first."""
+        if name is None or foreign is None:
+            return None
+        seen = self._seen.get(name, {})
+        known = (*self._catalog.snapshot().with_name(name), *self.at_start.with_name(name), *seen.values())
+        same = {held.id: held for held in known if _is_same(held, foreign)}
+        if same.keys() - seen.keys():
+            self._seen[name] = same | seen
+        return name if name in same else min(same, default=None)
+
+    def is_renamed(self, name: str | None, foreign: object) -> bool:
+        return self.id_of(name, foreign) not in (None, name)
+
+
+def _is_same(held: Tool, foreign: object) -> bool:
     """Whether the catalog's tool was made from this framework's tool, or from the same function."""
+    if isinstance(foreign, Mapping):  # A model keeps only the definitions of the tools that were bound to it.
+        nested = foreign.get("function")
+        return (nested if isinstance(nested, Mapping) else foreign).get("description") == held.description
     original = getattr(held.handler, "original", held.handler)
     pairs = product(_sources(original), _sources(foreign))
     # Each mention of a method makes a new object.
     return any(ours is theirs or (ismethod(ours) and ours == theirs) for ours, theirs in pairs)
-
-
-def is_renamed(name: str | None, foreign: object, snapshot: Snapshot) -> bool:
-    """Whether the catalog holds the framework's tool of this name under another id."""
-    if name is None or name in snapshot.tools:
-        return False
-    return any(is_same_tool(held, foreign) for held in snapshot.named(name))
 
 
 def _sources(tool: object) -> list[object]:

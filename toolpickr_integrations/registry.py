@@ -6,16 +6,15 @@ from typing import Any, Literal, TypeVar, overload
 
 from .access import (
     Allow,
-    NamespaceRule,
     Namespaces,
-    both,
+    access_rules,
     called_tool,
-    catalog_and_rule,
     namespaces_of,
     tool_filter,
 )
 from .adapters import to_tools
 from .adapters.functions import from_function
+from .catalog import Catalog
 from .conversation import Request
 from .errors import ConfigurationError, InvalidToolError, ToolCallError
 from .formats.layouts import canonical_format
@@ -50,9 +49,11 @@ class ToolRegistry:
         allow: Allow | None = None,
         namespaces: Namespaces | None = None,
     ) -> None:
-        self.catalog, allow = catalog_and_rule(tools, allow)
-        self._namespaces = None if namespaces is None else NamespaceRule(namespaces)
-        self._allow = both(self._namespaces, allow)
+        self._catalog, self._allow, self._namespaces = access_rules(tools, allow, namespaces)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._catalog
 
     @property
     def allow(self) -> Allow | None:

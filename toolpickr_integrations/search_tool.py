@@ -1,9 +1,9 @@
 """The `search_tools` tool, with which a model asks for more. Its hits are read back from its results."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
-from .errors import shorten
+from .errors import ConfigurationError, shorten
 from .selection import Selection
 from .tool import Tool
 
@@ -41,3 +41,11 @@ def found_ids(result: str) -> list[str]:
         return [str(hit["id"]) for hit in json.loads(result)["tools"]]
     except (ValueError, TypeError, KeyError, RecursionError):
         return []
+
+
+def check_name_is_free(ids: Container[str]) -> None:
+    if SEARCH_TOOL in ids:
+        raise ConfigurationError(
+            f"The catalog has a tool '{SEARCH_TOOL}', which is also the name of the search tool. "
+            "Rename yours or give it a namespace."
+        )

@@ -10,7 +10,7 @@ from numbers import Real
 from types import EllipsisType
 from typing import Any
 
-from .access import Allow, NamespaceRule, Namespaces, both, called_tool, catalog_and_rule, tool_filter
+from .access import Allow, Namespaces, access_rules, called_tool, tool_filter
 from .access import Filter as Filter
 from .binding import BindingPolicy, bound_tools, check_count
 from .browsing import Page, page
@@ -30,7 +30,7 @@ from .ranking.rerank import load_reranker
 from .ranking.scorers import load_scorers
 from .ranking.scoring import Reranker, Scorer
 from .ranking.tree import Trees
-from .search_tool import SEARCH_TOOL, search_tool
+from .search_tool import SEARCH_TOOL, check_name_is_free, search_tool
 from .selection import Selection
 from .snapshot import Snapshot
 from .tool import Tool
@@ -92,20 +92,15 @@ class ToolSelector:
             raise ConfigurationError("card_packer must be a function: card_packer(tool, score) -> Card.")
         self.card_packer = card_packer
         self.k = check_count("k", k)
-        self.catalog, allow = catalog_and_rule(catalog, allow)
-        self._namespaces = None if namespaces is None else NamespaceRule(namespaces)
-        self.allow = both(self._namespaces, allow)
-        self.always = tuple(
+        self._catalog, self._allow, self._namespaces = access_rules(catalog, allow, namespaces)
+        self._always = tuple(
             self.catalog[name].id for name in ([always] if isinstance(always, str) else always)
         )
         self.min_score = min_score
-        self.policy = policy
+        self._policy = policy
         self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)
-        if policy.search_tool and SEARCH_TOOL in self.catalog.snapshot().tools:
-            raise ConfigurationError(
-                f"The catalog has a tool '{SEARCH_TOOL}', which is also the name of the policy's search "
-                "tool. Rename yours or give it a namespace."
-            )
+        if policy.search_tool:
+            check_name_is_free(self.catalog.snapshot().tools)
         if navigator is not None and not self.catalog.snapshot().in_memory:
             raise ConfigurationError("A navigator needs the whole catalog in memory. Leave it out.")
         backend, weights, failures = backend_of(self.catalog), weights or {}, Failures(policy.strict)
@@ -125,6 +120,24 @@ class ToolSelector:
         )
         if self.usage_log:
             self.learn(self.usage_log)
+
+    # Read-only, as the index and the integrations are built on them.
+    @property
+    def catalog(self) -> Catalog:
+        return self._catalog
+
+    @property
+    def allow(self) -> Allow | None:
+        """The whole rule, with `namespaces` and a registry's."""
+        return self._allow
+
+    @property
+    def always(self) -> tuple[str, ...]:
+        return self._always
+
+    @property
+    def policy(self) -> BindingPolicy:
+        return self._policy
 
     def learn(self, pairs: Iterable[tuple[str, Iterable[str] | str]]) -> None:
         """Rank better for requests like these, from the next `select` on. On an error, nothing is learned.

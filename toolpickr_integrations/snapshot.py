@@ -65,6 +65,11 @@ class Snapshot:
             return [self.tools[name]]
         return self._named_otherwise(name)
 
+    def with_name(self, name: str) -> list[Tool]:
+        """The tool with this id, and all that have this name in a namespace or before cleaning."""
+        ids = dict.fromkeys([name, *self._by_name[1].get(name, ())])
+        return [self.tools[tool_id] for tool_id in ids if tool_id in self.tools]
+
     def _named_otherwise(self, name: str) -> list[Tool]:
         qualified, bare = self._by_name
         return [self.tools[tool_id] for tool_id in sorted(qualified.get(name) or bare.get(name, []))]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from . import handlers
-from .errors import InvalidToolError, ToolCallError, shorten, summarise
+from .errors import InvalidToolError, ToolCallError, invalid_arguments, shorten, summarise
 from .formats import layouts
 from .formats.nulls import drop_null_optionals
 from .ids import tool_id
@@ -185,7 +185,8 @@ def _described_by_handler(fields: dict[str, Any]) -> dict[str, Any]:
         if handlers.mismatch(partial(handler)):
             raise
         return fields  # It works without arguments, as a mock or `print` does.
-    return {"description": signature.description, **fields, "parameters": signature.schema}
+    description = signature.description if fields.get("description") is None else fields["description"]
+    return {**fields, "description": description, "parameters": signature.schema}
 
 
 def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[Any]:
@@ -212,7 +213,7 @@ def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[A
         problems = "; ".join(found) or shorten(handlers.mismatch(bound))
         if not problems:
             return bound
-    raise ToolCallError(f"Invalid arguments for tool '{tool.id}': {problems}")
+    raise invalid_arguments(tool.id, problems)
 
 
 def _fixed(tool: Tool) -> set[str]:

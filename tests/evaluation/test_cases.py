@@ -2,6 +2,7 @@ import csv
 import itertools
 import json
 
+import numpy
 import pandas
 import pytest
 from hypothesis import given
@@ -124,6 +125,11 @@ def test_labels_can_come_from_another_key():
         ("a.csv", 'query,relevant\n"a,send_email\nb,send_email', "row 2: the row cannot be read"),
         ("a.csv", "Request,Tool\na,send_email", "'query' and 'relevant'; the first line is 'Request,Tool'"),
         ("a.csv", "", "no header"),
+        (
+            "a.csv",
+            "query,relevant,history\na,jira.create,send_email",
+            "history 'send_email' is a tool's name",
+        ),
         ("a.csv", "query,relevant", "has no cases"),
         ("a.csv", "```csv\nquery,relevant\na,send_email\n```", "code fence"),
         ("a.xlsx", "", r"Save the cases as .*\.csv"),
@@ -167,6 +173,16 @@ def test_a_data_frame_reads_like_its_sheet(dtype):
     assert read_cases(frame, CATALOG) == EXPECTED
     with pytest.raises(ConfigurationError, match="Row 0: the case has no labels"):
         read_cases(frame[["Query"]], CATALOG)
+
+
+def test_a_data_frame_may_hold_arrays_and_blank_ids_but_no_heading_twice():
+    frame = pandas.DataFrame({"id": [7, None], "query": "a", "relevant": [numpy.array(["send_email"])] * 2})
+    assert [(case.id, *case.relevant) for case in read_cases(frame, CATALOG)] == [
+        ("7", "send_email"),
+        ("2", "send_email"),
+    ]
+    with pytest.raises(ConfigurationError, match="two columns"):
+        read_cases(frame[["query", "relevant", "relevant"]], CATALOG)
 
 
 def test_a_bad_dict_is_named_by_its_position():

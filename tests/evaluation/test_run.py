@@ -1,6 +1,7 @@
 import json
 import math
 import sys
+from pathlib import Path
 
 import pytest
 from matplotlib.figure import Figure
@@ -196,3 +197,21 @@ def test_a_registrys_rule_holds_for_retrievers_given_by_name():
     report = evaluate(registry, CASES[:2], 2, ["all-tools", "bm25"], context="get_weather")
     assert [report[name].figures["recall"] for name in ("all-tools", "bm25")] == [0.5, 0.5]
     assert report["all-tools"].figures["tokens"] == schema_tokens(t for t in CATALOG if t.id != "get_weather")
+
+
+def keys_of(value):
+    if isinstance(value, dict):
+        return {(key, *rest) for key, item in value.items() for rest in {(), *keys_of(item)}}
+    return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
+
+
+def sample_report():
+    catalog = Catalog(CATALOG)
+    catalog.add(catalog["get_weather"].replace(description="Tell whether it will rain."), replace=True)
+    cases = [*CASES, {"query": "send the forecast by email", "relevant": ["get_weather"]}]
+    return evaluate(CATALOG, cases, 1, {"before": CATALOG, "after": catalog}, embedder=None, depth=2)
+
+
+def test_a_report_keeps_every_key_of_version_1():
+    saved = json.loads((Path(__file__).parents[1] / "fixtures" / "report_v1.json").read_bytes())
+    assert keys_of(saved) <= keys_of(sample_report().to_dict())

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..errors import InvalidToolError, ToolCallError, needs_extra, shorten, summarise
+from ..errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra, shorten, summarise
 from ..handlers import ForeignHandler, wait_for
 from ..schema import MAX_DEPTH, follow_ref, with_object_root
 from ..tool import Tool
@@ -52,9 +52,8 @@ def from_langchain(source: object) -> list[Tool]:
         parameters=parameters,
         tags=tuple(original.tags or ()),
         metadata=dict(original.metadata or {}),
-        handler=LangChainHandler(original),
     )
-    return [tool]
+    return [tool.model_copy(update={"handler": LangChainHandler(original, tool.parameters)})]
 
 
 def _from_function(function: Callable[..., Any]) -> BaseTool:
@@ -124,21 +123,23 @@ class LangChainHandler(ForeignHandler):
 
     original: BaseTool
 
-    def __init__(self, original: BaseTool) -> None:
+    def __init__(self, original: BaseTool, parameters: dict[str, Any]) -> None:
         super().__init__(original)
+        self.parameters = parameters
         # Kept because each new copy builds its schema again, which takes milliseconds.
         self._copies: dict[str, BaseTool] = {}
 
-    def named(self, name: str) -> BaseTool:
-        """The original, or a copy if the name differs or the tool asks for deferred loading."""
-        extras = self.original.extras or {}
-        if name == self.original.name and "defer_loading" not in extras:
-            return self.original
-        if name not in self._copies:
+    def shown_as(self, name: str, description: str) -> BaseTool:
+        """The original, or a copy if one of these differs or the tool asks for deferred loading."""
+        original, extras = self.original, self.original.extras or {}
+        if (name, description) == (original.name, original.description) and "defer_loading" not in extras:
+            return original
+        if (copy := self._copies.get(name)) is None or copy.description != description:
             # A provider hides or rejects a deferred tool unless its own search tool is bound too.
             extras = {key: value for key, value in extras.items() if key != "defer_loading"}
-            self._copies[name] = self.original.model_copy(update={"name": name, "extras": extras or None})
-        return self._copies[name]
+            changes = {"name": name, "description": description, "extras": extras or None}
+            copy = self._copies[name] = original.model_copy(update=changes)
+        return copy
 
     def __call__(self, /, **arguments: Any) -> Any:
         with self._call(arguments) as call:
@@ -164,7 +165,7 @@ class LangChainHandler(ForeignHandler):
         except ValidationError as error:
             if error.title != schema.__name__:  # Raised by the tool's own code.
                 raise
-            raise ToolCallError(f"Invalid arguments for tool '{name}': {summarise(error)}") from None
+            raise invalid_arguments(name, summarise(error)) from None
 
 
 def _content(result: object) -> object:
@@ -204,7 +205,7 @@ def _refusal_as_result() -> Iterator[None]:
 def to_langchain(tool: Tool) -> BaseTool:
     """The LangChain tool that `tool` came from, under its id, or else a wrapper that runs it."""
     if isinstance(tool.handler, LangChainHandler):
-        return tool.handler.named(tool.id)
+        return tool.handler.shown_as(tool.id, tool.description)
     llamaindex_metadata = getattr(getattr(tool.handler, "original", None), "metadata", None)
     return WrappedTool(
         tool=tool,
@@ -218,7 +219,11 @@ def to_langchain(tool: Tool) -> BaseTool:
 
 def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
     """For `bind_tools`: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
-    if isinstance(tool.handler, LangChainHandler) or _survives_conversion(tool.parameters):
+    if isinstance(tool.handler, LangChainHandler):
+        whole = tool.parameters == tool.handler.parameters  # Else the schema was edited.
+    else:
+        whole = _survives_conversion(tool.parameters)
+    if whole:
         return to_langchain(tool)
     parameters = with_object_root(tool.parameters)
     return {

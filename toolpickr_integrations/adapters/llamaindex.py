@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ConfigDict
 
 from .. import handlers
-from ..errors import InvalidToolError, ToolCallError, needs_extra, shorten
+from ..errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra, shorten
 from ..schema import with_object_root
 from ..signatures import type_hints
 from ..tool import Tool, bind_arguments
@@ -37,7 +37,7 @@ def from_llamaindex(source: object) -> list[Tool]:
     if callable(source) and not isinstance(source, type) and (names := _context_parameters(source)):
         hidden = partial(source, **dict.fromkeys(names))
         tool = from_function(hidden, name=getattr(source, "__name__", None))
-        return [tool.model_copy(update={"handler": _Handler(_Wrapper(tool, names))})]
+        return [_run_by(_Wrapper(tool, names), tool)]
     what = f"The class {source.__name__}" if isinstance(source, type) else f"A {type(source).__name__}"
     raise InvalidToolError(
         f"{what} is not a LlamaIndex tool. Pass an instance of a tool or a ToolSpec. Wrap a query engine "
@@ -46,12 +46,12 @@ def from_llamaindex(source: object) -> list[Tool]:
 
 
 def to_llamaindex(tool: Tool) -> BaseTool:
-    """The original object, a copy of it under the tool's id, or a wrapper that runs the tool."""
+    """The original object, a copy with the tool's id and definition, or a wrapper that runs the tool."""
     if not isinstance(tool.handler, _Handler):
         return _Wrapper(tool)
     original: BaseTool = tool.handler.original
     # ReActAgent cannot describe a tool whose fn_schema is not a class, so that one needs a copy too.
-    if original.metadata.name == tool.id and isinstance(original.metadata.fn_schema, type):
+    if tool.handler.shows(tool) and isinstance(original.metadata.fn_schema, type):
         return original
     if vars(original).get("_metadata") is not original.metadata:
         return _Wrapper(tool)  # A class of the user's own, whose metadata cannot be replaced.
@@ -100,12 +100,13 @@ def _from_tool(original: BaseTool) -> Tool:
     description = re.sub(
         rf"\A{re.escape(name)}\(.*\)( -> .*)?(\n|\Z)", "", original.metadata.description or ""
     )
-    return Tool(
-        name=name,
-        description=inspect.cleandoc(description),
-        parameters=parameters,
-        handler=_Handler(original),
+    return _run_by(
+        original, Tool(name=name, description=inspect.cleandoc(description), parameters=parameters)
     )
+
+
+def _run_by(original: BaseTool, definition: Tool) -> Tool:
+    return definition.model_copy(update={"handler": _Handler(original, definition)})
 
 
 def _parameters(original: BaseTool) -> dict[str, Any]:
@@ -135,6 +136,14 @@ def _fixed(original: BaseTool) -> set[str]:
 class _Handler(handlers.ForeignHandler):
     """Runs a LlamaIndex tool outside a LlamaIndex agent."""
 
+    def __init__(self, original: BaseTool, definition: Tool) -> None:
+        super().__init__(original)
+        self._shown = definition.name, definition.description, definition.parameters
+
+    def shows(self, tool: Tool) -> bool:
+        """Whether the original still says what `tool` does, which may have been renamed or edited."""
+        return self._shown == (tool.id, tool.description, tool.parameters)
+
     def __call__(self, /, **arguments: Any) -> Any:
         return self._result(self._bind(self.original, arguments)())
 
@@ -145,13 +154,13 @@ class _Handler(handlers.ForeignHandler):
 
     def _bind(self, method: Callable[..., Any], arguments: dict[str, Any]) -> partial[Any]:
         tool = self.original
-        name = tool.metadata.name
+        name = tool.metadata.get_name()
         if getattr(tool, "requires_context", False):
             raise ToolCallError(
                 f"Tool '{name}' needs a LlamaIndex workflow Context, so only a LlamaIndex agent can run it."
             )
         if overridden := sorted(arguments.keys() & _fixed(tool)):
-            raise ToolCallError(f"Invalid arguments for tool '{name}': leave out {', '.join(overridden)}.")
+            raise invalid_arguments(name, f"leave out {', '.join(overridden)}.")
         if arguments.keys() == {"input"} and tool.metadata.fn_schema in (None, DefaultToolFnSchema):
             # The default schema says `input` whatever the one parameter is really called.
             target = tool.real_fn if isinstance(tool, FunctionTool) else method
@@ -161,7 +170,7 @@ class _Handler(handlers.ForeignHandler):
         if type(tool) is FunctionTool:
             supplied = {**getattr(tool, "_field_defaults", {}), **tool.partial_params, **arguments}
             if problem := handlers.mismatch(partial(tool.real_fn, **supplied)):
-                raise ToolCallError(f"Invalid arguments for tool '{name}': {shorten(problem)}")
+                raise invalid_arguments(name, shorten(problem))
         return partial(method, **arguments)
 
     def _result(self, output: ToolOutput) -> Any:

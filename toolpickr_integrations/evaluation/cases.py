@@ -113,13 +113,22 @@ def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
 
 def _given_rows(cases: object) -> Iterator[tuple[str, object]]:
     if isinstance(cases, _Frame):
-        rows = ((index, row.dropna()) for index, row in cases.iterrows())
-        yield from ((f"Row {index}", row.to_dict()) for index, row in rows if len(row))
+        for index, row in cases.iterrows():
+            if len(cells := row.dropna()) > len(set(cells.index)):
+                raise ConfigurationError(f"Row {index}: two columns have the same heading. Keep one.")
+            if len(cells):
+                yield f"Row {index}", {heading: _plain(cell) for heading, cell in cells.items()}
         return
     if isinstance(cases, (Mapping, bytes)) or not isinstance(cases, Iterable):
         raise ConfigurationError(f"cases is a {type(cases).__name__}. Pass a path, or a list of {_EXAMPLE}.")
     for number, case in enumerate(cases, 1):
         yield f"Case {number}", vars(case) if isinstance(case, Case) else case
+
+
+def _plain(cell: Any) -> object:
+    """Parquet gives lists as arrays, and one blank turns a column of whole numbers into floats."""
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _spell(key: object) -> str:
@@ -226,6 +235,11 @@ def _fields(value: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _history(value: object, names: _Names) -> tuple[Any, ...]:
     if isinstance(value, str):
+        if names.snapshot.named(value):
+            raise ConfigurationError(
+                f"the history {value!r} is a tool's name. If it is a label, put double quotes around the "
+                "cell of labels. If it is a request, write it as a JSON message."
+            )
         value = _history_cell(value)
     if not isinstance(value, (list, tuple)):
         raise ConfigurationError(f"the history is a {type(value).__name__}. Write a list of chat messages.")

@@ -85,7 +85,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Everything but the outcomes of single cases, as plain data."""
         return {
-            "toolpickr_format": FORMAT_VERSION,
+            "report_format": FORMAT_VERSION,
             "k": self.k,
             "tools": self.tools,
             "cases": len(self.cases),

@@ -8,7 +8,7 @@ from itertools import compress, islice
 from pathlib import Path
 
 from ..errors import FileFormatError, shorten
-from ..files.storage import read_text
+from ..files.storage import check_not_fenced, read_text
 
 SUFFIXES = (".csv", ".tsv")
 MAX_TITLE_LINES = 50
@@ -49,8 +49,7 @@ def read_sheet(path: Path, column: str, spell: Callable[[str], str]) -> Iterator
 
 def _lines(path: Path) -> list[str]:
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
-    if text.lstrip().startswith("```"):
-        raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
+    check_not_fenced(text, path)
     if text.count("\n") > MAX_LINES:
         raise FileFormatError(f"{path}: has more than {MAX_LINES:,} lines. Split it into several files.")
     lines: list[str] = re.findall(r".+\n?|\n", text) or [""]

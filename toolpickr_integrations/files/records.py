@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..errors import FileFormatError
 from .json_syntax import parse_json
-from .storage import read_text
+from .storage import check_not_fenced, read_text
 from .syntax import ParseError
 
 Format = Literal["json", "jsonl", "yaml"]
@@ -61,8 +61,7 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     kind, text = file_format(path), read_text(path)
     if kind != "jsonl" and not text.strip():  # In JSON Lines, that is how an empty list is written.
         raise FileFormatError(f"{path}: the file is empty. Fill it in, or write [] for an empty list.")
-    if text.lstrip().startswith("```"):
-        raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
+    check_not_fenced(text, path)
     lines: dict[int, int] = {}
     if kind == "yaml":
         from .yaml_syntax import parse_yaml  # PyYAML is slow to import.

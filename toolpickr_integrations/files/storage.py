@@ -40,6 +40,12 @@ def read_text(path: Path) -> str:
         ) from None
 
 
+def check_not_fenced(text: str, path: Path) -> None:
+    """For text that was copied from a chat or a README."""
+    if text.lstrip().startswith("```"):
+        raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
+
+
 def write_text(path: Path, text: str) -> None:
     """Replace the file, gzipped if its name ends in `.gz`. A reader sees all of the old or all of the new."""
     # Half of a surrogate pair has no UTF-8 form. Its backslash form is also its escape in JSON.

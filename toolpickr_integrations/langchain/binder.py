@@ -16,15 +16,16 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from ..access import Among
+from ..binding import chosen_names
 from ..conversation import Request
 from ..errors import ConfigurationError
-from ..lookups import in_catalog, look_up
+from ..lookups import Origins, in_catalog, look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import configured_context
-from .offered import combined, is_own, name_of, outside, possible_choice
+from .offered import combined, is_own, name_of, outside, possible_choice, unselected
 from .tracing import TracedBinding
 from .usage import record_latest_results
 
@@ -46,6 +47,7 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         _check(model)
         self.model = model
         self.selector = as_selector(selector)
+        self._origins = Origins(self.selector.catalog)
         self._options: dict[str, Any] = {}
 
     def bind_tools(self, tools: Sequence[Any], **options: Any) -> Runnable[LanguageModelInput, AIMessage]:
@@ -87,33 +89,41 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         options = {name: value for name, value in self._options.items() if value is not None}
         options |= {name: arguments.pop(name) for name in {"tools", *_TOOL_OPTIONS} & arguments.keys()}
         offered = options.pop("tools", None) or []
-        catalog, names = self.selector.catalog, set(map(name_of, offered))
-        snapshot = catalog.snapshot()
+        catalog, origins = self.selector.catalog, self._origins
+        snapshot, by_name = catalog.snapshot(), {name: tool for tool in offered if (name := name_of(tool))}
 
         @functools.cache
-        def runnable() -> set[str]:
-            return {name for name in names if name and name in snapshot.tools}
+        def runnable() -> dict[str, str]:
+            """The id of each offered tool that is the catalog's, by the name that the caller has for it."""
+            ids = {name: origins.id_of(name, tool) for name, tool in by_name.items()}
+            return {name: found or name for name, found in ids.items() if found or name in snapshot.tools}
 
         def managed(name: str) -> bool:
             if name == SEARCH_TOOL and self.selector.policy.search_tool:
-                return not runnable() or SEARCH_TOOL in names
-            return in_catalog(name, snapshot, self.selector.allow)
+                return not runnable() or SEARCH_TOOL in by_name
+            return name in runnable() or in_catalog(name, snapshot, self.selector.allow)
 
         def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
+            chosen = chosen_names(options.get("tool_choice") or _bound_choice(self.model))
             return TracedBinding(
                 self.selector,
                 _messages(input),
                 configured_context(config),
-                options.get("tool_choice") or _bound_choice(self.model),
-                Among(runnable()) if runnable() else None,
+                [runnable().get(name, name) for name in chosen],
+                Among(set(runnable().values())) if runnable() else None,
             )
 
         def model_with(selected: list[Tool], config: RunnableConfig) -> Model:
             selected = [tool for tool in selected if tool.id != SEARCH_TOOL or managed(tool.id)]
-            own = [tool for tool in offered if is_own(tool, snapshot)]
+            own = {
+                tool_id: by_name[name]
+                for name, tool_id in runnable().items()
+                if name != tool_id or is_own(by_name[name], origins)
+            }
 
             def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:
-                return _bind(model, combined(outside(managed, given), selected, own), managed, options)
+                tools = combined(unselected(managed, given, origins), selected, own)
+                return _bind(model, tools, managed, options)
 
             model = _rebuilt(self.model, bind, offered, options, config)
             return model.bind(**arguments) if arguments else model

@@ -19,7 +19,7 @@ from langgraph.types import Command
 
 from ..adapters.langchain import injected_arguments, to_langchain, with_sync
 from ..errors import ToolCallError
-from ..lookups import in_catalog, is_renamed, look_up
+from ..lookups import Origins, in_catalog, look_up
 from ..recording import is_recording
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
@@ -45,7 +45,7 @@ class Router:
         self._messages_key = messages_key
         self.selector = selector
         self._registered = registered
-        self._at_start = selector.catalog.snapshot()
+        self.origins = Origins(selector.catalog)
         self._guards: dict[str, _Guard] = {}
 
     def call(self, request: ToolCallRequest, handler: Handler) -> Result:
@@ -76,13 +76,13 @@ class Router:
         )
 
     def is_own(self, tool: BaseTool) -> bool:
-        """Judged by the catalog at the start, so that a tool which the agent also has can be replaced."""
-        return tool is not self._registered.get(tool.name) and is_own(tool, self._at_start)
+        return tool is not self._registered.get(tool.name) and is_own(tool, self.origins)
 
     def target(self, found: Tool, current: BaseTool) -> BaseTool:
         """What runs for an id that the catalog and the ToolNode both have."""
         only_defined = found.handler is None and current is not self._registered.get(found.id)
-        return current if only_defined or self.is_own(current) else to_langchain(found)
+        stays = self.is_own(current) or (only_defined and not self.origins.is_renamed(found.id, current))
+        return current if stays else to_langchain(found)
 
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
         name, selector, current = request.tool_call["name"], self.selector, request.tool
@@ -97,11 +97,11 @@ class Router:
         return request.override(tool=_in_place_of(current, adapt(self.target(found, current))))
 
     def _is_ours(self, name: str, tool: BaseTool | None) -> bool:
-        return self.manages(name) or is_renamed(name, tool, self.selector.catalog.snapshot())
+        return self.manages(name) or self.origins.id_of(name, tool) is not None
 
     def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
         """An inner middleware may send the call to any of `runtime.tools`, after `_route` has checked it."""
-        if self.selector.allow is None and self.selector.catalog.snapshot() is self._at_start:
+        if self.selector.allow is None and self.selector.catalog.snapshot() is self.origins.at_start:
             return request
 
         def guarded(tool: BaseTool) -> BaseTool:

@@ -10,12 +10,12 @@ from langgraph.runtime import Runtime
 from langgraph.types import TracePolicy, omit_payload
 
 from ..adapters.langchain import to_langchain
-from ..lookups import is_renamed, look_up
+from ..lookups import look_up
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
 from .execution import AsyncHandler, Handler, Result, Router, returns_direct
-from .offered import combined, name_of, outside, possible_choice
+from .offered import combined, name_of, possible_choice, unselected
 from .tracing import TracedBinding
 
 
@@ -85,15 +85,13 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         )
 
     def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
-        snapshot = self.selector.catalog.snapshot()
-        others = outside(self._router.manages, request.tools)
-        kept = [tool for tool in others if not is_renamed(name_of(tool), tool, snapshot)]
-        ids = {tool.id for tool in selected}
-        own = [
-            t for t in request.tools if isinstance(t, BaseTool) and t.name in ids and self._router.is_own(t)
-        ]
+        router, ids = self._router, {tool.id for tool in selected}
+        kept = unselected(router.manages, request.tools, router.origins)
+        own = {
+            t.name: t for t in request.tools if isinstance(t, BaseTool) and t.name in ids and router.is_own(t)
+        }
         tools = combined(kept, selected, own)
-        choice = possible_choice(request.tool_choice, tools, self._router.manages)
+        choice = possible_choice(request.tool_choice, tools, router.manages)
         return request.override(tools=tools, tool_choice=choice)
 
 

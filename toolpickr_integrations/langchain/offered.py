@@ -9,8 +9,7 @@ from langchain_core.tools import BaseTool
 from ..adapters.langchain import WrappedTool, to_bindable
 from ..binding import chosen_names
 from ..errors import shorten
-from ..lookups import is_same_tool
-from ..snapshot import Snapshot
+from ..lookups import Origins
 from ..tool import Tool
 
 logger = logging.getLogger(__name__)
@@ -33,26 +32,31 @@ def outside(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[A
     ]
 
 
-def is_own(tool: object, snapshot: Snapshot) -> bool:
+def is_own(tool: object, origins: Origins) -> bool:
     """Whether this is a tool of the agent's that did not come from the catalog, though it may share an id."""
     if not isinstance(tool, BaseTool) or isinstance(tool, WrappedTool):
         return False
-    held = snapshot.tools.get(tool.name)
-    return held is None or not is_same_tool(held, tool)
+    return origins.id_of(tool.name, tool) is None
 
 
-def combined(kept: list[Any], selected: Iterable[Tool], own: Iterable[BaseTool]) -> list[Any]:
+def unselected(is_managed: Callable[[str], bool], offered: Iterable[Any], origins: Origins) -> list[Any]:
+    """The tools that are bound on every call: those that the catalog neither has nor had."""
+    others = outside(is_managed, offered)
+    return [tool for tool in others if _is_built_in(tool) or origins.id_of(name_of(tool), tool) is None]
+
+
+def combined(kept: list[Any], selected: Iterable[Tool], own: Mapping[str, Any]) -> list[Any]:
     """No name twice. The tools that never change go first, for the provider's prompt cache.
 
     Args:
-        own: The agent's own tools. One with a selected tool's id is what would run, so it is what the model
-            sees, unless the catalog's is only a definition of it.
+        own: By id, the agent's tools that would run in place of the catalog's. The model sees those,
+            unless the catalog's is only a definition of one.
     """
-    taken, by_name = set(map(name_of, kept)), {tool.name: tool for tool in own}
+    taken = set(map(name_of, kept))
     return [
         *kept,
         *(
-            by_name[tool.id] if tool.id in by_name and tool.handler is not None else to_bindable(tool)
+            own[tool.id] if tool.id in own and tool.handler is not None else to_bindable(tool)
             for tool in selected
             if tool.id not in taken
         ),

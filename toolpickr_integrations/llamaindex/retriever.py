@@ -10,9 +10,10 @@ from llama_index.core.objects.fn_node_mapping import FnNodeMapping
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType, TextNode
 from llama_index.core.tools import BaseTool
 
+from ..access import not_allowed
 from ..adapters.llamaindex import refusal, to_llamaindex
 from ..errors import ConfigurationError, ToolCallError, shorten
-from ..lookups import in_catalog, is_renamed, look_up
+from ..lookups import Origins, in_catalog, look_up
 from ..recording import is_recording
 from ..selector import Filter, ToolSelector, as_selector
 from ..tool import Tool
@@ -40,6 +41,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         self.context = context
         if _HANDOFF in self.selector.catalog.snapshot().tools:
             raise ConfigurationError(_RESERVED)
+        self._origins = Origins(self.selector.catalog)
         self._warned = False
         self._checked: set[str] = set()
         mapping = FnNodeMapping(lambda node: self._resolve(node.node_id), _node)
@@ -79,13 +81,13 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         except ToolCallError as error:
             # The agent's own "not found" suggests nothing, but must do if its tools are not known.
             return [refusal(name, error)] if run.agent or self._in_catalog(name, own) else []
-        if own is not None:
-            return []
+        if own is not None:  # If the catalog has it under another id, `allow` was asked about another tool.
+            return [refusal(name, not_allowed(name))] if self._origins.is_renamed(name, own) else []
         return [recorded(tool, self.selector, run) if is_recording(self.selector) else tool]
 
     def _in_catalog(self, name: str, own: object) -> bool:
         snapshot = self.selector.catalog.snapshot()
-        return in_catalog(name, snapshot, self.selector.allow) or is_renamed(name, own, snapshot)
+        return bool(self._origins.id_of(name, own)) or in_catalog(name, snapshot, self.selector.allow)
 
     def _warn_of_overlap(self, own: dict[str, object]) -> None:
         self._checked.update(own)

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from ..errors import ToolCallError
+from ..errors import invalid_arguments
 from ..formats.nulls import drop_null_optionals
 from ..schema import argument_problems
 from .meta_tools import EXECUTE, SEARCH
@@ -27,5 +27,5 @@ def checked(name: str, schema: dict[str, Any], arguments: dict[str, Any]) -> dic
     arguments = dict(drop_null_optionals(schema, arguments))
     # A server's schema may hold what only it can apply, such as a pattern in JavaScript's dialect.
     if problems := argument_problems(schema, arguments, checked_again=True):
-        raise ToolCallError(f"Invalid arguments for tool '{name}': {'; '.join(problems)}")
+        raise invalid_arguments(name, "; ".join(problems))
     return arguments

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import ConfigurationError, FileFormatError
 from ..files.json_syntax import parse_json
 from ..files.records import read_records
-from ..files.storage import read_text
+from ..files.storage import check_not_fenced, read_text
 from ..files.syntax import ParseError
 
 OPTIONS_KEY = "toolpickr"
@@ -35,8 +35,7 @@ def parse_document(text: str, path: Path) -> dict[str, Any]:
     """JSON that may have comments and trailing commas. Clients take an empty file for no settings."""
     if not text.strip():
         return {}
-    if text.lstrip().startswith("```"):
-        raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
+    check_not_fenced(text, path)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     for pattern in (_COMMENTS, _TRAILING_COMMAS):
         most = 2 * MAX_COMMENTS + 1  # What stays between them is matched too.

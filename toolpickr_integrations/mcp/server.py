@@ -16,9 +16,9 @@ from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from .. import __version__
-from ..access import Allow, catalog_and_rule
+from ..access import Allow, access_rules
 from ..catalog import Catalog
-from ..errors import ConfigurationError
+from ..providers.threads import check_timeout
 from ..selector import ToolSelector
 from ..usage_log import UsageLog
 from .config import ConfigSource, ProxyConfig, read_config
@@ -52,18 +52,17 @@ def create_server(source: Source, *, call_timeout: float | None = None) -> "Prox
             tools. A selector's `allow` holds, and its `always` tools are pinned.
         call_timeout: Seconds that a Python handler may take, 300 by default. Upstreams have their config's.
     """
-    if call_timeout is not None and not (isinstance(call_timeout, int | float) and call_timeout > 0):
-        raise ConfigurationError(f"call_timeout must be seconds above zero or None, not {call_timeout!r}.")
+    check_timeout(call_timeout, "call_timeout")
     if isinstance(source, str | os.PathLike | Mapping):
         source = read_config(source)
     if not isinstance(source, ProxyConfig | UpstreamManager | ToolSelector):
-        catalog, allow = catalog_and_rule(source, None)
+        catalog, allow, _ = access_rules(source)
         return ProxyServer(catalog, allow, call_timeout)
     return ProxyServer(source, None, call_timeout)
 
 
 class ProxyServer(Server[_Run]):
-    """What `create_server` returns."""
+    """What `create_server` returns. Only the members of the SDK's `Server` are public."""
 
     def __init__(
         self,

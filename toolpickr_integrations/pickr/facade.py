@@ -18,10 +18,10 @@ from ..adapters import to_tools
 from ..binding import check_count
 from ..catalog import Catalog
 from ..conversation import Request
-from ..errors import ConfigurationError, InvalidToolError, ToolCallError, shorten
+from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments, shorten
 from ..formats.nulls import drop_null_optionals
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
-from ..providers.arguments import invalid_arguments, read_arguments
+from ..providers.arguments import read_arguments
 from ..providers.results import ToolFailure, error_text, raised
 from ..providers.threads import arun_call, check_timeout, start_call
 from ..ranking.scoring import Match, Reranker
@@ -58,7 +58,7 @@ class _Ready:
         try:
             # On the caller's thread, as in toolpickr: a handler may hold what only that thread can use.
             return handlers.call(self.call)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             return raised(self.name, error)
 
     def result(self, outcome: object) -> ToolCallResult:

@@ -213,6 +213,10 @@ class _WindowSnapshot(Snapshot):
         found = self._window.stream(Scope.of_namespaces(namespaces))
         return [tool for _, tool in found if tool.namespace in namespaces]
 
+    def with_name(self, name: str) -> list[Tool]:
+        tools = {tool.id: tool for tool in (self.tools.get(name), *self._among(name).with_name(name)) if tool}
+        return list(tools.values())
+
     def _named_otherwise(self, name: str) -> list[Tool]:
         return (
             self._among(name).named(name) if isinstance(name, str) and len(name) <= 2 * MAX_NAME + 1 else []

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NoReturn
 
-from ..errors import ToolCallError, shorten
+from ..errors import invalid_arguments, shorten
 from ..schema import copy_json
 
 
@@ -33,10 +33,6 @@ def read_arguments(value: object, tool_name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         refuse(f"expected an object, not {type(value).__name__}")
     return value
-
-
-def invalid_arguments(tool_name: str, problem: str) -> ToolCallError:
-    return ToolCallError(f"Invalid arguments for tool '{tool_name}': {problem}")
 
 
 def _refuse_constant(name: str) -> NoReturn:

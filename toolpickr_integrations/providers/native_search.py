@@ -12,7 +12,7 @@ from typing import Any
 from ..access import namespaces_of, tool_filter
 from ..conversation import read_field
 from ..errors import ConfigurationError, shorten
-from ..search_tool import SEARCH_TOOL, search_tool
+from ..search_tool import SEARCH_TOOL, check_name_is_free, search_tool
 from ..selection import Selection
 from ..selector import ToolSelector, as_selector
 from ..tool import Tool
@@ -37,11 +37,7 @@ class NativeSearch(ABC):
         self._context = context
         self._format = api_format
         tools = self.selector.catalog.snapshot().tools
-        if SEARCH_TOOL in tools:
-            raise ConfigurationError(
-                f"The catalog has a tool '{SEARCH_TOOL}', which is the search's own name. "
-                "Rename yours or give it a namespace."
-            )
+        check_name_is_free(tools)
         keep = tool_filter(self.selector.allow, context)
         self._loaded = {i: tool for i in self.selector.always if (tool := tools.get(i)) and keep(tool)}
 

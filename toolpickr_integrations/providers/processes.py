@@ -83,8 +83,6 @@ def _work(connection: Any, tool_id: str, job: bytes) -> None:
         bound = partial(ToolFailure, _not_sent(tool_id, "could not be loaded in its process", error))
     connection.send_bytes(b"ready")
     result = run_call(tool_id, bound, None)
-    if isinstance(result, ToolFailure):
-        result = ToolFailure(result)  # Without its exception, which may not survive pickling.
     try:
         reply = cloudpickle.dumps(result)
     except Exception as error:

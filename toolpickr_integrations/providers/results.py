@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ToolCallError, shorten
+from ..models.base import well_formed
 
 
 class ToolFailure(str):
@@ -14,6 +15,9 @@ class ToolFailure(str):
     """
 
     exception: BaseException | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ToolFailure, (str(self),)  # Many exceptions survive neither copying nor pickling.
 
     def __repr__(self) -> str:
         return f"ToolFailure({str(self)!r})"
@@ -30,7 +34,7 @@ def raised(tool_id: str, error: BaseException) -> ToolFailure:
 
 def error_text(error: BaseException) -> str:
     try:
-        return str(error)
+        return well_formed(str(error))
     except Exception:  # A handler's exception may be as broken as the handler.
         return ""
 

@@ -16,9 +16,9 @@ from ..handlers import ForeignHandler, acall
 from .results import ToolFailure, raised, timed_out
 
 
-def check_timeout(timeout: float | None) -> float | None:
+def check_timeout(timeout: float | None, name: str = "timeout") -> float | None:
     if timeout is not None and not (isinstance(timeout, (int, float)) and timeout > 0):
-        raise ConfigurationError(f"timeout must be seconds above zero, or None, not {timeout!r}.")
+        raise ConfigurationError(f"{name} must be seconds above zero, or None, not {timeout!r}.")
     return None if timeout == math.inf else timeout
 
 
