@@ -190,3 +190,9 @@ def test_namespaces_deny_unless_the_function_names_them(user, expected):
     selector = ToolSelector(tools, embedder=None, namespaces={"ada": ["jira"], "root": ...}.get)
     assert set(selector.select("close it", context=user).ids) == expected
     assert {tool.id for tool in selector.bind("mail__close", context=user)} <= expected
+
+
+@pytest.mark.parametrize("always", [[TOOLS[0]], TOOLS[0], [Tool(name="get_weather")]])
+def test_always_takes_names_and_says_so(always):
+    with pytest.raises(ConfigurationError, match="always takes the names"):
+        ToolSelector(TOOLS, embedder=None, always=always)

@@ -93,9 +93,10 @@ class ToolSelector:
         self.card_packer = card_packer
         self.k = check_count("k", k)
         self._catalog, self._allow, self._namespaces = access_rules(catalog, allow, namespaces)
-        self._always = tuple(
-            self.catalog[name].id for name in ([always] if isinstance(always, str) else always)
-        )
+        names = list(always) if isinstance(always, Iterable) and not isinstance(always, str) else [always]
+        if not all(isinstance(name, str) for name in names):
+            raise ConfigurationError('always takes the names or ids of catalog tools, such as ["get_time"].')
+        self._always = tuple(self.catalog[name].id for name in names)
         self.min_score = min_score
         self._policy = policy
         self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)

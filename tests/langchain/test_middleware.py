@@ -206,3 +206,39 @@ def test_a_tool_choice_that_names_a_denied_tool_is_not_sent():
     run(create_agent(model, middleware=middleware), "weather")
     assert model.bound == [["get_weather"]]
     assert "tool_choice" not in model.calls[0]
+
+
+def test_the_agents_stream_has_the_same_steps_as_without_selection():
+    def steps(**options):
+        agent = create_agent(ScriptedModel([call("get_weather", city="Oslo")]), TOOLS, **options)
+        updates = agent.stream({"messages": [("user", "weather")]}, stream_mode="updates")
+        return [(step, data["messages"][-1].text) for update in updates for step, data in update.items()]
+
+    assert steps(middleware=[picker(TOOLS)]) == steps()
+
+
+@pytest.mark.parametrize(("late", "last"), [(False, "tool"), (True, "ai")])
+def test_a_return_direct_tool_is_approved_once_and_ends_the_run(mode, late, last):
+    class Mine(ToolPickrMiddleware):
+        pass
+
+    answer = tool("answer", description="Answer.", return_direct=True)(lambda: "42")
+    model, mine = ScriptedModel([call("answer")]), Mine([] if late else [answer])
+    middleware = [mine, HumanInTheLoopMiddleware({"answer": True})]
+    agent = create_agent(model, [get_weather], middleware=middleware, checkpointer=InMemorySaver())
+    mine.selector.catalog.add(answer, replace=True)
+    config = {"configurable": {"thread_id": "1"}}
+    run(agent, "answer", mode, config=config)
+    state = run(agent, Command(resume={"decisions": [{"type": "approve"}]}), mode, config=config)
+    assert "__interrupt__" not in state
+    assert (state["messages"][-1].type, state["messages"][-1].text, len(model.calls)) == (last, "42", 1)
+    assert isinstance(mine, Mine)
+
+
+def test_a_tool_of_the_agents_that_runs_under_another_id_is_reported_once(caplog):
+    selector = ToolSelector([], embedder=None)
+    selector.catalog.add(get_weather, namespace="met")
+    agent = create_agent(ScriptedModel(), [get_weather], middleware=[ToolPickrMiddleware(selector)])
+    run(agent, "weather")
+    run(agent, "weather")
+    assert caplog.text.count("get_weather as met__get_weather. Approval rules must") == 1

@@ -184,7 +184,9 @@ class Report:
             for label, leads in self.differences.items()
             if leads
         ]
-        return Table(f"Lead over {self.baseline}, with 95% intervals", ["Retriever", "Recall", "nDCG"], body)
+        few = ", which so few cases make too narrow" if sum(bool(c.relevant) for c in self.cases) < 30 else ""
+        title = f"Lead over {self.baseline}, with 95% intervals{few}"
+        return Table(title, ["Retriever", "Recall", "nDCG"], body)
 
     def _missed_tools(self, label: str) -> Table:
         body = [[t.id, f"{t.missed} of {t.needed}", t.description] for t in self[label].missed_tools]

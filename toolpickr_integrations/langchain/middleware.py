@@ -1,15 +1,18 @@
 """Tool selection for `create_agent`."""
 
+import logging
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
+from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import TracePolicy, omit_payload
 
 from ..adapters.langchain import to_langchain
+from ..errors import shorten
 from ..lookups import look_up
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector, as_selector
@@ -17,6 +20,8 @@ from ..tool import Tool
 from .execution import AsyncHandler, Handler, Result, Router, returns_direct
 from .offered import combined, name_of, possible_choice, unselected
 from .tracing import TracedBinding
+
+logger = logging.getLogger(__name__)
 
 
 class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
@@ -39,9 +44,13 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         if self.selector.policy.search_tool:
             tools.append(self.selector.resolve(SEARCH_TOOL))
         # Registered so that outer middlewares can see and remove them, and a reviewer can redirect to one.
-        self._registered = {tool.id: _registration(tool) for tool in tools}
+        originals = {tool.id: to_langchain(tool) for tool in tools}
+        self._registered = {tool_id: _registration(tool) for tool_id, tool in originals.items()}
         self.tools = list(self._registered.values())
         self._router = Router(self.selector, self._registered)
+        self._checked_names = False
+        if any(tool.return_direct for tool in originals.values()):
+            self.__class__ = _with_end_node(type(self))
 
     @property
     def name(self) -> str:
@@ -50,6 +59,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
+        if answer := self._direct_answer(request):
+            return answer
         return handler(self._with_tools(request, self._binding(request).run()))
 
     async def awrap_model_call(
@@ -57,6 +68,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
+        if answer := await look_up(self.selector.catalog, self._direct_answer, request):
+            return answer
         selected = await self._binding(request).arun()
         return await handler(await look_up(self.selector.catalog, self._with_tools, request, selected))
 
@@ -66,13 +79,11 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         return await self._router.acall(request, handler)
 
-    @hook_config(can_jump_to=["end"])
-    def before_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return {"jump_to": "end"} if returns_direct(self.selector, state["messages"]) else None
-
-    @hook_config(can_jump_to=["end"])
-    async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return await look_up(self.selector.catalog, self.before_model, state, runtime)
+    def _direct_answer(self, request: ModelRequest[Any]) -> ModelResponse[Any] | None:
+        """Without `_EndNode`, a `return_direct` tool that joined later gives the reply."""
+        if not returns_direct(self.selector, request.messages):
+            return None
+        return ModelResponse([AIMessage(request.messages[-1].text)])
 
     def _binding(self, request: ModelRequest[Any]) -> TracedBinding:
         removed = self._registered.keys() - set(map(name_of, request.tools))
@@ -85,6 +96,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         )
 
     def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
+        if not self._checked_names:
+            self._warn_of_new_names(request.tools)
         router, ids = self._router, {tool.id for tool in selected}
         kept = unselected(router.manages, request.tools, router.origins)
         own = {
@@ -94,9 +107,40 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         choice = possible_choice(request.tool_choice, tools, router.manages)
         return request.override(tools=tools, tool_choice=choice)
 
+    def _warn_of_new_names(self, tools: Iterable[Any]) -> None:
+        self._checked_names = True
+        own = ((name, t) for t in tools if (name := name_of(t)) and t is not self._registered.get(name))
+        ids = {name: self._router.origins.id_of(name, tool) for name, tool in own}
+        if renamed := [
+            f"{name} as {tool_id}" for name, tool_id in ids.items() if tool_id not in (None, name)
+        ]:
+            logger.warning(
+                "The agent's tools run under their ids in the catalog: %s. Approval rules must name those "
+                "ids. Take the tools out of the agent's tools= to end this warning.",
+                shorten(", ".join(renamed)),
+            )
 
-def _registration(tool: Tool) -> BaseTool:
+
+class _EndNode(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Ends a run after `return_direct` tools."""
+
+    selector: ToolSelector
+
+    @hook_config(can_jump_to=["end"])
+    def before_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return {"jump_to": "end"} if returns_direct(self.selector, state["messages"]) else None
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return await look_up(self.selector.catalog, self.before_model, state, runtime)
+
+
+def _with_end_node(cls: type) -> type:
+    """LangChain adds a node if the class has the hook. Its empty updates break many a streaming loop."""
+    return type(cls.__name__, (cls, _EndNode), {})
+
+
+def _registration(tool: BaseTool) -> BaseTool:
     # The agent decides on return_direct from the tools registered at the start alone, so it would end a run
-    # that also called a later one. `before_model` decides instead.
-    original = to_langchain(tool)
-    return original.model_copy(update={"return_direct": False}) if original.return_direct else original
+    # that also called a later one. `_EndNode` decides instead.
+    return tool.model_copy(update={"return_direct": False}) if tool.return_direct else tool

@@ -26,6 +26,9 @@ class CrossEncoder:
                 f"The model '{source}' gives {self._model.num_labels} scores for a pair, and a reranker "
                 f'must give one. Use a ranking model, such as "{EXAMPLE}".'
             )
+        import torch
+
+        self._raw = torch.nn.Identity()  # Some versions of sentence-transformers take only a module.
         self._logits = functools.lru_cache(REQUESTS_KEPT)(self._predict)
         self._lock = Lock()  # Its tokenizer is not safe to share between threads.
 
@@ -37,7 +40,7 @@ class CrossEncoder:
         pairs = [[well_formed(query), well_formed(text)] for text in texts]
         with self._lock:
             logits = guarded(
-                lambda: self._model.predict(pairs, activation_fn=lambda raw: raw, show_progress_bar=False),
+                lambda: self._model.predict(pairs, activation_fn=self._raw, show_progress_bar=False),
                 f"The reranker {self.name} failed",
             )
         if not all(map(math.isfinite, logits)):
