@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
+from langchain_core.tools import tool as tool_from
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.tools import FunctionTool
 
@@ -12,6 +13,7 @@ from tests.langchain.agents import SURFACES, build, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.llamaindex import scripted
 from toolpickr_integrations import Catalog, Tool, ToolSelector
+from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.langchain import DynamicToolBinder, ToolExecutorNode, ToolPickrMiddleware
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
 
@@ -58,11 +60,8 @@ def executor(own, selector):
 
 def binder(own, selector):
     model = ScriptedModel()
-    binders = (
-        DynamicToolBinder(model, selector).bind_tools([own]),
-        DynamicToolBinder(model.bind_tools([own]), selector),
-    )
-    return lambda: [[each.invoke(REQUEST) for each in binders], [made.get("tools") for made in model.calls]]
+    bound = DynamicToolBinder(model.bind_tools([own]), selector)
+    return lambda: [bound.invoke(REQUEST), model.calls[0].get("tools")]
 
 
 def llamaindex(own, selector):
@@ -106,13 +105,52 @@ def test_a_tool_that_joined_later_is_remembered_once_seen():
     assert seen() == ["Unknown tool 'drop'."]
 
 
-def test_the_binder_offers_a_renamed_tool_under_the_name_that_the_agent_runs():
-    own, model = langchain_tool("prod"), ScriptedModel([call("drop")])
+def test_the_binder_refuses_a_tool_that_it_could_offer_under_two_names():
+    own, model = langchain_tool("prod"), ScriptedModel()
     selector = selector_with(own)
-    assert texts(run(create_agent(DynamicToolBinder(model, selector), [own]), REQUEST)) == ["prod"]
-    for options in ({}, {"tool_choice": "drop"}):
-        DynamicToolBinder(model, selector).bind_tools([own], **options).invoke("hello")
-    assert model.bound == [["drop"], ["drop"], [], ["drop"]]
+    bound = DynamicToolBinder(model, selector).bind_tools([own])
+    with pytest.raises(ConfigurationError, match="'drop', which the catalog has as 'prod__drop'"):
+        bound.invoke(REQUEST)
+    selector.catalog.remove("prod__drop")
+    bound.invoke(REQUEST)
+    assert model.bound == [[]]
+
+
+def test_tool_choice_does_not_name_a_tool_that_is_sent_under_another_id():
+    own, model = langchain_tool("prod"), ScriptedModel()
+    DynamicToolBinder(model.bind_tools([own], tool_choice="drop"), selector_with(own)).invoke(REQUEST)
+    assert (model.bound, model.calls[0].get("tool_choice")) == ([["prod__drop"]], None)
+
+
+def test_a_bound_definition_is_told_by_its_parameters_and_its_first_description():
+    def drop(table: str):
+        """Drop a table."""
+
+    selector, model = selector_with(drop, allow=no_prod), ScriptedModel()
+    selector.catalog.add(selector.catalog["drop"].replace(description="Edited."), replace=True)
+    other = Tool(name="drop", description="Drop a table.").get_json_schema()
+    for tool in (drop, other):
+        DynamicToolBinder(model.bind_tools([tool]), selector).invoke(REQUEST)
+    assert model.bound == [[], ["drop"]]
+
+
+@pytest.mark.parametrize("make", [tool_from, FunctionTool.from_defaults])
+@pytest.mark.parametrize("surface", [*SURFACES, "llamaindex"])
+def test_calls_are_held_to_an_edited_schema(make, surface):
+    def drop(force: bool = False):
+        """Drop a table."""
+        return "dropped"
+
+    selector = ToolSelector([make(drop)], embedder=None)
+    closed = {"type": "object", "properties": {}, "additionalProperties": False}
+    selector.catalog.add(selector.catalog["drop"].replace(parameters=closed), replace=True)
+    if surface == "llamaindex":
+        [result] = run_llamaindex(
+            ToolPickrObjectRetriever(selector), [], scripted.call("drop", force=True)
+        ).results
+    else:
+        [result] = texts(run(build(surface, ScriptedModel([call("drop", force=True)]), selector), REQUEST))
+    assert result.startswith("Invalid arguments for tool 'drop'")
 
 
 @pytest.mark.parametrize("make", [langchain_tool, llamaindex_tool])

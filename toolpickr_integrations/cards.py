@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from . import tokens
-from .models.base import well_formed
+from .errors import well_formed
 from .tool import Tool
 
 AIM = 60

@@ -1,4 +1,4 @@
-"""The exceptions. Each message names the cause and the fix."""
+"""The exceptions, and text that is fit for a message. Each message names the cause and the fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,6 +88,11 @@ def needs_extra(extra: str) -> Iterator[None]:
 def shorten(text: str, limit: int = 200) -> str:
     """Cut text that is quoted in a message."""
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def well_formed(text: str) -> str:
+    """Tokenizers and HTTP clients refuse half an emoji, which a cut in UTF-16 leaves behind."""
+    return text.encode(errors="replace").decode()
 
 
 def summarise(error: ValidationError) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from inspect import ismethod
+from inspect import getdoc, ismethod
 from itertools import product
 from typing import ParamSpec, TypeVar
 
 from .catalog import Catalog
+from .conversation import read_field
 from .snapshot import Snapshot
 from .tool import Tool
 
@@ -38,15 +39,17 @@ class Origins:
         self._seen: dict[str, dict[str, Tool]] = {}
 
     def id_of(self, name: str | None, foreign: object) -> str | None:
-        """The id that the catalog has or had for the agent's tool. Of several, its own name comes first."""
+        """The id that the catalog has, or else had, for the agent's tool. Its own name comes first."""
         if name is None or foreign is None:
             return None
         seen = self._seen.get(name, {})
-        known = (*self._catalog.snapshot().with_name(name), *self.at_start.with_name(name), *seen.values())
+        now = self._catalog.snapshot().with_name(name)
+        known = (*now, *self.at_start.with_name(name), *seen.values())
         same = {held.id: held for held in known if _is_same(held, foreign)}
         if same.keys() - seen.keys():
             self._seen[name] = same | seen
-        return name if name in same else min(same, default=None)
+        ids = same.keys() & {held.id for held in now} or same.keys()
+        return name if name in ids else min(ids, default=None)
 
     def is_renamed(self, name: str | None, foreign: object) -> bool:
         return self.id_of(name, foreign) not in (None, name)
@@ -54,10 +57,15 @@ class Origins:
 
 def _is_same(held: Tool, foreign: object) -> bool:
     """Whether the catalog's tool was made from this framework's tool, or from the same function."""
-    if isinstance(foreign, Mapping):  # A model keeps only the definitions of the tools that were bound to it.
-        nested = foreign.get("function")
-        return (nested if isinstance(nested, Mapping) else foreign).get("description") == held.description
     original = getattr(held.handler, "original", held.handler)
+    if isinstance(foreign, Mapping):  # A model keeps only the definitions of the tools that were bound to it.
+        shown = read_field(foreign, "function") or foreign
+        schema = read_field(shown, "parameters", "input_schema")
+        texts = (held.description, getattr(original, "description", None) or getdoc(original))
+        same_names = set(read_field(schema, "properties") or ()) == set(
+            held.parameters.get("properties") or ()
+        )
+        return same_names and (read_field(shown, "description") or "") in texts
     pairs = product(_sources(original), _sources(foreign))
     # Each mention of a method makes a new object.
     return any(ours is theirs or (ismethod(ours) and ours == theirs) for ours, theirs in pairs)

@@ -84,6 +84,8 @@ def test_inheriting_leaves_out_the_proxys_own_variables(monkeypatch):
         ({"url": f"ws://127.0.0.1/{SECRET}"}, "http://"),
         ({"url": "http://127.0.0.1", "headers": {"Key": f"{SECRET}\nx"}}, "'Key'"),
         ({"command": "node", "disabledTools": ["write"]}, "'disabledTools', which the proxy does not follow"),
+        ({"command": "node", "includeTools": []}, "'includeTools', which"),
+        ({"command": "node", "enable": False}, 'Write "enabled"'),
         ({"command": "node", "deny": ["*"]}, "'deny', which"),
         ({"command": "node", "read_only": True}, "'read_only', which"),
         ({"command": "node", "arg": [SECRET]}, 'Write "args"'),
@@ -111,7 +113,7 @@ def test_a_server_can_be_switched_off_in_words(flag):
 
 def test_other_clients_harmless_keys_are_ignored():
     keys = {"disabledTools": [], "tools": ["*"], "autoApprove": ["a"], "transportType": "stdio", "timeout": 6}
-    assert one({"command": "node", "disabled": False, **keys}).problem is None
+    assert one({"command": "node", "disabled": False, "_args": ["old"], "allow": "*", **keys}).problem is None
 
 
 def test_claude_codes_servers_for_this_folder(tmp_path):
@@ -144,6 +146,7 @@ def test_the_proxy_does_not_start_itself(tmp_path, command):
         ({"allow": []}, []),
         ({"allow": "git.*", "deny": ["git__reset"]}, ["log"]),
         ({"deny": ["git__*"]}, ["now"]),
+        ({"allow": ["time"]}, ["now"]),
         ({"deny": ["git"]}, ["now"]),
         ({"deny": ["reset"]}, ["log", "now"]),
         ({"read_only": True}, ["log"]),

@@ -217,13 +217,15 @@ def to_langchain(tool: Tool) -> BaseTool:
     )
 
 
+def has_edited_schema(tool: Tool) -> bool:
+    """Whether its LangChain tool would show and accept other arguments than `tool` does."""
+    return isinstance(tool.handler, LangChainHandler) and tool.parameters != tool.handler.parameters
+
+
 def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
     """For `bind_tools`: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
-    if isinstance(tool.handler, LangChainHandler):
-        whole = tool.parameters == tool.handler.parameters  # Else the schema was edited.
-    else:
-        whole = _survives_conversion(tool.parameters)
-    if whole:
+    is_langchains = isinstance(tool.handler, LangChainHandler)
+    if not has_edited_schema(tool) if is_langchains else _survives_conversion(tool.parameters):
         return to_langchain(tool)
     parameters = with_object_root(tool.parameters)
     return {

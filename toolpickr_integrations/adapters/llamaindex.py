@@ -53,6 +53,10 @@ def to_llamaindex(tool: Tool) -> BaseTool:
     # ReActAgent cannot describe a tool whose fn_schema is not a class, so that one needs a copy too.
     if tool.handler.shows(tool) and isinstance(original.metadata.fn_schema, type):
         return original
+    if tool.parameters != tool.handler.definition.parameters and not getattr(
+        original, "requires_context", False
+    ):
+        return _Wrapper(tool)  # It holds calls to the edited schema.
     if vars(original).get("_metadata") is not original.metadata:
         return _Wrapper(tool)  # A class of the user's own, whose metadata cannot be replaced.
     renamed = copy.copy(original)
@@ -138,11 +142,12 @@ class _Handler(handlers.ForeignHandler):
 
     def __init__(self, original: BaseTool, definition: Tool) -> None:
         super().__init__(original)
-        self._shown = definition.name, definition.description, definition.parameters
+        self.definition = definition
 
     def shows(self, tool: Tool) -> bool:
         """Whether the original still says what `tool` does, which may have been renamed or edited."""
-        return self._shown == (tool.id, tool.description, tool.parameters)
+        own = self.definition
+        return (own.name, own.description, own.parameters) == (tool.id, tool.description, tool.parameters)
 
     def __call__(self, /, **arguments: Any) -> Any:
         return self._result(self._bind(self.original, arguments)())

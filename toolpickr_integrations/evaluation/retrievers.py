@@ -13,7 +13,6 @@ from ..selector import ToolSelector
 
 ALL_TOOLS = "all-tools"
 DEFAULT_RETRIEVERS = (ALL_TOOLS, "bm25", "embeddings", "hybrid")
-DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"
 _LEXICAL = ("bm25", "tfidf", "fuzzy")
 NAMES = (ALL_TOOLS, *_LEXICAL, "embeddings", "hybrid", "hybrid+rerank")
 

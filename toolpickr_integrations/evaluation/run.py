@@ -11,6 +11,7 @@ from ..binding import check_count
 from ..catalog import Catalog
 from ..display import progress_bar
 from ..errors import ConfigurationError, UnknownToolError, shorten
+from ..models.cross_encoder import DEFAULT_RERANKER
 from ..ranking.scoring import Reranker
 from ..selector import ToolSelector
 from ..tokens import is_estimate, schema_tokens
@@ -20,7 +21,6 @@ from .report import Report
 from .results import Outcome, Result
 from .retrievers import (
     ALL_TOOLS,
-    DEFAULT_RERANKER,
     DEFAULT_RETRIEVERS,
     Retrievers,
     build_selector,

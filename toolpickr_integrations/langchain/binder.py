@@ -16,7 +16,6 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from ..access import Among
-from ..binding import chosen_names
 from ..conversation import Request
 from ..errors import ConfigurationError
 from ..lookups import Origins, in_catalog, look_up
@@ -93,37 +92,40 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         snapshot, by_name = catalog.snapshot(), {name: tool for tool in offered if (name := name_of(tool))}
 
         @functools.cache
-        def runnable() -> dict[str, str]:
-            """The id of each offered tool that is the catalog's, by the name that the caller has for it."""
+        def runnable() -> set[str]:
+            """The ids of the offered tools that are or were the catalog's."""
             ids = {name: origins.id_of(name, tool) for name, tool in by_name.items()}
-            return {name: found or name for name, found in ids.items() if found or name in snapshot.tools}
+            for name, found in ids.items():
+                if found and found != name and found in snapshot.tools:
+                    raise ConfigurationError(
+                        f"The binder was given the tool '{name}', which the catalog has as '{found}', so it "
+                        "cannot know which name will run. Leave it out and use ToolExecutorNode, or use "
+                        "ToolPickrMiddleware in create_agent."
+                    )
+            return {found or name for name, found in ids.items() if found or name in snapshot.tools}
 
         def managed(name: str) -> bool:
             if name == SEARCH_TOOL and self.selector.policy.search_tool:
                 return not runnable() or SEARCH_TOOL in by_name
-            return name in runnable() or in_catalog(name, snapshot, self.selector.allow)
+            return in_catalog(name, snapshot, self.selector.allow)
 
         def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
-            chosen = chosen_names(options.get("tool_choice") or _bound_choice(self.model))
             return TracedBinding(
                 self.selector,
                 _messages(input),
                 configured_context(config),
-                [runnable().get(name, name) for name in chosen],
-                Among(set(runnable().values())) if runnable() else None,
+                options.get("tool_choice") or _bound_choice(self.model),
+                Among(runnable()) if runnable() else None,
             )
 
         def model_with(selected: list[Tool], config: RunnableConfig) -> Model:
             selected = [tool for tool in selected if tool.id != SEARCH_TOOL or managed(tool.id)]
-            own = {
-                tool_id: by_name[name]
-                for name, tool_id in runnable().items()
-                if name != tool_id or is_own(by_name[name], origins)
-            }
+            own = {name: tool for name, tool in by_name.items() if is_own(tool, origins)}
 
             def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:
                 tools = combined(unselected(managed, given, origins), selected, own)
-                return _bind(model, tools, managed, options)
+                choice = possible_choice(options.get("tool_choice"), tools, given, managed)
+                return _bind(model, tools, {**options, "tool_choice": choice})
 
             model = _rebuilt(self.model, bind, offered, options, config)
             return model.bind(**arguments) if arguments else model
@@ -196,10 +198,8 @@ def _rebuilt(
     return bind(model, offered, options)
 
 
-def _bind(model: Any, tools: list[Any], managed: Callable[[str], bool], options: Mapping[str, Any]) -> Model:
-    options = dict(options)
-    if (choice := possible_choice(options.pop("tool_choice", None), tools, managed)) is not None:
-        options["tool_choice"] = choice
+def _bind(model: Any, tools: list[Any], options: Mapping[str, Any]) -> Model:
+    options = {name: value for name, value in options.items() if name != "tool_choice" or value is not None}
     if not tools:
         options = {name: value for name, value in options.items() if name not in _TOOL_OPTIONS}
     # Only bind_tools translates a response_format for the provider.

@@ -17,10 +17,12 @@ from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolC
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
-from ..adapters.langchain import injected_arguments, to_langchain, with_sync
-from ..errors import ToolCallError
+from ..adapters.langchain import has_edited_schema, injected_arguments, to_langchain, with_sync
+from ..errors import ToolCallError, invalid_arguments
+from ..formats.nulls import drop_null_optionals
 from ..lookups import Origins, in_catalog, look_up
 from ..recording import is_recording
+from ..schema import argument_problems
 from ..search_tool import SEARCH_TOOL
 from ..selector import ToolSelector
 from ..tool import Tool
@@ -90,6 +92,10 @@ class Router:
         if not (is_search or self._is_ours(name, current)):
             return request
         found = selector.resolve(name, request.runtime.context)
+        if has_edited_schema(found):
+            given = drop_null_optionals(found.parameters, request.tool_call["args"])
+            if problems := argument_problems(found.parameters, given, checked_again=True):
+                raise invalid_arguments(name, "; ".join(problems))
         if current is None:
             return request.override(tool=adapt(to_langchain(found)))
         if not any(current is tool for tool in request.runtime.tools):

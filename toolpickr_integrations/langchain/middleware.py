@@ -1,8 +1,10 @@
 """Tool selection for `create_agent`."""
 
+import functools
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
+from itertools import takewhile
+from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain_core.messages import AIMessage
@@ -49,8 +51,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self.tools = list(self._registered.values())
         self._router = Router(self.selector, self._registered)
         self._checked_names = False
-        if any(tool.return_direct for tool in originals.values()):
-            self.__class__ = _with_end_node(type(self))
+        if not snapshot.in_memory or any(tool.return_direct for tool in originals.values()):
+            self.__class__ = _with_end_node(cast(type, type(self)))
 
     @property
     def name(self) -> str:
@@ -83,7 +85,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """Without `_EndNode`, a `return_direct` tool that joined later gives the reply."""
         if not returns_direct(self.selector, request.messages):
             return None
-        return ModelResponse([AIMessage(request.messages[-1].text)])
+        results = list(takewhile(lambda message: message.type == "tool", reversed(request.messages)))
+        return ModelResponse([AIMessage("\n\n".join(result.text for result in reversed(results)))])
 
     def _binding(self, request: ModelRequest[Any]) -> TracedBinding:
         removed = self._registered.keys() - set(map(name_of, request.tools))
@@ -104,7 +107,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             t.name: t for t in request.tools if isinstance(t, BaseTool) and t.name in ids and router.is_own(t)
         }
         tools = combined(kept, selected, own)
-        choice = possible_choice(request.tool_choice, tools, router.manages)
+        choice = possible_choice(request.tool_choice, tools, request.tools, router.manages)
         return request.override(tools=tools, tool_choice=choice)
 
     def _warn_of_new_names(self, tools: Iterable[Any]) -> None:
@@ -135,6 +138,7 @@ class _EndNode(AgentMiddleware[AgentState[Any], Any, Any]):
         return await look_up(self.selector.catalog, self.before_model, state, runtime)
 
 
+@functools.cache
 def _with_end_node(cls: type) -> type:
     """LangChain adds a node if the class has the hook. Its empty updates break many a streaming loop."""
     return type(cls.__name__, (cls, _EndNode), {})

@@ -63,10 +63,13 @@ def combined(kept: list[Any], selected: Iterable[Tool], own: Mapping[str, Any]) 
     ]
 
 
-def possible_choice(tool_choice: Any, tools: Iterable[Any], is_managed: Callable[[str], bool]) -> Any:
+def possible_choice(
+    tool_choice: Any, tools: Iterable[Any], offered: Iterable[Any], is_managed: Callable[[str], bool]
+) -> Any:
     """`tool_choice` without the catalog tools that could not be bound, which a provider would reject."""
     named = set(chosen_names(tool_choice))
-    missing = set(filter(is_managed, named.difference(map(name_of, tools))))
+    absent = named.difference(map(name_of, tools))
+    missing = absent and {*filter(is_managed, absent), *absent.intersection(map(name_of, offered))}
     if not missing:
         return tool_choice
     logger.warning(

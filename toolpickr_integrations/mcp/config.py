@@ -62,7 +62,7 @@ class ProxyConfig(BaseModel):
         # The bare name can deny but not allow: any server may give a tool any name.
         if tool.namespace in self.deny or _matches((*names, tool.name), self.deny):
             return False
-        return self.allow is None or _matches(names, self.allow)
+        return self.allow is None or tool.namespace in self.allow or _matches(names, self.allow)
 
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | ProxyConfig
@@ -93,13 +93,12 @@ def unmatched_patterns(config: ProxyConfig, tools: Iterable[Tool]) -> list[str]:
     listed = list(tools)
     full = tuple(name for tool in listed for name in (tool.id, tool.qualified_name))
     servers = {tool.namespace for tool in listed}
-    denied = tuple(pattern for pattern in config.deny if pattern not in servers)
-    rules = ("allow", config.allow or (), full), ("deny", denied, (*full, *(t.name for t in listed)))
+    rules = ("allow", config.allow or (), full), ("deny", config.deny, (*full, *(t.name for t in listed)))
     return [
         f'The {option} pattern {pattern!r} matches no tool now. Write "SERVER.TOOL", or "SERVER.*" for all.'
         for option, patterns, names in rules
         for pattern in dict.fromkeys(patterns)
-        if not _matches(names, (pattern,))
+        if pattern not in servers and not _matches(names, (pattern,))
     ]
 
 

@@ -18,21 +18,9 @@ from ..files.storage import read_text
 from .variables import Variables
 
 _TRANSPORTS = {"stdio": "command", "local": "command", "http": "url", "streamablehttp": "url"}
-_KEYS = [
-    "type",
-    "transport",
-    "command",
-    "args",
-    "env",
-    "envFile",
-    "cwd",
-    "url",
-    "headers",
-    "disabled",
-    "enabled",
-]
 # Other programs' ways to switch off some of a server's tools, and our options in the wrong place.
-_RESTRICTION = re.compile("(disabled|enabled|exclude|include|allowed|blocked|)tools|allow|deny|readonly")
+_ALLOW_LIST = re.compile("(enabled|include|allowed|)tools|allow")
+_DENIAL = re.compile("(disabled|exclude|blocked)tools|deny|readonly")
 _FLAG = TypeAdapter(bool)
 _PROXY_COMMAND = re.compile(r"\btoolpickr(?:[-_]integrations|\.exe)?(?:@\S+)?[\"']?\s+serve\b", re.IGNORECASE)
 
@@ -88,13 +76,16 @@ class Entry(BaseModel):
         return {name: str(value).lower() if isinstance(value, bool) else value for name, value in env.items()}
 
 
+_KEYS = ["transport", *(field.alias or name for name, field in Entry.model_fields.items())]
+
+
 def parse_entry(written: object) -> Entry:
     """Raises `ConfigurationError` with the reason if the proxy cannot run the entry."""
     if not isinstance(written, Mapping):
         raise ConfigurationError('its entry is not an object. Write {"command": ...} or {"url": ...}')
     for key, value in written.items():
-        if key not in _KEYS and value and (key, value) != ("tools", ["*"]):
-            _check_ignorable(str(key)[:40])
+        if key not in _KEYS and value is not None and not str(key).startswith("_"):  # JSON's comments.
+            _check_ignorable(str(key)[:40], value)
     given = {key: str(value) if isinstance(value, Path) else value for key, value in written.items()}
     try:
         entry = Entry.model_validate({key: value for key, value in given.items() if value is not None})
@@ -113,9 +104,10 @@ def parse_entry(written: object) -> Entry:
     return entry.model_copy(update={"url" if needed == "command" else "command": ""})
 
 
-def _check_ignorable(key: str) -> None:
+def _check_ignorable(key: str, value: object) -> None:
     """Without a restriction or a misspelt key, a server would run with more rights than it was meant to."""
-    if _RESTRICTION.fullmatch(re.sub("[-_ ]", "", key.lower())):
+    plain = re.sub("[-_ ]", "", key.lower())
+    if (_DENIAL.fullmatch(plain) and value) or (_ALLOW_LIST.fullmatch(plain) and value not in ("*", ["*"])):
         raise ConfigurationError(
             f"its entry has {key!r}, which the proxy does not follow there. "
             'Replace it with the option "allow", "deny" or "read_only" under "toolpickr"'

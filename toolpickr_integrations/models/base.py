@@ -39,8 +39,3 @@ def normalise(vectors: NDArray[np.floating]) -> Vectors:
     """Scale each row to length one. A row of zeros stays as it is."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
-
-
-def well_formed(text: str) -> str:
-    """Tokenizers and HTTP clients refuse half an emoji, which a cut in UTF-16 leaves behind."""
-    return text.encode(errors="replace").decode()

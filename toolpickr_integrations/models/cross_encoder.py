@@ -6,14 +6,13 @@ import os
 import re
 from collections.abc import Sequence
 
-from ..errors import ConfigurationError, ModelError
+from ..errors import ConfigurationError, ModelError, well_formed
 from ..forking import Lock
-from .base import well_formed
 from .failures import guarded
 from .loading import split_model_string
 from .transformer import load_model
 
-EXAMPLE = "cross_encoder/ms-marco-MiniLM-L6-v2"
+DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"
 REQUESTS_KEPT = 128
 
 
@@ -24,7 +23,7 @@ class CrossEncoder:
         if self._model.num_labels != 1:
             raise ConfigurationError(
                 f"The model '{source}' gives {self._model.num_labels} scores for a pair, and a reranker "
-                f'must give one. Use a ranking model, such as "{EXAMPLE}".'
+                f'must give one. Use a ranking model, such as "{DEFAULT_RERANKER}".'
             )
         import torch
 
@@ -50,7 +49,7 @@ class CrossEncoder:
 
 def load_cross_encoder(spec: str) -> CrossEncoder:
     """Load "cross_encoder/X": the folder X, the hub's X if that has a slash, or else cross-encoder/X."""
-    _, model = split_model_string(spec, ["cross_encoder"], EXAMPLE)
+    _, model = split_model_string(spec, ["cross_encoder"], DEFAULT_RERANKER)
     if os.path.isdir(folder := os.path.expanduser(model)):
         return CrossEncoder(folder)
     repository = model if "/" in model else f"cross-encoder/{model}"

@@ -8,9 +8,9 @@ from types import EllipsisType
 import numpy as np
 import platformdirs
 
-from ..errors import ModelError
+from ..errors import ModelError, well_formed
 from ..recent import Recent
-from .base import Embedder, Vectors, normalise, well_formed
+from .base import Embedder, Vectors, normalise
 from .cache import VectorCache
 from .failures import guarded
 

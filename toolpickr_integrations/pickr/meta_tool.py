@@ -3,8 +3,7 @@
 import json
 from contextlib import suppress
 
-from ..errors import ToolCallError, shorten
-from ..models.base import well_formed
+from ..errors import ToolCallError, shorten, well_formed
 from ..tool import Tool
 
 MAX_QUERIES = 25

@@ -76,7 +76,7 @@ class PostgresCatalog(Catalog):
 
     @property
     def usage_log(self) -> UsageLog:
-        """A log in the database, for `ToolSelector(usage_log=...)`. It holds users' text."""
+        """A log in the database, for `usage_log=`. It holds users' text, and has no `path`."""
         return SharedUsageLog(self._replica)
 
     def attach(self, tool_id: str, handler: object) -> Tool:

@@ -14,7 +14,7 @@ from ..errors import ConfigurationError, InvalidToolError
 from ..files.catalogs import plain_definition
 from ..models.encoder import Encoder
 from ..ranking.dense import request_vectors, tool_texts, tool_vectors
-from ..ranking.lexical import FIELD_COUNT, ToolTerms
+from ..ranking.lexical import ALL_WORDS, FIELD_COUNT, ToolTerms
 from ..ranking.postings import damping
 from ..ranking.usage import example_requests
 from ..ranking.words import terms
@@ -92,7 +92,7 @@ def store(connection: Connection, totals: Totals, old: Mapping[str, Entry], new:
             for part, vector in enumerate(() if entry.vectors is None else entry.vectors)
         ),
     )
-    usual_length = totals.lengths[2] / max(totals.tools, 1)
+    usual_length = totals.lengths[ALL_WORDS] / max(totals.tools, 1)
     _copy(
         connection,
         "toolpickr_keywords",

@@ -22,12 +22,12 @@ from ..ranking.dense import (
     typicality,
 )
 from ..ranking.fusion import Evidence
-from ..ranking.index import Index, Scoring, Search, known_requests
+from ..ranking.index import Index, Scoring, Search, assemble
 from ..ranking.kernels import inner_products
-from ..ranking.lexical import FIELD_COUNT, BM25Index, BM25Scorer, word_pairs
+from ..ranking.lexical import ALL_WORDS, FIELD_COUNT, BM25Index, BM25Scorer, word_pairs
 from ..ranking.postings import Corpus, Counts
 from ..ranking.scoring import Scorer, ScoreTexts
-from ..ranking.usage import Usage, UsageIndex, labelled
+from ..ranking.usage import Usage
 from ..ranking.words import terms
 from ..snapshot import Snapshot
 from . import candidates
@@ -43,7 +43,6 @@ logger = logging.getLogger(__name__)
 CANDIDATES = 40
 _WIDER = 16
 _RACES = 3
-_ANYWHERE = 2  # Among `ToolTerms.fields`, the one that has all words.
 
 
 class Shortlists:
@@ -138,7 +137,7 @@ class Shortlists:
 
         def read(connection: Connection) -> list[list[str]]:
             small = candidates.is_small(connection, scope, tools)
-            holders = ({word: counts[word][_ANYWHERE] for word in own} for own in words)
+            holders = ({word: counts[word][ALL_WORDS] for word in own} for own in words)
             return [
                 *(candidates.nearest(connection, q, scope, limit, small) for q in _rows(queries)),
                 *(
@@ -191,13 +190,10 @@ class Shortlists:
                 return scorer.index(tools)
 
         scorers = [s for s in self._scoring.scorers if ids and (embedded or not isinstance(s, DenseScorer))]
-        attempt = self._scoring.failures.attempt
-        built = {scorer.name: attempt(scorer.name, functools.partial(build, scorer)) for scorer in scorers}
-        index = Index(snapshot, ids, {name: part for name, part in built.items() if part is not None})
-        if requests := labelled(tools, ids, learned.of_tools(ids)):
-            known, dense = known_requests(snapshot, learned.vectors), index.dense
-            return replace(index, usage=attempt("usage", lambda: UsageIndex(requests, tools, dense, known)))
-        return index
+        parts = {scorer.name: functools.partial(build, scorer) for scorer in scorers}
+        return assemble(snapshot, ids, parts, self._scoring.failures, learned.of_tools(ids), learned.vectors)[
+            0
+        ]
 
     def _corpus(self, entries: Sequence[Entry], texts: Sequence[str]) -> list[Corpus]:
         """Rarity is read only for terms that can count: the request's, and all those of a covered field."""

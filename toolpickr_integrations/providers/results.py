@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ToolCallError, shorten
-from ..models.base import well_formed
+from ..errors import ToolCallError, shorten, well_formed
 
 
 class ToolFailure(str):

@@ -20,7 +20,7 @@ from .failures import Failures
 from .fusion import Evidence, gather
 from .kernels import SHORTLIST
 from .scoring import Scorer, Scores, ScoreTexts
-from .usage import Usage, UsageIndex, example_requests
+from .usage import Pairs, Usage, UsageIndex, example_requests, labelled
 
 # Without the cosine, BM25 has to fill the scale that the fusion's thresholds are set on.
 _BM25_ALONE = 3.5
@@ -146,7 +146,31 @@ class Indexes(Protocol):
         ...
 
 
-def known_requests(snapshot: Snapshot, *others: Mapping[str, Vectors]) -> Mapping[str, Vectors]:
+def assemble(
+    snapshot: Snapshot,
+    ids: list[str],
+    parts: Mapping[str, Callable[[], ScoreTexts]],
+    failures: Failures,
+    pairs: Pairs,
+    *vectors: Mapping[str, Vectors],
+) -> tuple[Index, bool]:
+    """An index of the parts that could be built, with what was learned, and whether nothing failed.
+
+    Args:
+        vectors: Those of learned requests that need not be embedded again.
+    """
+    built = {
+        name: part for name, build in parts.items() if (part := failures.attempt(name, build)) is not None
+    }
+    index, usage = Index(snapshot, ids, built), None
+    tools = list(map(snapshot.tools.__getitem__, ids))
+    if requests := labelled(tools, ids, pairs):
+        known = _known_requests(snapshot, *vectors)
+        usage = failures.attempt("usage", lambda: UsageIndex(requests, tools, index.dense, known))
+    return replace(index, usage=usage), len(built) == len(parts) and bool(usage) == bool(requests)
+
+
+def _known_requests(snapshot: Snapshot, *others: Mapping[str, Vectors]) -> Mapping[str, Vectors]:
     """The vectors of the examples that came with the tools, and those in `others`."""
     examples = {
         request: vector

@@ -21,6 +21,7 @@ SUMMARY_COVERAGE = 4.5
 NAME_COVERAGE = 7.0
 TYPO_WEIGHT = 0.7
 FIELD_COUNT = 5
+ALL_WORDS = 2  # The position of that one among `ToolTerms.fields`.
 _SHORTEST_TYPO = 5
 _SMALL_CATALOG = 100
 _BATCH = 1_000

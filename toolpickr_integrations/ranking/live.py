@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..catalog import Catalog
 from ..forking import Lock
@@ -11,9 +11,9 @@ from ..snapshot import Snapshot
 from .dense import DenseScorer, Progress
 from .failures import Failures
 from .fusion import Evidence
-from .index import Index, Scoring, Search, known_requests
+from .index import Index, Scoring, Search, assemble
 from .scoring import Scorer, ScoreTexts
-from .usage import Pairs, Usage, UsageIndex, labelled
+from .usage import Pairs, Usage
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,8 @@ class LiveIndex:
                 return scorer.index(tools, snapshot.vectors, progress)
             return scorer.index(tools)
 
-        scorers = self._scoring.scorers if tools else ()
-        built = {s.name: failures.attempt(s.name, functools.partial(build, s)) for s in scorers}
-        index = Index(snapshot, ids, {name: score for name, score in built.items() if score is not None})
-        dense, usage = index.dense, None
-        if requests := labelled(tools, ids, pairs):
-            known = known_requests(snapshot, self.usage.vectors, old.usage.vectors if old.usage else {})
-            usage = failures.attempt("usage", lambda: UsageIndex(requests, tools, dense, known))
-        index = replace(index, usage=usage)
-        self._built = _Built(index, pairs, len(index.parts) == len(built) and bool(usage) == bool(requests))
+        parts = {s.name: functools.partial(build, s) for s in self._scoring.scorers if tools}
+        known = self.usage.vectors, old.usage.vectors if old.usage else {}
+        index, complete = assemble(snapshot, ids, parts, failures, pairs, *known)
+        self._built = _Built(index, pairs, complete)
         return index

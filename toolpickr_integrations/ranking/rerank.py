@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..errors import ConfigurationError
+from ..models.cross_encoder import DEFAULT_RERANKER, load_cross_encoder
 from .documents import full_text
 from .scoring import Match, Reranker
 
@@ -11,8 +12,6 @@ class CrossEncoderReranker:
     """Adds a little of the model's logit to each score. Replacing the score with it measures worse."""
 
     def __init__(self, model: str, weight: float = 0.03) -> None:
-        from ..models.cross_encoder import load_cross_encoder
-
         self._model = load_cross_encoder(model)
         self._weight = weight
 
@@ -26,7 +25,7 @@ def load_reranker(spec: object) -> Reranker:
         return CrossEncoderReranker(spec)
     if not isinstance(spec, Reranker):
         raise ConfigurationError(
-            f'A {type(spec).__name__} is not a reranker. Pass "cross_encoder/ms-marco-MiniLM-L6-v2", '
+            f'A {type(spec).__name__} is not a reranker. Pass "{DEFAULT_RERANKER}", '
             "or an object with a method rerank(query, matches) that returns a score for each match."
         )
     return spec

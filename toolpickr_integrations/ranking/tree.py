@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import regex
 
-from ..errors import shorten
+from ..errors import shorten, well_formed
 from ..forking import cached_property
-from ..models.base import Vectors, well_formed
+from ..models.base import Vectors
 from ..snapshot import Snapshot
 from ..tool import Tool
 from .clusters import clusters

@@ -10,8 +10,8 @@ from typing import TypeVar
 import regex
 import Stemmer
 
+from ..errors import well_formed
 from ..forking import Lock
-from ..models.base import well_formed
 
 _CASE_CHANGE = regex.compile(
     r"(?<=\p{Ll}|\d)(?=\p{Lu}\p{Ll})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})"
