@@ -148,6 +148,20 @@ def test_the_password_stays_out_of_errors_logs_and_reprs(postgres, caplog):
     assert PASSWORD not in "".join(shown)
 
 
+def test_an_old_pgvector_is_refused_until_it_is_updated(postgres):
+    run_sql(postgres.url, "CREATE DATABASE outdated")
+    url = f"postgresql://postgres@127.0.0.1:{postgres.port}/outdated"
+    run_sql(url, "CREATE EXTENSION vector")
+    # Only the newest version can be installed, so the server is told that this one is older.
+    run_sql(url, "UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'")
+    with pytest.raises(DatabaseError, match=r"pgvector is 0\.7\.4, and 0\.8 is needed.*ALTER EXTENSION"):
+        PostgresCatalog(url, embedder=embed)
+    run_sql(url, "UPDATE pg_extension SET extversion = '0.10.0' WHERE extname = 'vector'")
+    with PostgresCatalog(url, embedder=embed) as catalog:
+        catalog.add_all(TOOLS)
+        assert best(catalog, "weather forecast") == ["get_weather"]
+
+
 def test_missing_pgvector_and_rights_are_named_until_they_are_granted(postgres):
     run_sql(postgres.url, "CREATE DATABASE rights")
     run_sql(postgres.url, "CREATE ROLE agent LOGIN")
