@@ -11,9 +11,9 @@ from ..evaluation import evaluate
 from ..evaluation.report import ROWS
 from ..evaluation.retrievers import ALL_TOOLS, DEFAULT_RETRIEVERS, NAMES
 from ..models.cross_encoder import DEFAULT_RERANKER
-from ..models.loading import DEFAULT_EMBEDDER
+from ..models.loading import DEFAULT_EMBEDDER, model_or_none
 from .catalogs import load_catalog
-from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption, model_or_none
+from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption
 
 
 def evaluate_catalog(

@@ -17,7 +17,3 @@ EmbedderOption = Annotated[
 RerankerOption = Annotated[
     str, typer.Option(metavar="cross_encoder/MODEL", help="A cross-encoder to rerank the best matches.")
 ]
-
-
-def model_or_none(option: str) -> str | None:
-    return None if option.lower() == "none" else option

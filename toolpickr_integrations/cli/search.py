@@ -9,10 +9,10 @@ import typer
 
 from ..binding import BindingPolicy
 from ..display import print_selection
-from ..models.loading import DEFAULT_EMBEDDER
+from ..models.loading import DEFAULT_EMBEDDER, model_or_none
 from ..selector import ToolSelector
 from .catalogs import load_catalog
-from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption, model_or_none
+from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption
 
 
 def search(

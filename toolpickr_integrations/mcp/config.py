@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, field_validator
 
 from ..errors import ConfigurationError, ToolPickrError, shorten, summarise
-from ..models.loading import DEFAULT_EMBEDDER
+from ..models.loading import DEFAULT_EMBEDDER, model_or_none
 from ..tool import Tool
 from .documents import OPTIONS_KEY, SERVER_KEYS, check_server_count, lookup, project_folder, read_document
 from .entries import ServerConfig, is_disabled, is_proxy, parse_entry, resolve_entry
@@ -52,7 +52,7 @@ class ProxyConfig(BaseModel):
     @field_validator("embedder", "reranker")
     @classmethod
     def _none_by_name(cls, model: str | None) -> str | None:
-        return None if model is None or model.lower() == "none" else model
+        return model_or_none(model)
 
     def allows(self, tool: Tool) -> bool:
         """Whether the tool may be found and run. `deny` wins over `allow`."""

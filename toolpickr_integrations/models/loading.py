@@ -38,6 +38,11 @@ def load_embedder(spec: object, *, api_key: str | None = None) -> Embedder:
     )
 
 
+def model_or_none(option: str | None) -> str | None:
+    """On the command line and in config files, the word "none" turns a model off."""
+    return None if option is None or option.lower() == "none" else option
+
+
 def split_model_string(spec: str, providers: Collection[str], example: str) -> tuple[str, str]:
     """The provider, as `providers` spells it, and the model."""
     provider, _, model = (part.strip() for part in spec.partition("/"))
