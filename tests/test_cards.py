@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.sample_tools import TOOLS
 from tests.test_binding import bound, search, user
 from toolpickr_integrations import BindingPolicy, Tool, ToolPickr, ToolSelector, tokens
-from toolpickr_integrations.cards import card
+from toolpickr_integrations.selection.cards import card
 
 LONG = "Look up the balance of an account and list what is due on it. " * 30
 

@@ -15,12 +15,12 @@ import typer
 from pydantic import BaseModel
 
 import toolpickr_integrations
-from toolpickr_integrations.browsing import GroupEntry
 from toolpickr_integrations.cli.main import app
 from toolpickr_integrations.evaluation import report, results
 from toolpickr_integrations.mcp.changes import Change
 from toolpickr_integrations.mcp.config import ProxyConfig
 from toolpickr_integrations.mcp.entries import ServerConfig
+from toolpickr_integrations.selection.browsing import GroupEntry
 
 FIXTURE = Path(__file__).parent / "fixtures" / "public_api.txt"
 PACKAGE = toolpickr_integrations.__name__

@@ -8,7 +8,7 @@ from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector
 from toolpickr_integrations.access import namespaces_of
 from toolpickr_integrations.errors import ConfigurationError, DuplicateToolError, ToolCallError
 from toolpickr_integrations.evaluation import evaluate
-from toolpickr_integrations.selector import as_selector
+from toolpickr_integrations.selection.selector import as_selector
 
 from .sample_tools import TOOLS, get_weather
 

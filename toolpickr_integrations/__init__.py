@@ -3,18 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from .binding import BindingPolicy
-from .browsing import Page
-from .cards import Card
 from .catalog import Catalog
 from .errors import ToolPickrError
 from .ranking.navigation import Navigator
 from .ranking.scoring import Match, Reranker, Scorer
 from .ranking.tree import ToolGroup
-from .selection import Selection
-from .selector import ToolSelector
+from .selection.binding import BindingPolicy
+from .selection.browsing import Page
+from .selection.cards import Card
+from .selection.result import Selection
+from .selection.selector import ToolSelector
+from .selection.usage_log import UsageLog
 from .tool import Tool
-from .usage_log import UsageLog
 
 if TYPE_CHECKING:
     from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr

@@ -15,18 +15,18 @@ from .access import (
 from .adapters import to_tools
 from .adapters.functions import from_function
 from .catalog import Catalog
-from .conversation import Request
 from .errors import ConfigurationError, InvalidToolError, ToolCallError
 from .formats.layouts import canonical_format
+from .messages.conversation import Request
 from .providers.calls import Call, read_calls
 from .providers.execution import Batch
 from .providers.listing import allowed_tools
 from .providers.messages import build_messages
 from .providers.native_search import NativeSearch, resolver
 from .providers.results import ToolFailure
-from .recording import is_recording, record_calls
-from .search_tool import SEARCH_TOOL
-from .selector import ToolSelector
+from .selection.recording import is_recording, record_calls
+from .selection.search import SEARCH_TOOL
+from .selection.selector import ToolSelector
 from .tool import Tool
 
 T = TypeVar("T")

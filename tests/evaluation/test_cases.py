@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolpickr_integrations import Catalog, Tool
-from toolpickr_integrations.conversation import Event, read_conversation
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError, UnknownToolError
 from toolpickr_integrations.evaluation import Case, read_cases
+from toolpickr_integrations.messages.conversation import Event, read_conversation
 
 CATALOG = Catalog(
     [

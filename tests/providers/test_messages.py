@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from toolpickr_integrations import BindingPolicy, ToolRegistry, ToolSelector
-from toolpickr_integrations.conversation import Event, read_conversation
 from toolpickr_integrations.errors import ConfigurationError
+from toolpickr_integrations.messages.conversation import Event, read_conversation
 
 from ..sample_tools import TOOLS
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from ..binding import BindingPolicy
 from ..display import print_selection
 from ..models.loading import DEFAULT_EMBEDDER, model_or_none
-from ..selector import ToolSelector
+from ..selection.binding import BindingPolicy
+from ..selection.selector import ToolSelector
 from .catalogs import load_catalog
 from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption
 

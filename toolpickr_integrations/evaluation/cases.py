@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from ..catalog import Catalog
-from ..conversation import Request, read_conversation
 from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError, shorten
 from ..files.json_syntax import parse_json
 from ..files.records import file_format, read_records
 from ..files.syntax import ParseError
-from ..selector import ToolSelector
+from ..messages.conversation import Request, read_conversation
+from ..selection.selector import ToolSelector
 from ..snapshot import Snapshot
 from .sheets import SUFFIXES, read_sheet
 

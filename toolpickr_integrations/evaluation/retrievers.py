@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from ..access import Allow, Namespaces
-from ..binding import BindingPolicy
 from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
 from ..ranking.scoring import Reranker
-from ..selector import ToolSelector
+from ..selection.binding import BindingPolicy
+from ..selection.selector import ToolSelector
 
 ALL_TOOLS = "all-tools"
 DEFAULT_RETRIEVERS = (ALL_TOOLS, "bm25", "embeddings", "hybrid")

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ..access import namespaces_of, tool_filter
-from ..binding import check_count
 from ..catalog import Catalog
 from ..display import progress_bar
 from ..errors import ConfigurationError, UnknownToolError, shorten
 from ..models.cross_encoder import DEFAULT_RERANKER
 from ..ranking.scoring import Reranker
-from ..selector import ToolSelector
+from ..selection.binding import check_count
+from ..selection.selector import ToolSelector
 from ..tokens import is_estimate, schema_tokens
 from ..tool import Tool
 from .cases import Case, CaseSource, CatalogSource, as_catalog, read_cases

@@ -16,12 +16,12 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from ..access import Among
-from ..conversation import Request
 from ..errors import ConfigurationError
 from ..lookups import Origins, in_catalog, look_up
-from ..recording import is_recording
-from ..search_tool import SEARCH_TOOL
-from ..selector import ToolSelector, as_selector
+from ..messages.conversation import Request
+from ..selection.recording import is_recording
+from ..selection.search import SEARCH_TOOL
+from ..selection.selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import configured_context
 from .offered import combined, is_own, name_of, outside, possible_choice, unselected

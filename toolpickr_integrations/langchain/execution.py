@@ -21,10 +21,10 @@ from ..adapters.langchain import has_edited_schema, injected_arguments, to_langc
 from ..errors import ToolCallError, invalid_arguments
 from ..formats.nulls import drop_null_optionals
 from ..lookups import Origins, in_catalog, look_up
-from ..recording import is_recording
 from ..schema import argument_problems
-from ..search_tool import SEARCH_TOOL
-from ..selector import ToolSelector
+from ..selection.recording import is_recording
+from ..selection.search import SEARCH_TOOL
+from ..selection.selector import ToolSelector
 from ..tool import Tool
 from .offered import is_own
 from .usage import record_result

@@ -16,8 +16,8 @@ from langgraph.types import TracePolicy, omit_payload
 from ..adapters.langchain import to_langchain
 from ..errors import shorten
 from ..lookups import look_up
-from ..search_tool import SEARCH_TOOL
-from ..selector import ToolSelector, as_selector
+from ..selection.search import SEARCH_TOOL
+from ..selection.selector import ToolSelector, as_selector
 from ..tool import Tool
 from .execution import AsyncHandler, Handler, Result, Router, returns_direct
 from .offered import combined, name_of, possible_choice, unselected

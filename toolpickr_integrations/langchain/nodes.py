@@ -11,11 +11,11 @@ from langgraph.graph import MessagesState
 from langgraph.prebuilt import ToolNode
 
 from ..adapters.langchain import to_bindable
-from ..binding import bound_tools
-from ..conversation import read_conversation, read_field
 from ..errors import ConfigurationError, ToolCallError
-from ..selection import Selection
-from ..selector import ToolSelector, as_selector
+from ..messages.conversation import read_conversation, read_field
+from ..selection.binding import bound_tools
+from ..selection.result import Selection
+from ..selection.selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import runtime_of
 from .execution import Router, returns_direct

@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from ..adapters.langchain import WrappedTool, to_bindable
-from ..binding import chosen_names
 from ..errors import shorten
 from ..lookups import Origins
+from ..selection.binding import chosen_names
 from ..tool import Tool
 
 logger = logging.getLogger(__name__)

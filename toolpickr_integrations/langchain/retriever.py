@@ -10,10 +10,10 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 
 from ..adapters.langchain import to_langchain
-from ..binding import check_count
 from ..errors import ConfigurationError
-from ..selection import Selection
-from ..selector import ToolSelector, as_selector
+from ..selection.binding import check_count
+from ..selection.result import Selection
+from ..selection.selector import ToolSelector, as_selector
 from ..tool import Tool
 from .context import configured_context
 

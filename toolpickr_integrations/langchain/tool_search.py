@@ -11,10 +11,10 @@ from langgraph.prebuilt import ToolRuntime
 
 from ..access import Among
 from ..adapters.langchain import from_langchain
-from ..binding import check_count
 from ..errors import ConfigurationError, shorten
 from ..forking import Lock
-from ..selector import ToolSelector, as_selector
+from ..selection.binding import check_count
+from ..selection.selector import ToolSelector, as_selector
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import patch_config, set_config_context
 from langgraph.constants import TAG_NOSTREAM
 
-from ..conversation import Request, read_conversation
 from ..errors import shorten
-from ..selector import Filter, ToolSelector
+from ..messages.conversation import Request, read_conversation
+from ..selection.selector import Filter, ToolSelector
 from ..tool import Tool
 from .retriever import to_document
 

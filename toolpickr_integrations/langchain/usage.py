@@ -7,9 +7,9 @@ from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from ..conversation import Request, read_field
-from ..recording import record_calls
-from ..selector import ToolSelector
+from ..messages.conversation import Request, read_field
+from ..selection.recording import record_calls
+from ..selection.selector import ToolSelector
 
 
 def record_result(

@@ -14,8 +14,8 @@ from ..access import not_allowed
 from ..adapters.llamaindex import refusal, to_llamaindex
 from ..errors import ConfigurationError, ToolCallError, shorten
 from ..lookups import Origins, in_catalog, look_up
-from ..recording import is_recording
-from ..selector import Filter, ToolSelector, as_selector
+from ..selection.recording import is_recording
+from ..selection.selector import Filter, ToolSelector, as_selector
 from ..tool import Tool
 from .run import Run, current_run
 from .usage import mark_turn, recorded

@@ -7,8 +7,8 @@ from typing import Any
 
 from llama_index.core.tools import BaseTool, ToolOutput, adapt_to_async_tool
 
-from ..recording import record_calls
-from ..selector import ToolSelector
+from ..selection.recording import record_calls
+from ..selection.selector import ToolSelector
 from .run import Run
 
 _TURN = "toolpickr_turn"

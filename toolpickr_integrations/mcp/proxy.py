@@ -19,9 +19,9 @@ from ..lookups import look_up
 from ..models.loading import DEFAULT_EMBEDDER
 from ..providers.results import ToolFailure
 from ..providers.threads import acall_detached, await_call, in_thread
-from ..selector import ToolSelector
+from ..selection.selector import ToolSelector
+from ..selection.usage_log import UsageLog
 from ..tool import Tool, bind_arguments
-from ..usage_log import UsageLog
 from .arguments import checked, meant
 from .config import ProxyConfig, unmatched_patterns
 from .meta_tools import BROWSE, EXECUTE, NAMES, SEARCH, VIEW, meta_tools

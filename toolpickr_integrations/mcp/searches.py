@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import FileFormatError
-from ..usage_log import UsageLog
+from ..selection.usage_log import UsageLog
 
 logger = logging.getLogger(__name__)
 

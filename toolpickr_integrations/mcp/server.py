@@ -19,8 +19,8 @@ from .. import __version__
 from ..access import Allow, access_rules
 from ..catalog import Catalog
 from ..providers.threads import check_timeout
-from ..selector import ToolSelector
-from ..usage_log import UsageLog
+from ..selection.selector import ToolSelector
+from ..selection.usage_log import UsageLog
 from .config import ConfigSource, ProxyConfig, read_config
 from .meta_tools import instructions
 from .proxy import Proxy

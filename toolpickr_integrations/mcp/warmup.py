@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import ModelError, ToolPickrError
 from ..providers.threads import in_thread
-from ..selector import ToolSelector
+from ..selection.selector import ToolSelector
 
 logger = logging.getLogger(__name__)
 

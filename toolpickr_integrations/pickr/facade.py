@@ -15,21 +15,21 @@ from pydantic import BaseModel
 from .. import handlers
 from ..access import Namespaces, not_allowed
 from ..adapters import to_tools
-from ..binding import check_count
 from ..catalog import Catalog
-from ..conversation import Request
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments, shorten
 from ..formats.nulls import drop_null_optionals
+from ..messages.conversation import Request
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
 from ..providers.arguments import read_arguments
 from ..providers.results import ToolFailure, error_text, raised
 from ..providers.threads import arun_call, check_timeout, start_call
 from ..ranking.scoring import Match, Reranker
-from ..recording import is_recording, record_calls
 from ..schema import argument_problems
-from ..selector import ToolSelector
+from ..selection.binding import check_count
+from ..selection.recording import is_recording, record_calls
+from ..selection.selector import ToolSelector
+from ..selection.usage_log import UsageLog
 from ..tool import Tool, bind_arguments
-from ..usage_log import UsageLog
 from .listing import describe, listed_name, schemas
 from .meta_tool import (
     CARD_INSTRUCTIONS,

@@ -14,9 +14,9 @@ from ..models.loading import DEFAULT_EMBEDDER, load_embedder
 from ..ranking.backend import Backend
 from ..ranking.index import Indexes, Scoring
 from ..ranking.live import LiveIndex
+from ..selection.usage_log import UsageLog
 from ..snapshot import Snapshot
 from ..tool import Tool
-from ..usage_log import UsageLog
 from .database import Connection, Database
 from .entries import Entry, read_entries
 from .publishing import new_entries, store

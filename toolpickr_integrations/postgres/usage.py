@@ -11,7 +11,7 @@ from ..models.base import Vectors
 from ..models.encoder import Encoder
 from ..ranking.dense import request_vectors
 from ..ranking.usage import Pairs, Usage
-from ..usage_log import UsageLog
+from ..selection.usage_log import UsageLog
 from .database import Connection
 from .replica import Replica
 from .tables import announce

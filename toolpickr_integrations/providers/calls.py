@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..conversation import read_field
 from ..errors import ConfigurationError, shorten
-from ..search_tool import SEARCH_TOOL
+from ..messages.conversation import read_field
+from ..selection.search import SEARCH_TOOL
 
 _FORMAT_OF_TYPE = {
     "function": "openai-chat",

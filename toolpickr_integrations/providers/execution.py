@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ..errors import ConfigurationError
-from ..search_tool import SEARCH_TOOL
+from ..selection.search import SEARCH_TOOL
 from ..tool import Tool, bind_arguments
 from .arguments import read_arguments
 from .calls import Call

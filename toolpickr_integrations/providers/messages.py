@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from ..conversation import read_field
 from ..errors import ConfigurationError, ToolCallError, shorten
 from ..formats.layouts import canonical_format
+from ..messages.conversation import read_field
 from .arguments import read_arguments
 from .calls import Call, Text, read_reply, sendable
 from .results import FoundTools, ToolFailure, raised

@@ -10,11 +10,11 @@ from itertools import islice
 from typing import Any
 
 from ..access import namespaces_of, tool_filter
-from ..conversation import read_field
 from ..errors import ConfigurationError, shorten
-from ..search_tool import SEARCH_TOOL, check_name_is_free, search_tool
-from ..selection import Selection
-from ..selector import ToolSelector, as_selector
+from ..messages.conversation import read_field
+from ..selection.result import Selection
+from ..selection.search import SEARCH_TOOL, check_name_is_free, search_tool
+from ..selection.selector import ToolSelector, as_selector
 from ..tool import Tool
 from .calls import Call, read_calls
 from .execution import prepare_call

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..conversation import Event
+from ..messages.conversation import Event
 from .words import keep_ends, terms
 
 _ASSENT = (

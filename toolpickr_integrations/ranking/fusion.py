@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..conversation import Event, turn_ends
+from ..messages.conversation import Event, turn_ends
 from .followups import Lead, is_bare_reply, reply_chance, subject_words
 from .query import Part, parts
 from .scoring import Scores

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..conversation import Event
 from ..errors import ConfigurationError
 from ..forking import cached_property
+from ..messages.conversation import Event
 from ..models.base import Vectors
 from ..snapshot import Snapshot
 from ..tool import Tool

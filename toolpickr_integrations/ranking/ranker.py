@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ..conversation import Event, turn_ends
 from ..errors import ConfigurationError, ModelError, shorten
+from ..messages.conversation import Event, turn_ends
 from ..snapshot import Snapshot
 from .failures import Failures
 from .fusion import Evidence

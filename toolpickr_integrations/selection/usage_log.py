@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .conversation import Event, Request, read_conversation, read_field, turn_ends
-from .errors import ConfigurationError, shorten
-from .files.usage_rows import Row, append_row, check_file, newest_rows
-from .ranking.followups import Lead, is_bare_reply
-from .search_tool import SEARCH_TOOL
+from ..errors import ConfigurationError, shorten
+from ..files.usage_rows import Row, append_row, check_file, newest_rows
+from ..messages.conversation import Event, Request, read_conversation, read_field, turn_ends
+from ..ranking.followups import Lead, is_bare_reply
+from .search import SEARCH_TOOL
 
 MAX_REQUESTS = 20_000
 MAX_REQUEST_CHARACTERS = 2_000

@@ -10,30 +10,30 @@ from numbers import Real
 from types import EllipsisType
 from typing import Any
 
-from .access import Allow, Namespaces, access_rules, called_tool, tool_filter
-from .access import Filter as Filter
+from ..access import Allow, Namespaces, access_rules, called_tool, tool_filter
+from ..access import Filter as Filter
+from ..catalog import Catalog
+from ..errors import ConfigurationError, shorten
+from ..messages.conversation import Event, Request, read_conversation
+from ..models.encoder import cache_folder
+from ..ranking.backend import backend_of
+from ..ranking.failures import Failures
+from ..ranking.followups import subject_words
+from ..ranking.index import Scoring, Search
+from ..ranking.navigation import Navigator, load_navigator
+from ..ranking.prerequisites import prerequisites
+from ..ranking.ranker import Ranker
+from ..ranking.rerank import load_reranker
+from ..ranking.scorers import load_scorers
+from ..ranking.scoring import Reranker, Scorer
+from ..ranking.tree import Trees
+from ..snapshot import Snapshot
+from ..tool import Tool
 from .binding import BindingPolicy, bound_tools, check_count
 from .browsing import Page, page
 from .cards import CardPacker, card
-from .catalog import Catalog
-from .conversation import Event, Request, read_conversation
-from .errors import ConfigurationError, shorten
-from .models.encoder import cache_folder
-from .ranking.backend import backend_of
-from .ranking.failures import Failures
-from .ranking.followups import subject_words
-from .ranking.index import Scoring, Search
-from .ranking.navigation import Navigator, load_navigator
-from .ranking.prerequisites import prerequisites
-from .ranking.ranker import Ranker
-from .ranking.rerank import load_reranker
-from .ranking.scorers import load_scorers
-from .ranking.scoring import Reranker, Scorer
-from .ranking.tree import Trees
-from .search_tool import SEARCH_TOOL, check_name_is_free, search_tool
-from .selection import Selection
-from .snapshot import Snapshot
-from .tool import Tool
+from .result import Selection
+from .search import SEARCH_TOOL, check_name_is_free, search_tool
 from .usage_log import UsageLog
 
 
@@ -170,7 +170,7 @@ class ToolSelector:
 
     def prepare(self, *, progress: bool = True) -> None:
         """Index now instead of in the first `select`. A failing embedder raises."""
-        from .display import progress_bar
+        from ..display import progress_bar
 
         with progress_bar("Embedding the tools' texts", progress) as report:
             self._ranker.indexes.prepare(report)

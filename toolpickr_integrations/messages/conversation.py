@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .errors import ConfigurationError, shorten
+from ..errors import ConfigurationError, shorten
 
 Request = str | Sequence[Any]
 """A request as text, or a conversation in the layout of OpenAI, Anthropic, Gemini or LangChain."""

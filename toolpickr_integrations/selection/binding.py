@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
 
-from .conversation import Event, turn_ends
-from .errors import ConfigurationError
-from .search_tool import SEARCH_TOOL, found_ids
-from .selection import Selection
-from .tool import Tool
+from ..errors import ConfigurationError
+from ..messages.conversation import Event, turn_ends
+from ..tool import Tool
+from .result import Selection
+from .search import SEARCH_TOOL, found_ids
 
 _STICKY_TURNS = 32
 

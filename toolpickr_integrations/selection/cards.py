@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
-from . import tokens
-from .errors import well_formed
-from .tool import Tool
+from .. import tokens
+from ..errors import well_formed
+from ..tool import Tool
 
 AIM = 60
 CAP = 80

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from .conversation import Request
-from .errors import DatabaseError, FileFormatError
+from ..errors import DatabaseError, FileFormatError
+from ..messages.conversation import Request
 from .selector import ToolSelector
 
 logger = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel, ConfigDict
 
+from ..errors import ToolCallError, shorten
+from ..ranking.tree import Range, ToolGroup, path_step
 from .cards import Card
-from .errors import ToolCallError, shorten
-from .ranking.tree import Range, ToolGroup, path_step
 
 _LONGEST_PATH = 1_000
 

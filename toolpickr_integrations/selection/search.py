@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable, Container
 
-from .errors import ConfigurationError, shorten
-from .selection import Selection
-from .tool import Tool
+from ..errors import ConfigurationError, shorten
+from ..tool import Tool
+from .result import Selection
 
 SEARCH_TOOL = "search_tools"
 

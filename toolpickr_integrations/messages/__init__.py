@@ -1,0 +1,1 @@
+"""What was said, in the layout of any provider or framework."""

@@ -1,0 +1,1 @@
+"""What a model is offered, and how it gets there."""
