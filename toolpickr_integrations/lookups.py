@@ -7,7 +7,7 @@ from itertools import product
 from typing import ParamSpec, TypeVar
 
 from .catalog import Catalog
-from .messages.conversation import read_field
+from .messages.fields import read_field
 from .snapshot import Snapshot
 from .tool import Tool
 

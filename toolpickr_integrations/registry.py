@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Literal, TypeVar, overload
+from weakref import WeakSet
 
 from .access import (
     Allow,
@@ -18,15 +20,17 @@ from .catalog import Catalog
 from .errors import ConfigurationError, InvalidToolError, ToolCallError
 from .formats.layouts import canonical_format
 from .messages.conversation import Request
-from .providers.calls import Call, read_calls
+from .messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
+from .providers.calls import Call, read_calls, real_calls
 from .providers.execution import Batch
 from .providers.listing import allowed_tools
 from .providers.messages import build_messages
-from .providers.native_search import NativeSearch, resolver
+from .providers.native_search import NativeSearch
 from .providers.results import ToolFailure
+from .selection.binding import BindingPolicy
 from .selection.recording import is_recording, record_calls
-from .selection.search import SEARCH_TOOL
 from .selection.selector import ToolSelector
+from .selection.view import View
 from .tool import Tool
 
 T = TypeVar("T")
@@ -50,6 +54,7 @@ class ToolRegistry:
         namespaces: Namespaces | None = None,
     ) -> None:
         self._catalog, self._allow, self._namespaces = access_rules(tools, allow, namespaces)
+        self._selectors: WeakSet[ToolSelector] = WeakSet()  # Each adds itself.
 
     @property
     def catalog(self) -> Catalog:
@@ -156,11 +161,12 @@ class ToolRegistry:
                 A call whose id is missing or repeated gets a key of its own.
             timeout: Seconds for each call.
             context: Passed to `allow`.
-            selector: Answers `search_tools`, and its `allow` holds too. A native search also does.
+            selector: Answers `search_tools` and `call_tool`, and its `allow` holds too. A native search also
+                does. Without it, those two are answered if just one selector was made from this registry.
             history: The conversation, so that calls that succeed go to the selector's usage log.
         """
-        read = read_calls(calls)
-        results = Batch(read, self._resolver(selector, context, history), execution_mode, timeout).run()
+        read, batch = self._batch(calls, selector, context, history, execution_mode, timeout)
+        results = batch.run()
         _record(selector, history, read, results)
         return results
 
@@ -175,8 +181,9 @@ class ToolRegistry:
         history: Request | None = None,
     ) -> dict[str, Any]:
         """Like `execute_tool_calls`, without blocking the event loop. Async handlers run on that loop."""
-        read, resolve = read_calls(calls), self._resolver(selector, context, history)
-        batch = await asyncio.to_thread(Batch, read, resolve, execution_mode, timeout)
+        read, batch = await asyncio.to_thread(
+            self._batch, calls, selector, context, history, execution_mode, timeout
+        )
         results = await batch.arun()
         await asyncio.to_thread(_record, selector, history, read, results)
         return results
@@ -195,22 +202,40 @@ class ToolRegistry:
     def _allowed(self, context: Any) -> Iterator[Tool]:
         return allowed_tools(self.catalog, self._allow, namespaces_of(self), context)
 
-    def _resolver(
-        self, selector: ToolSelector | NativeSearch | None, context: Any, history: Request | None
-    ) -> Callable[[str], Tool]:
-        if selector is None and history is not None:
+    def _batch(
+        self,
+        calls: object,
+        source: ToolSelector | NativeSearch | None,
+        context: Any,
+        history: Request | None,
+        mode: str,
+        timeout: float | None,
+    ) -> tuple[list[Call], Batch]:
+        if source is None and history is not None:
             raise ConfigurationError("history is for a selector's usage log. Pass selector= as well.")
-        selected, context = (None, context) if selector is None else resolver(selector, context)
-        snapshot, keep = self.catalog.snapshot(), tool_filter(self._allow, context)
+        read, snapshot = read_calls(calls), self.catalog.snapshot()
+        if source is None and len(selectors := list(self._selectors)) == 1:
+            ours = (
+                c.name in (*SEARCH_NAMES, *DISPATCHER_NAMES) and c.name not in snapshot.tools for c in read
+            )
+            source = selectors[0] if any(ours) else None
+        find: Callable[[str], Tool] | None = None
+        if isinstance(source, NativeSearch):
+            context = source._context if context is None else context
+            find = partial(source._resolve, context=context)
+        elif source is not None:
+            view = View(source, context)
+            read = real_calls(read, view.is_dispatcher)
+            find = partial(view.resolve, defined=_may_be_frozen(view.policy, read))
+        keep = tool_filter(self._allow, context)
 
         def resolve(tool_id: str) -> Tool:
-            if selected is not None:
-                tool = selected(tool_id)
-                if tool_id == SEARCH_TOOL and tool_id not in snapshot.tools:
-                    return tool
+            tool = find(tool_id) if find else None
+            if tool and tool_id not in snapshot.tools and tool_id in (*SEARCH_NAMES, *DISPATCHER_NAMES):
+                return tool
             return called_tool(tool_id, snapshot, keep)
 
-        return resolve
+        return read, Batch(read, resolve, mode, timeout)
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         return self.get_callable(name)
@@ -226,6 +251,12 @@ class ToolRegistry:
 
     def __repr__(self) -> str:
         return f"<ToolRegistry of {len(self)} tools>"
+
+
+def _may_be_frozen(policy: BindingPolicy, calls: list[Call]) -> bool:
+    """Whether the list of `bind` may have stopped growing. Only Anthropic's format has signed thinking."""
+    may_be_signed = any(call.api_format in ("anthropic", None) for call in calls)
+    return not policy.rebinds and (may_be_signed or policy.delivery == "text")
 
 
 def _record(

@@ -1,8 +1,11 @@
 """A catalog's tools at one moment, and finding one by any of its names."""
 
+import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from itertools import islice
+from fnmatch import fnmatchcase
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +13,16 @@ from numpy.typing import NDArray
 from .errors import UnknownToolError, shorten
 from .forking import cached_property
 from .tool import Tool
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def is_pattern(name: str) -> bool:
+    return literal_start(name) != name
+
+
+def literal_start(pattern: str) -> str:
+    return _WILDCARD.split(pattern)[0]
 
 
 class Snapshot:
@@ -27,6 +40,7 @@ class Snapshot:
     ) -> None:
         self.tools = tools
         self.vectors = vectors or {}
+        self._matches: dict[str, list[str]] = {}
 
     @cached_property
     def _by_name(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
@@ -44,6 +58,14 @@ class Snapshot:
                 providers[capability].append(self.tools[tool_id])
         return dict(providers)
 
+    @cached_property
+    def _namespaces(self) -> Mapping[str | None, list[Tool]]:
+        """Each list is in a fixed but mixed order, so that its start is a fair sample."""
+        groups = defaultdict(list)
+        for tool_id in sorted(self.tools, key=lambda key: (zlib.crc32(key.encode()), key)):
+            groups[self.tools[tool_id].namespace].append(self.tools[tool_id])
+        return dict(sorted(groups.items(), key=lambda group: (-len(group[1]), group[0] or "")))
+
     def may_hold(self, tool_id: str) -> bool:
         """Whether the catalog has this id, or cannot be asked at the moment."""
         return tool_id in self.tools
@@ -58,6 +80,28 @@ class Snapshot:
     def in_namespaces(self, namespaces: Collection[str | None]) -> list[Tool]:
         """Their tools, in no set order. A database reads only those."""
         return [tool for tool in self.tools.values() if tool.namespace in namespaces]
+
+    def by_namespace(self, namespaces: Collection[str | None] | None = None) -> dict[str | None, list[Tool]]:
+        """The tools of these namespaces or of all, largest first. A database reads only a sample."""
+        return {
+            name: tools
+            for name, tools in self._namespaces.items()
+            if namespaces is None or name in namespaces
+        }
+
+    def holding(self, names: Collection[str]) -> "Snapshot":
+        """A snapshot in memory with at least the tools that have these names. A database is asked once."""
+        return self
+
+    def matching(self, patterns: Iterable[str]) -> list[str]:
+        """The ids that each pattern matches, with wildcards as in a shell. An id matches itself."""
+        found = (self._matching(pattern) if is_pattern(pattern) else [pattern] for pattern in patterns)
+        return list(dict.fromkeys(chain.from_iterable(found)))
+
+    def _matching(self, pattern: str) -> list[str]:
+        if pattern not in self._matches:
+            self._matches[pattern] = sorted(key for key in self.tools if fnmatchcase(key, pattern))
+        return self._matches[pattern]
 
     def named(self, name: str) -> list[Tool]:
         """The tool with this id, else those with this `namespace.name`, else those with this name."""

@@ -225,7 +225,7 @@ def has_edited_schema(tool: Tool) -> bool:
 def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
     """For `bind_tools`: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
     is_langchains = isinstance(tool.handler, LangChainHandler)
-    if not has_edited_schema(tool) if is_langchains else _survives_conversion(tool.parameters):
+    if not has_edited_schema(tool) if is_langchains else survives_conversion(tool.parameters):
         return to_langchain(tool)
     parameters = with_object_root(tool.parameters)
     return {
@@ -234,7 +234,7 @@ def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
     }
 
 
-def _survives_conversion(schema: dict[str, Any]) -> bool:
+def survives_conversion(schema: dict[str, Any]) -> bool:
     """LangChain inlines each `$ref` of a BaseTool and deletes its `title` keys.
 
     That empties a recursive reference, raises on one that it cannot follow, and alters a default value.

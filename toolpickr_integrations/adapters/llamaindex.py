@@ -20,7 +20,14 @@ from .functions import from_function
 
 with needs_extra("llamaindex"):
     from llama_index.core.base.llms.types import TextBlock
-    from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool, ToolMetadata, ToolOutput
+    from llama_index.core.tools import (
+        AsyncBaseTool,
+        BaseTool,
+        FunctionTool,
+        ToolMetadata,
+        ToolOutput,
+        adapt_to_async_tool,
+    )
     from llama_index.core.tools.tool_spec.base import BaseToolSpec
     from llama_index.core.tools.types import DefaultToolFnSchema
     from llama_index.core.workflow import Context
@@ -68,6 +75,20 @@ def refusal(name: str, error: ToolCallError) -> BaseTool:
     """A stand-in that answers a call of `name` with `error`."""
     stand_in = _Wrapper(Tool(name="refusal", handler=partial(_raise, error)))
     stand_in.metadata.name = name  # Whatever the model wrote, which need not be a legal name.
+    return stand_in
+
+
+def dispatching(name: str, tool: BaseTool, arguments: dict[str, Any], context: Context) -> BaseTool:
+    """A stand-in that answers one call of `name` by running `tool`, as an agent would run it."""
+    if isinstance(tool, FunctionTool) and tool.requires_context and tool.ctx_param_name:
+        arguments = {**arguments, tool.ctx_param_name: context}
+
+    async def acall(**_: Any) -> ToolOutput:
+        return await adapt_to_async_tool(tool).acall(**arguments)
+
+    stand_in = _Wrapper(Tool(name=name))
+    stand_in.metadata.return_direct = tool.metadata.return_direct
+    vars(stand_in)["acall"] = acall
     return stand_in
 
 

@@ -4,6 +4,7 @@ from ..errors import needs_extra
 
 with needs_extra("langchain"):
     from .binder import DynamicToolBinder
+    from .deep_agents import create_deep_agent
     from .middleware import ToolPickrMiddleware
     from .nodes import ToolExecutorNode, ToolSelectorNode, ToolSelectorState
     from .retriever import ToolPickrRetriever
@@ -17,4 +18,5 @@ __all__ = [
     "ToolSearchRetriever",
     "ToolSelectorNode",
     "ToolSelectorState",
+    "create_deep_agent",
 ]

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.prompt_values import PromptValue
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
@@ -17,15 +16,16 @@ from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from ..access import Among
 from ..errors import ConfigurationError
-from ..lookups import Origins, in_catalog, look_up
-from ..messages.conversation import Request
+from ..lookups import Origins, in_catalog
+from ..selection.offers import Offers
 from ..selection.recording import is_recording
-from ..selection.search import SEARCH_TOOL
 from ..selection.selector import ToolSelector, as_selector
-from ..tool import Tool
+from ..selection.view import View
 from .context import configured_context
-from .offered import combined, is_own, name_of, outside, possible_choice, unselected
-from .tracing import TracedBinding
+from .delivering_model import DeliveringModel, Prepared, as_messages
+from .delivery import Exchange
+from .nodes import BINDER, searches_are_answered
+from .offered import name_of, namesakes, outside, possible_choice, unselected
 from .usage import record_latest_results
 
 Model = Runnable[LanguageModelInput, AIMessage]
@@ -35,7 +35,10 @@ _TOOL_OPTIONS = frozenset({"tool_choice", "parallel_tool_calls", "strict"})
 
 
 class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
-    """Messages in, AIMessage out. Each call gets the tools that the binding policy picks.
+    """Messages in, AIMessage out. Each call gets the tools that its conversation needs.
+
+    Pair it with `ToolExecutorNode`, which answers its searches. Keep the replies as they come, since they
+    hold the record of what was sent.
 
     Args:
         model: A chat model, which may have bound arguments or tools, config, retries and fallbacks.
@@ -88,8 +91,9 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
         options = {name: value for name, value in self._options.items() if value is not None}
         options |= {name: arguments.pop(name) for name in {"tools", *_TOOL_OPTIONS} & arguments.keys()}
         offered = options.pop("tools", None) or []
-        catalog, origins = self.selector.catalog, self._origins
-        snapshot, by_name = catalog.snapshot(), {name: tool for tool in offered if (name := name_of(tool))}
+        origins = self._origins
+        snapshot = self.selector.catalog.snapshot()
+        by_name = {name: tool for tool in offered if (name := name_of(tool))}
 
         @functools.cache
         def runnable() -> set[str]:
@@ -105,49 +109,46 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
             return {found or name for name, found in ids.items() if found or name in snapshot.tools}
 
         def managed(name: str) -> bool:
-            if name == SEARCH_TOOL and self.selector.policy.search_tool:
-                return not runnable() or SEARCH_TOOL in by_name
             return in_catalog(name, snapshot, self.selector.allow)
 
-        def binding(input: LanguageModelInput, config: RunnableConfig) -> TracedBinding:
-            return TracedBinding(
-                self.selector,
-                _messages(input),
-                configured_context(config),
-                options.get("tool_choice") or _bound_choice(self.model),
-                Among(runnable()) if runnable() else None,
+        def exchange(
+            model: Any,
+            given: list[Any],
+            options: Mapping[str, Any],
+            input: LanguageModelInput,
+            config: RunnableConfig | None,
+        ) -> Prepared:
+            among, others = runnable(), unselected(managed, given, origins)
+            taken = {name for tool in others if (name := name_of(tool))}
+            view = View(self.selector, configured_context(config), Among(among) if among else None, taken)
+            answered = searches_are_answered(self.selector, config)
+            # Given catalog tools, the caller runs those itself, unless a ToolExecutorNode is seen to.
+            searches = answered or (view.policy.search_tool is True and not among)
+            made = Exchange(
+                Offers(view, answers_searches=bool(searches)),
+                model,
+                as_messages(input),
+                owner=BINDER,
+                others=others,
+                options=dict(options),
+                shown=namesakes(offered, snapshot, origins),
             )
+            choice = possible_choice(options.get("tool_choice"), made.tools, given, managed)
+            return Prepared(made, _bind(model, made.tools, {**options, "tool_choice": choice}), bool(among))
 
-        def model_with(selected: list[Tool], config: RunnableConfig) -> Model:
-            selected = [tool for tool in selected if tool.id != SEARCH_TOOL or managed(tool.id)]
-            own = {name: tool for name, tool in by_name.items() if is_own(tool, origins)}
-
-            def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:
-                tools = combined(unselected(managed, given, origins), selected, own)
-                choice = possible_choice(options.get("tool_choice"), tools, given, managed)
-                return _bind(model, tools, {**options, "tool_choice": choice})
-
-            model = _rebuilt(self.model, bind, offered, options, config)
-            return model.bind(**arguments) if arguments else model
+        def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:
+            return DeliveringModel(functools.partial(exchange, model, given, options))
 
         def choose(input: LanguageModelInput, config: RunnableConfig) -> Model:
             if is_recording(self.selector):
-                record_latest_results(self.selector, _messages(input))
-            return model_with(binding(input, config).run(config), config)
+                record_latest_results(self.selector, as_messages(input))
+            model = _rebuilt(self.model, bind, offered, options, config)
+            return model.bind(**arguments) if arguments else model
 
         async def achoose(input: LanguageModelInput, config: RunnableConfig) -> Model:
-            if is_recording(self.selector):
-                await asyncio.to_thread(record_latest_results, self.selector, _messages(input))
-            traced = await look_up(catalog, binding, input, config)
-            return await look_up(catalog, model_with, await traced.arun(config), config)
+            return await asyncio.to_thread(choose, input, config)
 
         return cast(Model, RunnableLambda(choose, achoose, name=self.get_name()))
-
-
-def _messages(input: LanguageModelInput) -> Request:
-    if isinstance(input, PromptValue):
-        return input.to_messages()
-    return [input] if isinstance(input, BaseMessage) else input
 
 
 def _check(model: object) -> None:
@@ -163,14 +164,6 @@ def _check(model: object) -> None:
             f"A {type(model).__name__} cannot bind tools. Pass the chat model itself first, and put prompts "
             "and parsers around the binder: prompt | DynamicToolBinder(model, selector) | parser."
         )
-
-
-def _bound_choice(model: object) -> object:
-    if isinstance(model, RunnableWithFallbacks):
-        return _bound_choice(model.runnable)
-    if isinstance(model, RunnableBindingBase):
-        return model.kwargs.get("tool_choice") or _bound_choice(model.bound)
-    return None
 
 
 def _rebuilt(

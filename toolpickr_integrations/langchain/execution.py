@@ -5,33 +5,36 @@ that an inner middleware asks for.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolCallRequest
 from langgraph.runtime import get_runtime
-from langgraph.types import Command
 
-from ..adapters.langchain import has_edited_schema, injected_arguments, to_langchain, with_sync
+from ..access import Among, not_allowed
+from ..adapters.langchain import WrappedTool, has_edited_schema, to_langchain, with_sync
 from ..errors import ToolCallError, invalid_arguments
 from ..formats.nulls import drop_null_optionals
 from ..lookups import Origins, in_catalog, look_up
+from ..messages.conversation import read_messages
+from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, real_call
 from ..schema import argument_problems
+from ..selection.following import Follower
+from ..selection.lists import frozen_at
+from ..selection.record import Record, digest
 from ..selection.recording import is_recording
-from ..selection.search import SEARCH_TOOL
+from ..selection.search import SearchHandler, dispatched_call, search_tool
 from ..selection.selector import ToolSelector
+from ..selection.view import View
 from ..tool import Tool
-from .offered import is_own
-from .usage import record_result
-
-Result = ToolMessage | Command[Any]
-Handler = Callable[[ToolCallRequest], Result]
-AsyncHandler = Callable[[ToolCallRequest], Awaitable[Result]]
+from .delivery import record_of
+from .offered import as_tool, is_own
+from .stand_ins import AsyncHandler, Guard, Handler, Result, in_place_of, refusal
+from .usage import record_result, state_messages
 
 
 class Router:
@@ -39,22 +42,31 @@ class Router:
 
     Args:
         registered: The tools that the ToolNode got from the catalog, which they may have left since.
+        owner: The name under which the replies' records are kept.
+        follower: Set if the catalog only describes the agent's own tools. Calls are then just checked.
     """
 
     def __init__(
-        self, selector: ToolSelector, registered: Mapping[str, BaseTool], messages_key: str = "messages"
+        self,
+        selector: ToolSelector,
+        registered: Mapping[str, BaseTool],
+        owner: str,
+        messages_key: str = "messages",
+        follower: Follower | None = None,
     ) -> None:
-        self._messages_key = messages_key
         self.selector = selector
-        self._registered = registered
         self.origins = Origins(selector.catalog)
-        self._guards: dict[str, _Guard] = {}
+        self._registered = registered
+        self._owner = owner
+        self._messages_key = messages_key
+        self._follower = follower
+        self._guards: dict[str, Guard] = {}
 
     def call(self, request: ToolCallRequest, handler: Handler) -> Result:
         try:
             routed = self._route(request, with_sync)
         except ToolCallError as error:
-            return _refusal(request.tool_call, error)
+            return refusal(request.tool_call, error)
         result = self._with_short_error(routed, handler(self._guarded(routed)))
         if is_recording(self.selector):
             record_result(self.selector, request, result, self._messages_key)
@@ -62,15 +74,25 @@ class Router:
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         catalog = self.selector.catalog
+        run: Any = asyncio.to_thread if self._follower else partial(look_up, catalog)
         try:
-            routed = await look_up(catalog, self._route, request, lambda tool: tool)
+            routed = await run(self._route, request, lambda tool: tool)
         except ToolCallError as error:
-            return _refusal(request.tool_call, error)
-        result = await handler(await look_up(catalog, self._guarded, routed))
-        result = await look_up(catalog, self._with_short_error, routed, result)
+            return refusal(request.tool_call, error)
+        result: Result = await handler(await look_up(catalog, self._guarded, routed))
+        result = cast(Result, await run(self._with_short_error, routed, result))
         if is_recording(self.selector):
             await asyncio.to_thread(record_result, self.selector, request, result, self._messages_key)
         return result
+
+    def undispatched(self, request: ToolCallRequest) -> ToolCallRequest:
+        """A call through the dispatcher as the call of the real tool. Any other call stays as it is."""
+        call = request.tool_call
+        is_dispatch = request.tool is None and View(self.selector, None).is_dispatcher(call["name"])
+        if not is_dispatch or (real := real_call(call["args"])) is None:
+            return request
+        tool = next((tool for tool in request.runtime.tools if tool.name == real.name), None)
+        return replace(request, tool=tool, tool_call={**call, "name": real.name, "args": real.arguments})
 
     def manages(self, name: str) -> bool:
         return name in self._registered or in_catalog(
@@ -80,18 +102,30 @@ class Router:
     def is_own(self, tool: BaseTool) -> bool:
         return tool is not self._registered.get(tool.name) and is_own(tool, self.origins)
 
-    def target(self, found: Tool, current: BaseTool) -> BaseTool:
+    def _allowed_target(self, current: BaseTool) -> BaseTool:
+        return self._target(self.selector.resolve(current.name, get_runtime().context), current)
+
+    def _target(self, found: Tool, current: BaseTool) -> BaseTool:
         """What runs for an id that the catalog and the ToolNode both have."""
         only_defined = found.handler is None and current is not self._registered.get(found.id)
         stays = self.is_own(current) or (only_defined and not self.origins.is_renamed(found.id, current))
         return current if stays else to_langchain(found)
 
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
-        name, selector, current = request.tool_call["name"], self.selector, request.tool
-        is_search = name == SEARCH_TOOL and selector.policy.search_tool
-        if not (is_search or self._is_ours(name, current)):
+        name, current = request.tool_call["name"], request.tool
+        messages = state_messages(request.state, self._messages_key)
+        record = record_of(_caller(messages, request.tool_call["id"]), self._owner)
+        if name in SEARCH_NAMES and not self.manages(name) and (current is None or _search_of(current)):
+            return self._with_search(request, record, messages)
+        if record and name in record.withdrawn:
+            raise not_allowed(name)
+        if not self._is_ours(name, current) and not (self._follower and current):
             return request
-        found = selector.resolve(name, request.runtime.context)
+        if self._follower:
+            if self.selector.allow and (tool := as_tool(current) if current else self.selector.catalog[name]):
+                self._view(request).resolve(tool.id)
+            return request
+        found = self._view(request).resolve(name)
         if has_edited_schema(found):
             given = drop_null_optionals(found.parameters, request.tool_call["args"])
             if problems := argument_problems(found.parameters, given, checked_again=True):
@@ -100,14 +134,39 @@ class Router:
             return request.override(tool=adapt(to_langchain(found)))
         if not any(current is tool for tool in request.runtime.tools):
             return request  # An outer middleware chose the tool.
-        return request.override(tool=_in_place_of(current, adapt(self.target(found, current))))
+        return request.override(tool=in_place_of(current, adapt(self._target(found, current))))
+
+    def _view(self, request: ToolCallRequest) -> View:
+        if self._follower is None:
+            return View(self.selector, request.runtime.context)
+        tools = {t.id: t for each in (*request.runtime.tools, request.tool) if each and (t := as_tool(each))}
+        with self._follower.holding(tools.values()):
+            return View(self.selector, request.runtime.context, Among({*tools, request.tool_call["name"]}))
+
+    def _with_search(self, request: ToolCallRequest, record: Record | None, messages: Any) -> ToolCallRequest:
+        """Point the call at our search, together with that of an earlier middleware if there is one."""
+        if self.selector.policy.search_tool is False:
+            return request
+        view, name = self._view(request), request.tool_call["name"]
+        # With a record, the next request delivers the hits. Without one, its list may be frozen.
+        events = [] if record else [event for message in read_messages(messages) for event in message]
+        ours = view.search_handler(defined=frozen_at(events, view.policy) is not None)
+        if (
+            record
+            and (hits := record.answers.get(digest(request.tool_call["args"].get("query")))) is not None
+        ):
+            ours = SearchHandler((lambda query: hits,))
+        earlier = _search_of(request.tool)
+        handler = replace(ours, searches=(*earlier.searches, *ours.searches)) if earlier else ours
+        return request.override(tool=to_langchain(search_tool(name, (), handler)))
 
     def _is_ours(self, name: str, tool: BaseTool | None) -> bool:
         return self.manages(name) or self.origins.id_of(name, tool) is not None
 
     def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
         """An inner middleware may send the call to any of `runtime.tools`, after `_route` has checked it."""
-        if self.selector.allow is None and self.selector.catalog.snapshot() is self.origins.at_start:
+        is_unchanged = self._follower or self.selector.catalog.snapshot() is self.origins.at_start
+        if self.selector.allow is None and is_unchanged:
             return request
 
         def guarded(tool: BaseTool) -> BaseTool:
@@ -118,7 +177,9 @@ class Router:
                 shown = {
                     key: getattr(tool, key) for key in ("description", "args_schema", "extras", "metadata")
                 }
-                guard = self._guards[name] = _Guard(name=name, tool=tool, router=self, **shown)
+                guard = self._guards[name] = Guard(
+                    name=name, tool=tool, find=self._allowed_target, catalog=self.selector.catalog, **shown
+                )
             return guard
 
         tools = [guarded(tool) for tool in request.runtime.tools]
@@ -132,91 +193,24 @@ class Router:
         )
         if request.tool is None and isinstance(result, ToolMessage) and result.text.startswith(opening):
             try:
-                self.selector.resolve(name, request.runtime.context)
+                view = self._view(request)
+                if name in DISPATCHER_NAMES and not view.policy.rebinds:
+                    # It is never run here: by now, approval has seen only the dispatcher's name.
+                    name = dispatched_call(name, request.tool_call["args"]).name
+                view.resolve(name)
             except ToolCallError as error:
-                return _refusal(request.tool_call, error)
+                return refusal(request.tool_call, error)
         return result
 
 
-def _refusal(call: Mapping[str, Any], error: ToolCallError) -> ToolMessage:
-    return ToolMessage(str(error), name=call["name"], tool_call_id=call["id"], status="error")
+def _caller(messages: Sequence[Any], call_id: str | None) -> AIMessage | None:
+    replies = (message for message in reversed(messages) if isinstance(message, AIMessage))
+    return next((reply for reply in replies if any(call["id"] == call_id for call in reply.tool_calls)), None)
 
 
-class _Replacement(BaseTool):
-    """Runs a tool that replaced a registered one, whose injected arguments the ToolNode still supplies."""
-
-    tool: BaseTool
-    stale: set[str]
-
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        results: list[Result] = []
-
-        def keep(request: ToolCallRequest, handler: Handler) -> Result:
-            results.append(handler(request))
-            return results[0]
-
-        ToolNode([self.tool], wrap_tool_call=keep).invoke(self._calls(input), config)
-        return results[0]
-
-    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        results: list[Result] = []
-
-        async def keep(request: ToolCallRequest, handler: AsyncHandler) -> Result:
-            results.append(await handler(request))
-            return results[0]
-
-        await ToolNode([self.tool], awrap_tool_call=keep).ainvoke(self._calls(input), config)
-        return results[0]
-
-    def _calls(self, call: dict[str, Any]) -> list[dict[str, Any]]:
-        return [
-            {**call, "args": {key: value for key, value in call["args"].items() if key not in self.stale}}
-        ]
-
-    def _run(self, /, **arguments: Any) -> Any:
-        return self.tool.run(arguments)
-
-
-class _Guard(BaseTool):
-    """Stands for a tool of the ToolNode, and asks the catalog and `allow` only if it is called."""
-
-    tool: BaseTool
-    router: Router
-
-    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
-        return self.tool.get_input_schema(config)
-
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        try:
-            target = self._target(input, with_sync)
-        except ToolCallError as error:
-            return _refusal(input, error) if _is_call(input) else str(error)
-        return target.invoke(input, config, **kwargs)
-
-    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        try:
-            target = await look_up(self.router.selector.catalog, self._target, input, lambda tool: tool)
-        except ToolCallError as error:
-            return _refusal(input, error) if _is_call(input) else str(error)
-        return await target.ainvoke(input, config, **kwargs)
-
-    def _target(self, input: Any, adapt: Callable[[BaseTool], BaseTool]) -> BaseTool:
-        found = self.router.selector.resolve(self.name, get_runtime().context)
-        tool = adapt(self.router.target(found, self.tool))
-        return _in_place_of(self.tool, tool) if _is_call(input) else tool
-
-    def _run(self, /, **arguments: Any) -> Any:
-        return self.invoke(arguments)
-
-
-def _is_call(input: object) -> bool:
-    return isinstance(input, dict) and input.get("type") == "tool_call"
-
-
-def _in_place_of(current: BaseTool, tool: BaseTool) -> BaseTool:
-    if tool is not current and (stale := injected_arguments(current)) != injected_arguments(tool):
-        return _Replacement(name=tool.name, description=tool.description, tool=tool, stale=set(stale))
-    return tool
+def _search_of(tool: BaseTool | None) -> SearchHandler | None:
+    handler = tool.tool.handler if isinstance(tool, WrappedTool) else None
+    return handler if isinstance(handler, SearchHandler) else None
 
 
 def returns_direct(selector: ToolSelector, messages: Sequence[Any]) -> bool:

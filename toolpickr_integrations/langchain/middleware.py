@@ -1,7 +1,7 @@
 """Tool selection for `create_agent`."""
 
+import asyncio
 import functools
-import logging
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import takewhile
 from typing import Any, cast
@@ -14,43 +14,58 @@ from langgraph.runtime import Runtime
 from langgraph.types import TracePolicy, omit_payload
 
 from ..adapters.langchain import to_langchain
-from ..errors import shorten
 from ..lookups import look_up
-from ..selection.search import SEARCH_TOOL
-from ..selection.selector import ToolSelector, as_selector
-from ..tool import Tool
-from .execution import AsyncHandler, Handler, Result, Router, returns_direct
-from .offered import combined, name_of, possible_choice, unselected
-from .tracing import TracedBinding
+from ..selection.following import Follower
+from ..selection.selector import ToolSelector, as_selector, check_always
+from ._compat import agent_being_built
+from .agent_call import AgentCall, catalog_tools, followed_tools
+from .execution import Router, returns_direct
+from .stack import Stack
+from .stand_ins import AsyncHandler, Handler, Result
+from .sub_agents import check_sub_agents
+from .tracing import Traced
 
-logger = logging.getLogger(__name__)
+# The tools of LangChain's todo list and of deepagents, which no request asks for by its words.
+HARNESS_TOOLS = (
+    *("write_todos", "task", "compact_conversation", "*_async_task", "list_async_tasks"),
+    *("ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", "execute"),
+)
 
 
 class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
-    """Shows the model only the catalog tools that it needs, and runs any allowed one that it calls.
+    """Shows the model only the tools that it needs, and runs any allowed one that it calls.
 
     Args:
-        selector: A `ToolSelector`, or a list of tools to make one from.
+        selector: A `ToolSelector`, or a list of tools to make one from. By default, the tools that each
+            request comes with are ranked.
         name: Needed only to use two of these in one agent.
+        always: Names or patterns of tools to offer on every call, besides the selector's.
+        options: Those of `ToolSelector`, when `selector` is not one.
     """
 
     # The hooks' inputs hold the whole catalog, which would be uploaded with every traced call.
     trace_policy = TracePolicy(process_inputs=omit_payload)
 
-    def __init__(self, selector: ToolSelector | Iterable[object], *, name: str | None = None) -> None:
-        self.selector = as_selector(selector)
+    def __init__(
+        self,
+        selector: ToolSelector | Iterable[object] | None = None,
+        *,
+        name: str | None = None,
+        always: Iterable[str] = (),
+        **options: Any,
+    ) -> None:
+        self.selector = as_selector(() if selector is None else selector, **options)
         self._name = name or type(self).__name__
+        self._follower = Follower(self.selector) if selector is None else None
+        names = check_always(always)
+        self._pinned = [*names, *HARNESS_TOOLS] if self._follower else list(map(self.selector._pin, names))
         snapshot = self.selector.catalog.snapshot()
         # Tools that stay in a database are treated like those that join the catalog later.
         tools = list(snapshot.tools.values()) if snapshot.in_memory else []
-        if self.selector.policy.search_tool:
-            tools.append(self.selector.resolve(SEARCH_TOOL))
-        # Registered so that outer middlewares can see and remove them, and a reviewer can redirect to one.
         originals = {tool.id: to_langchain(tool) for tool in tools}
         self._registered = {tool_id: _registration(tool) for tool_id, tool in originals.items()}
-        self.tools = list(self._registered.values())
-        self._router = Router(self.selector, self._registered)
-        self._checked_names = False
+        self._router = Router(self.selector, self._registered, self._name, follower=self._follower)
+        self._stack = Stack()
         if not snapshot.in_memory or any(tool.return_direct for tool in originals.values()):
             self.__class__ = _with_end_node(cast(type, type(self)))
 
@@ -58,12 +73,32 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def name(self) -> str:
         return self._name
 
+    @property
+    def tools(self) -> list[BaseTool]:  # type: ignore[override]
+        """The catalog's tools, so that earlier middlewares can remove one and a reviewer can redirect to one.
+
+        `create_agent` reads this once, which is the moment to check the rest of the agent.
+        """
+        theirs = []
+        if (agent := agent_being_built()) and self in agent.middleware:
+            position = agent.middleware.index(self)
+            before, after = agent.middleware[:position], agent.middleware[position + 1 :]
+            ours = [each for each in (*before, *after) if isinstance(each, ToolPickrMiddleware)]
+            theirs = [t for each in (*before, *after) if each not in ours for t in getattr(each, "tools", ())]
+            registered = [tool for each in ours for tool in each._registered.values()]
+            self._stack.add_agent(before, after, [*agent.tools, *registered], theirs, self.selector.policy)
+            check_sub_agents(self.selector, agent.middleware, covers_all=self._follower is not None)
+        # The ToolNode keeps one tool for a name, and that must be the other middleware's.
+        taken = {tool.name for tool in theirs if self._router.is_own(tool)}
+        return [tool for name, tool in self._registered.items() if name not in taken]
+
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         if answer := self._direct_answer(request):
             return answer
-        return handler(self._with_tools(request, self._binding(request).run()))
+        call = self._traced(request).run()
+        return call.stored(handler(call.request))
 
     async def awrap_model_call(
         self,
@@ -72,8 +107,8 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     ) -> ModelResponse[Any]:
         if answer := await look_up(self.selector.catalog, self._direct_answer, request):
             return answer
-        selected = await self._binding(request).arun()
-        return await handler(await look_up(self.selector.catalog, self._with_tools, request, selected))
+        call = await self._traced(request).arun()
+        return await asyncio.to_thread(call.stored, await handler(call.request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
         return self._router.call(request, handler)
@@ -88,40 +123,15 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         results = list(takewhile(lambda message: message.type == "tool", reversed(request.messages)))
         return ModelResponse([AIMessage("\n\n".join(result.text for result in reversed(results)))])
 
-    def _binding(self, request: ModelRequest[Any]) -> TracedBinding:
-        removed = self._registered.keys() - set(map(name_of, request.tools))
-        return TracedBinding(
-            self.selector,
-            request.messages,
-            request.runtime.context,
-            request.tool_choice,
-            lambda tool: tool.id not in removed,
-        )
+    def _traced(self, request: ModelRequest[Any]) -> Traced[AgentCall]:
+        def prepare() -> AgentCall:
+            if self._follower:
+                tools = followed_tools(request, self._follower, self._stack)
+            else:
+                tools = catalog_tools(request, self._router, self._registered, self._stack)
+            return AgentCall(request, tools, self._stack, owner=self._name, pinned=self._pinned)
 
-    def _with_tools(self, request: ModelRequest[Any], selected: list[Tool]) -> ModelRequest[Any]:
-        if not self._checked_names:
-            self._warn_of_new_names(request.tools)
-        router, ids = self._router, {tool.id for tool in selected}
-        kept = unselected(router.manages, request.tools, router.origins)
-        own = {
-            t.name: t for t in request.tools if isinstance(t, BaseTool) and t.name in ids and router.is_own(t)
-        }
-        tools = combined(kept, selected, own)
-        choice = possible_choice(request.tool_choice, tools, request.tools, router.manages)
-        return request.override(tools=tools, tool_choice=choice)
-
-    def _warn_of_new_names(self, tools: Iterable[Any]) -> None:
-        self._checked_names = True
-        own = ((name, t) for t in tools if (name := name_of(t)) and t is not self._registered.get(name))
-        ids = {name: self._router.origins.id_of(name, tool) for name, tool in own}
-        if renamed := [
-            f"{name} as {tool_id}" for name, tool_id in ids.items() if tool_id not in (None, name)
-        ]:
-            logger.warning(
-                "The agent's tools run under their ids in the catalog: %s. Approval rules must name those "
-                "ids. Take the tools out of the agent's tools= to end this warning.",
-                shorten(", ".join(renamed)),
-            )
+        return Traced(request.messages, prepare, lambda call: call.offered)
 
 
 class _EndNode(AgentMiddleware[AgentState[Any], Any, Any]):

@@ -1,9 +1,9 @@
 """Tool selection for a graph of your own."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
@@ -11,15 +11,22 @@ from langgraph.graph import MessagesState
 from langgraph.prebuilt import ToolNode
 
 from ..adapters.langchain import to_bindable
-from ..errors import ConfigurationError, ToolCallError
-from ..messages.conversation import read_conversation, read_field
-from ..selection.binding import bound_tools
-from ..selection.result import Selection
+from ..errors import ConfigurationError
+from ..lookups import look_up
+from ..messages.conversation import Event, read_messages
+from ..messages.fields import read_field
+from ..selection.lists import continued_list, frozen_at, tool_list
+from ..selection.offers import Offers
 from ..selection.selector import ToolSelector, as_selector
+from ..selection.view import View
 from ..tool import Tool
+from ._compat import running_tool_nodes
 from .context import runtime_of
 from .execution import Router, returns_direct
-from .tracing import TracedBinding
+from .tracing import Traced
+
+BINDER = "DynamicToolBinder"  # The name that the binder keeps its records under.
+_EXECUTED: WeakSet[ToolSelector] = WeakSet()
 
 
 class ToolSelectorState(MessagesState):
@@ -39,14 +46,12 @@ class ToolSelectorNode(Runnable[Any, dict[str, list[str]]]):
         self.selector = as_selector(selector)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> dict[str, list[str]]:
-        tools = TracedBinding(self.selector, _messages(input), runtime_of(config).context).run(config)
-        return {"selected_tools": [tool.id for tool in tools]}
+        return {"selected_tools": [tool.id for tool in self._traced(input, config).run(config)]}
 
     async def ainvoke(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> dict[str, list[str]]:
-        tools = await TracedBinding(self.selector, _messages(input), runtime_of(config).context).arun(config)
-        return {"selected_tools": [tool.id for tool in tools]}
+        return {"selected_tools": [tool.id for tool in await self._traced(input, config).arun(config)]}
 
     def tools(self, state: Any, *, context: Any = ...) -> list[BaseTool | dict[str, Any]]:
         """What to pass to `bind_tools`: the selected tools, then any that were found or called since.
@@ -54,22 +59,31 @@ class ToolSelectorNode(Runnable[Any, dict[str, list[str]]]):
         Args:
             context: Passed to `allow`. The default is that of the running graph.
         """
-        context = runtime_of(None).context if context is ... else context
+        offers, events = self._read(state, runtime_of(None).context if context is ... else context, None)
+        # LangGraph drops the key from a state that does not declare it.
         selected = read_field(state, "selected_tools")
-        if selected is None:  # LangGraph drops the key from a state that does not declare it.
-            return [to_bindable(tool) for tool in self.selector.bind(_messages(state), context)]
+        tools = tool_list(offers, events) if selected is None else continued_list(offers, events, selected)
+        return list(map(to_bindable, tools))
 
-        def find(tool_id: str) -> Tool | None:
-            try:
-                return self.selector.resolve(tool_id, context)
-            except ToolCallError:
-                return None
+    def _traced(self, state: Any, config: RunnableConfig | None) -> Traced[list[Tool]]:
+        context, selected = runtime_of(config).context, read_field(state, "selected_tools")
 
-        # The selection already covers the ranking and the earlier turns, which leaves the appending to do.
-        policy = replace(self.selector.policy, sticky=False, max_called=0, max_found=0)
-        events = read_conversation(_messages(state))
-        tools = bound_tools(events, policy, selected, None, lambda _: Selection(), find)
-        return [to_bindable(tool) for tool in tools]
+        def select() -> list[Tool]:
+            offers, events = self._read(state, context, config)
+            # A list from before there was a search tool would be frozen with no way out.
+            is_whole = selected and (not offers.has_search or offers.view.dispatcher_name in selected)
+            if is_whole and frozen_at(events, offers.policy) is not None:
+                return continued_list(offers, events, selected)
+            return tool_list(offers, events)
+
+        return Traced(_messages(state), select, list)
+
+    def _read(self, state: Any, context: Any, config: RunnableConfig | None) -> tuple[Offers, list[Event]]:
+        view = View(self.selector, context)
+        events = [e for message in read_messages(_messages(state), view.dispatcher_name) for e in message]
+        return Offers(
+            view, answers_searches=searches_are_answered(self.selector, config) is not False
+        ), events
 
 
 class ToolExecutorNode(ToolNode):
@@ -91,13 +105,14 @@ class ToolExecutorNode(ToolNode):
     ) -> None:
         self.selector = as_selector(selector)
         self._key = options.get("messages_key", "messages")
-        router = Router(self.selector, {}, self._key)
+        router = Router(self.selector, {}, BINDER, self._key)
+        _EXECUTED.add(self.selector)
         wrap, awrap = options.pop("wrap_tool_call", None), options.pop("awrap_tool_call", None)
         super().__init__(
             tools,
-            wrap_tool_call=_around(router.call, wrap),
+            wrap_tool_call=_around(router, wrap),
             # Without an async wrapper, ToolNode uses the sync one in async runs too.
-            awrap_tool_call=None if wrap and not awrap else _around(router.acall, awrap),
+            awrap_tool_call=None if wrap and not awrap else _around_async(router, awrap),
             **options,
         )
 
@@ -112,11 +127,31 @@ class ToolExecutorNode(ToolNode):
         return await super().ainvoke(input, config, **{"runtime": runtime_of(config), **kwargs})
 
 
-def _around(route: Callable[..., Any], wrap: Callable[..., Any] | None) -> Callable[..., Any]:
-    """The user's wrapper goes outside, so that `allow` is asked about the call as the wrapper left it."""
-    if wrap is None:
-        return route
-    return lambda request, handler: wrap(request, partial(route, handler=handler))
+def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None) -> bool | None:
+    """Whether a ToolExecutorNode will get the model's calls. None if that cannot be told."""
+    if nodes := running_tool_nodes(config):
+        return any(isinstance(node, ToolExecutorNode) for node in nodes)
+    return True if selector in _EXECUTED else None  # It may be called from inside a node, or from a loop.
+
+
+def _around(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:
+    """The user's wrapper sees the real call, and `allow` is asked about the call as the wrapper left it."""
+
+    def call(request: Any, handler: Any) -> Any:
+        route = partial(router.call, handler=handler)
+        request = router.undispatched(request)
+        return wrap(request, route) if wrap else route(request)
+
+    return call
+
+
+def _around_async(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:
+    async def call(request: Any, handler: Any) -> Any:
+        route = partial(router.acall, handler=handler)
+        request = await look_up(router.selector.catalog, router.undispatched, request)
+        return await (wrap(request, route) if wrap else route(request))
+
+    return call
 
 
 def _messages(state: Any, key: str = "messages") -> Any:

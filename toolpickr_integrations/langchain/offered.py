@@ -2,17 +2,24 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from ..adapters.langchain import WrappedTool, to_bindable
-from ..errors import shorten
+from ..adapters import to_tools
+from ..adapters.langchain import WrappedTool
+from ..errors import InvalidToolError, shorten
 from ..lookups import Origins
+from ..recent import Recent
 from ..selection.binding import chosen_names
+from ..snapshot import Snapshot
 from ..tool import Tool
 
 logger = logging.getLogger(__name__)
+
+# Describing a tool takes milliseconds. Each value holds its object, so that the id in the key stays in use.
+_converted: Recent[tuple[object, ...], tuple[object, Tool | None]] = Recent(5_000)
 
 
 def name_of(tool: object) -> str | None:
@@ -45,22 +52,26 @@ def unselected(is_managed: Callable[[str], bool], offered: Iterable[Any], origin
     return [tool for tool in others if _is_built_in(tool) or origins.id_of(name_of(tool), tool) is None]
 
 
-def combined(kept: list[Any], selected: Iterable[Tool], own: Mapping[str, Any]) -> list[Any]:
-    """No name twice. The tools that never change go first, for the provider's prompt cache.
+def as_tool(foreign: object) -> Tool | None:
+    """A request's tool as a `Tool`. None for a provider's built-in tool, or one that cannot be described."""
+    key = (id(foreign), getattr(foreign, "name", None), getattr(foreign, "description", None))
+    if (known := _converted.get([key]).get(key)) is None:
+        known = foreign, None
+        if not _is_built_in(foreign):
+            with suppress(InvalidToolError):
+                known = foreign, to_tools(foreign)[0]
+        _converted.keep({key: known})
+    return known[1]
 
-    Args:
-        own: By id, the agent's tools that would run in place of the catalog's. The model sees those,
-            unless the catalog's is only a definition of one.
+
+def namesakes(offered: Iterable[Any], snapshot: Snapshot, origins: Origins) -> dict[str, tuple[Any, Tool]]:
+    """By id, the agent's tools that would run in place of the catalog's.
+
+    The model must see those, unless the catalog's entry is only a definition of one.
     """
-    taken = set(map(name_of, kept))
-    return [
-        *kept,
-        *(
-            own[tool.id] if tool.id in own and tool.handler is not None else to_bindable(tool)
-            for tool in selected
-            if tool.id not in taken
-        ),
-    ]
+    own = (tool for tool in offered if is_own(tool, origins))
+    held = (tool for tool in own if getattr(snapshot.tools.get(tool.name), "handler", None) is not None)
+    return {foreign.name: (foreign, tool) for foreign in held if (tool := as_tool(foreign))}
 
 
 def possible_choice(

@@ -10,11 +10,13 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
 from ..access import Among
-from ..adapters.langchain import from_langchain
-from ..errors import ConfigurationError, shorten
-from ..forking import Lock
+from ..errors import shorten
+from ..messages.conversation import Event
 from ..selection.binding import check_count
+from ..selection.following import Follower
 from ..selection.selector import ToolSelector, as_selector
+from ..selection.view import View
+from .offered import as_tool
 
 logger = logging.getLogger(__name__)
 
@@ -26,48 +28,33 @@ class ToolSearchRetriever:
         selector: A `ToolSelector` or list of tools to rank with. Only tools in its catalog can be found.
             By default the retriever keeps a catalog of its own.
         k: How many tools a search returns. The default is the selector's.
-        options: Those of `ToolSelector`, when there is no `selector`.
+        options: Those of `ToolSelector`, when `selector` is not one.
     """
 
     def __init__(
         self, selector: ToolSelector | Iterable[object] | None = None, *, k: int | None = None, **options: Any
     ) -> None:
-        if selector is not None and options:
-            raise ConfigurationError(
-                f"Beside a selector, the only option is k. Give {', '.join(options)} to ToolSelector."
-            )
         self.k = None if k is None else check_count("k", k)
-        self.selector = ToolSelector((), **options) if selector is None else as_selector(selector)
-        self._owns_catalog = selector is None
-        self._lock = Lock()
+        self.selector = as_selector(() if selector is None else selector, **options)
+        self._follower = Follower(self.selector) if selector is None else None
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime | None) -> list[SearchHit]:
         context = None if runtime is None else runtime.context
-        if not self._owns_catalog:
-            return self._search(query, self._known(tools), context)
-        with self._lock:  # Concurrent runs may offer different tools under one name.
-            return self._search(query, self._follow(tools), context)
+        if self._follower is None:
+            offered = self._known(tools)
+            view = View(self.selector, context, Among(offered))
+        else:
+            described = [(tool, original) for original in tools if (tool := as_tool(original))]
+            offered = {tool.id: original for tool, original in described}
+            with self._follower.holding(tool for tool, _ in described):
+                view = View(self.selector, context, Among(offered))
+        selection = view.select([Event("user", query)], self.k)
+        return [SearchHit(offered[match.tool.id], float(match.score)) for match in selection]
 
     async def aretrieve(
         self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime | None
     ) -> list[SearchHit]:
         return await asyncio.to_thread(self.retrieve, query, tools, runtime)
-
-    def _search(self, query: str, offered: dict[str, BaseTool], context: Any) -> list[SearchHit]:
-        selection = self.selector.select(query, self.k, context, where=Among(offered))
-        return [SearchHit(offered[match.tool.id], float(match.score)) for match in selection]
-
-    def _follow(self, tools: Sequence[BaseTool]) -> dict[str, BaseTool]:
-        """Make the catalog hold exactly the definitions of `tools`, and return them by id."""
-        held = self.selector.catalog.snapshot().tools
-        offered, changed = {}, {}
-        for original in tools:
-            tool = from_langchain(original)[0].model_copy(update={"handler": None})
-            offered[tool.id] = original
-            if held.get(tool.id) != tool:
-                changed[tool.id] = tool
-        self.selector.catalog.add_all(changed.values(), replace=True, remove=held.keys() - offered.keys())
-        return offered
 
     def _known(self, tools: Sequence[BaseTool]) -> dict[str, BaseTool]:
         snapshot = self.selector.catalog.snapshot()

@@ -1,7 +1,7 @@
-"""`ToolSelector.bind` as a step in a LangChain trace."""
+"""Selection as a step in a LangChain trace."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
 
 from langchain_core.callbacks import CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
@@ -12,9 +12,10 @@ from langgraph.constants import TAG_NOSTREAM
 
 from ..errors import shorten
 from ..messages.conversation import Request, read_conversation
-from ..selection.selector import Filter, ToolSelector
 from ..tool import Tool
 from .retriever import to_document
+
+T = TypeVar("T")
 
 
 class _Step(BaseRetriever):
@@ -31,31 +32,32 @@ class _Step(BaseRetriever):
             return context.run(self.step)
 
 
-class TracedBinding:
-    """The tools for one model call. A trace shows them as a retriever run named ToolPickr."""
+class Traced(Generic[T]):
+    """Work that a trace shows as a retriever run named ToolPickr.
+
+    Args:
+        messages: The latest user message among them is shown as the query.
+        offered: From the work's result, the tools to show as its documents.
+    """
 
     def __init__(
-        self,
-        selector: ToolSelector,
-        messages: Request,
-        context: Any,
-        tool_choice: object = None,
-        where: Filter | None = None,
+        self, messages: Request, work: Callable[[], T], offered: Callable[[T], Iterable[Tool]]
     ) -> None:
-        self._tools: list[Tool] = []
+        self._results: list[T] = []
 
         def step() -> list[Document]:
-            self._tools = selector.bind(messages, context, tool_choice=tool_choice, where=where)
-            return [to_document(tool) for tool in self._tools]
+            self._results.append(result := work())
+            return list(map(to_document, offered(result)))
 
         requests = (event.text for event in reversed(read_conversation(messages)) if event.kind == "user")
         self._query = shorten(next(requests, ""), 2_000)
         self._step = _Step(step=step)
 
-    def run(self, config: RunnableConfig | None = None) -> list[Tool]:
+    def run(self, config: RunnableConfig | None = None) -> T:
         self._step.invoke(self._query, config)
-        return self._tools
+        return self._results.pop()
 
-    async def arun(self, config: RunnableConfig | None = None) -> list[Tool]:
+    async def arun(self, config: RunnableConfig | None = None) -> T:
+        """The work gets a thread, so it may block."""
         await self._step.ainvoke(self._query, config)
-        return self._tools
+        return self._results.pop()

@@ -7,7 +7,8 @@ from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from ..messages.conversation import Request, read_field
+from ..messages.conversation import Request
+from ..messages.fields import read_field
 from ..selection.recording import record_calls
 from ..selection.selector import ToolSelector
 
@@ -16,7 +17,9 @@ def record_result(
     selector: ToolSelector, request: ToolCallRequest, result: object, messages_key: str
 ) -> None:
     """For code that runs the call."""
-    record_calls(selector, _messages(request.state, messages_key), _served(request, result, messages_key))
+    record_calls(
+        selector, state_messages(request.state, messages_key), _served(request, result, messages_key)
+    )
 
 
 def record_latest_results(selector: ToolSelector, messages: Request) -> None:
@@ -30,7 +33,7 @@ def _served(request: ToolCallRequest, result: object, messages_key: str) -> Iter
     replies = [
         message
         for part in (result if isinstance(result, list) else [result])
-        for message in (_messages(part.update, messages_key) if isinstance(part, Command) else [part])
+        for message in (state_messages(part.update, messages_key) if isinstance(part, Command) else [part])
         if isinstance(message, ToolMessage) and message.tool_call_id == call["id"]
     ]
     if all(map(_ran, replies)):
@@ -57,7 +60,7 @@ def _ran(result: ToolMessage) -> bool:
     return result.status != "error" and result.additional_kwargs.get("lc_source") != "hitl_interrupt_decision"
 
 
-def _messages(state: Any, key: str) -> Sequence[Any]:
+def state_messages(state: Any, key: str) -> Sequence[Any]:
     if not isinstance(state, list):
         state = read_field(state, key)
     return [] if state is None else state if isinstance(state, (list, tuple)) else [state]

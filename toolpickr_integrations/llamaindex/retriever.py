@@ -1,9 +1,11 @@
 """The selector as the `tool_retriever` of a LlamaIndex agent."""
 
+import asyncio
 import logging
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import Any
 
+from llama_index.core.agent.workflow import ToolCall
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.objects import ObjectRetriever
 from llama_index.core.objects.fn_node_mapping import FnNodeMapping
@@ -11,12 +13,19 @@ from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType, TextN
 from llama_index.core.tools import BaseTool
 
 from ..access import not_allowed
-from ..adapters.llamaindex import refusal, to_llamaindex
+from ..adapters.llamaindex import dispatching, refusal, to_llamaindex
 from ..errors import ConfigurationError, ToolCallError, shorten
 from ..lookups import Origins, in_catalog, look_up
+from ..messages.conversation import Event, read_messages
+from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
+from ..selection.lists import frozen_at, tool_list
+from ..selection.offers import Offers
 from ..selection.recording import is_recording
+from ..selection.search import dispatched_call
 from ..selection.selector import Filter, ToolSelector, as_selector
+from ..selection.view import View
 from ..tool import Tool
+from .frozen import as_first_sent
 from .run import Run, current_run
 from .usage import mark_turn, recorded
 
@@ -44,46 +53,74 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         self._origins = Origins(self.selector.catalog)
         self._warned = False
         self._checked: set[str] = set()
-        mapping = FnNodeMapping(lambda node: self._resolve(node.node_id), _node)
+        mapping = FnNodeMapping(lambda node: to_llamaindex(self._view().resolve(node.node_id)), _node)
         super().__init__(_NodeRetriever(self), mapping)
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """The tools for a request that stands alone. A tool's id always finds it, if it is allowed."""
-        tools = self.selector.bind(_text(str_or_query_bundle), self.context, where=self._free())
-        return [to_llamaindex(tool) for tool in tools]
+        offers = Offers(self._view())
+        events = [Event("user", _text(str_or_query_bundle))]
+        return list(map(to_llamaindex, tool_list(offers, events, may_freeze=False)))
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """Like `retrieve`. When an agent calls it, it reads the agent's conversation."""
         query = _text(str_or_query_bundle)
         run = await current_run(self)
         if run and run.looks_up(query):
-            return await look_up(self.selector.catalog, self._look_up, query, run)
+            is_ours = query in (*SEARCH_NAMES, *DISPATCHER_NAMES)
+            is_frozen = is_ours and (await self._events(run))[1] is not None
+            return await look_up(self.selector.catalog, self._look_up, query, run, is_frozen)
         if run and query == run.request:
-            if is_recording(self.selector):
-                await mark_turn(run)
-            own = run.own_tools
-            if unchecked := {name: tool for name, tool in own.items() if name not in self._checked}:
-                await look_up(self.selector.catalog, self._warn_of_overlap, unchecked)
-            tools = await self.selector.abind(
-                await run.conversation(), self.context, tool_choice=run.tool_choice, where=self._free(own)
-            )
-            return [to_llamaindex(tool) for tool in tools if tool.id not in own]
-        tools = await self.selector.abind(query, self.context, where=self._free())
-        return [to_llamaindex(tool) for tool in tools]
+            return await self._for_model_call(run)
+        return await asyncio.to_thread(self.retrieve, query)
 
-    def _look_up(self, name: str, run: Run) -> list[BaseTool]:
+    async def _for_model_call(self, run: Run) -> list[BaseTool]:
+        if is_recording(self.selector):
+            await mark_turn(run)
+        own = run.own_tools
+        if unchecked := {name: tool for name, tool in own.items() if name not in self._checked}:
+            await look_up(self.selector.catalog, self._warn_of_overlap, unchecked)
+        events, frozen = await self._events(run)
+
+        def select() -> list[BaseTool]:
+            tools = tool_list(Offers(self._view(own)), events, run.tool_choice, may_freeze=run.may_freeze)
+            return list(map(to_llamaindex, tools))
+
+        tools = await asyncio.to_thread(select)
+        if run.may_freeze and not self.selector.policy.rebinds:
+            return await as_first_sent(run, events, frozen, tools)
+        return tools
+
+    async def _events(self, run: Run) -> tuple[list[Event], int | None]:
+        """The conversation, and where its list of tools was frozen."""
+        events = [event for message in read_messages(await run.conversation()) for event in message]
+        return events, frozen_at(events, self.selector.policy) if run.may_freeze else None
+
+    def _look_up(self, name: str, run: Run, is_frozen: bool) -> list[BaseTool]:
         """The agent prefers a retrieved tool to its own of that name, so only a refusal may shadow one."""
         own = run.own_tools.get(name)
         if name == _HANDOFF or (own is not None and not self._in_catalog(name, own)):
             return []
+        view = View(self.selector, self.context, self._free(), run.own_tools)
         try:
-            tool = self._resolve(name)
+            if view.is_dispatcher(name) and isinstance(run.event, ToolCall):
+                return [self._dispatcher(run.event, run, is_frozen)]
+            tool = to_llamaindex(view.resolve(name, defined=is_frozen))
         except ToolCallError as error:
             # The agent's own "not found" suggests nothing, but must do if its tools are not known.
-            return [refusal(name, error)] if run.agent or self._in_catalog(name, own) else []
+            is_known = run.agent or view.is_dispatcher(name) or self._in_catalog(name, own)
+            return [refusal(name, error)] if is_known else []
         if own is not None:  # If the catalog has it under another id, `allow` was asked about another tool.
             return [refusal(name, not_allowed(name))] if self._origins.is_renamed(name, own) else []
         return [recorded(tool, self.selector, run) if is_recording(self.selector) else tool]
+
+    def _dispatcher(self, event: ToolCall, run: Run, is_frozen: bool) -> BaseTool:
+        """What answers this one call through the dispatcher, just as a call of the real tool would be."""
+        call = dispatched_call(event.tool_name, event.tool_kwargs)
+        found: list[Any] = [*self._look_up(call.name, run, is_frozen), run.own_tools.get(call.name)]
+        if not isinstance(found[0], BaseTool):
+            raise ToolCallError(f"Call '{call.name}' directly, if it is among your tools.")
+        return dispatching(event.tool_name, found[0], call.arguments, run.context)
 
     def _in_catalog(self, name: str, own: object) -> bool:
         snapshot = self.selector.catalog.snapshot()
@@ -101,8 +138,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
                 shorten(", ".join(both)),
             )
 
-    def _resolve(self, tool_id: str) -> BaseTool:
-        return to_llamaindex(self.selector.resolve(tool_id, self.context, where=self._free()))
+    def _view(self, taken: Collection[str] = ()) -> View:
+        return View(self.selector, self.context, self._free(taken), taken)
 
     def _free(self, taken: Container[str] = ()) -> Filter:
         """Passes the tools whose names the agent does not use already: providers reject a repeated name."""

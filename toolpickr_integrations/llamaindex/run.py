@@ -9,11 +9,13 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent, ToolCall
+from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent, FunctionAgent, ToolCall
 from llama_index.core.tools import BaseTool
 from llama_index.core.workflow import Context
 from workflows.errors import WorkflowRuntimeError
 
+from ..messages.fields import read_field
+from ..selection.ways import is_local
 from .messages import Message, chat_messages
 
 logger = logging.getLogger(__name__)
@@ -53,17 +55,33 @@ class Run:
     def tool_choice(self) -> object:
         return getattr(self.agent, "initial_tool_choice", None)
 
+    @property
+    def may_freeze(self) -> bool:
+        """Whether the model may be sent signed thinking. ReAct and CodeAct agents send back only text."""
+        if self.agent is None:
+            return True
+        llm = self.agent.llm
+        url = read_field(llm, "api_base", "base_url")
+        return isinstance(self.agent, FunctionAgent) and not is_local(
+            llm.metadata.model_name, url, type(llm).__name__
+        )
+
     async def conversation(self) -> list[Message]:
         results = await self.context.store.get("current_tool_calls", default=[])
+        scratchpad = await self.context.store.get(
+            getattr(self.agent, "scratchpad_key", "scratchpad"), default=[]
+        )
         try:
-            memory = await self.context.store.get("memory")
-            return chat_messages(await memory.aget_all(), self.request, results)
+            history = await (await self.context.store.get("memory")).aget_all()
         except Exception as error:  # VectorMemory, for one, cannot list its messages.
             logger.warning(
                 "The agent's memory cannot be read (%s), so tools are selected from this turn alone.",
                 type(error).__name__,
             )
-            return chat_messages([], self.request, results)
+            history = []
+        prompt = getattr(self.agent, "system_prompt", None)
+        system = [{"role": "system", "content": prompt}] if prompt else []
+        return [*system, *chat_messages(history, self.request, scratchpad, results)]
 
 
 async def current_run(retriever: object) -> Run | None:

@@ -1,11 +1,16 @@
 """Chat messages, reduced to what selection reads."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
 from ..errors import ConfigurationError, shorten
+from .dispatch import DISPATCHER, real_call
+from .fields import read_blocks, read_field
+from .harness import is_caption, source_of, split_reminders
+from .thinking import has_signed_thinking
 
 Request = str | Sequence[Any]
 """A request as text, or a conversation in the layout of OpenAI, Anthropic, Gemini or LangChain."""
@@ -13,9 +18,13 @@ Request = str | Sequence[Any]
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One thing that happened. `tool` is set for a call and for its result."""
+    """One thing that happened. `tool` is set for a call and for its result.
 
-    kind: Literal["user", "assistant", "call", "result"]
+    The first four kinds are the dialogue. A "note" is text that a harness added, "todos" is the agent's
+    todo list, and "thinking" marks a reply that has signed thinking.
+    """
+
+    kind: Literal["user", "assistant", "call", "result", "system", "note", "todos", "thinking"]
     text: str = ""
     tool: str = ""
     call_id: object = field(default=None, compare=False)
@@ -25,59 +34,139 @@ _ROLES = {
     **dict.fromkeys(["user", "human", "HumanMessageChunk"], "user"),
     **dict.fromkeys(["assistant", "ai", "model", "chatbot", "AIMessageChunk"], "assistant"),
     **dict.fromkeys(["tool", "function", "ToolMessageChunk"], "tool"),
+    **dict.fromkeys(["system", "developer", "SystemMessageChunk"], "system"),
 }
+# What LangChain, Claude Code and Codex call the tool that writes the agent's todo list.
+_TODO_TOOLS = ("write_todos", "TodoWrite", "update_plan")
 
 
 def read_conversation(request: Request) -> list[Event]:
-    """System messages, reasoning, images and other content that is not text are left out."""
+    """The dialogue: what the user and the assistant said, the calls and their results."""
+    return dialogue(chain.from_iterable(read_messages(request)))
+
+
+def dialogue(events: Iterable[Event]) -> list[Event]:
+    return [event for event in events if event.kind in ("user", "assistant", "call", "result")]
+
+
+def read_messages(request: Request, dispatcher: str = DISPATCHER) -> list[list[Event]]:
+    """The events of each message. A call through `dispatcher` is read as a call of the real tool."""
     if isinstance(request, str):
-        return [Event("user", request)]
+        return [[Event("user", request)]]
     if isinstance(request, bytes) or not isinstance(request, Sequence):
         raise ConfigurationError(
             f"A request is text or a list of chat messages, not a {type(request).__name__}."
         )
-    called: dict[object, str] = {}
-    return [event for message in request for event in _events(message, called)]
+    return list(map(_Reader(dispatcher).read, request))
 
 
-def _events(message: object, called: dict[object, str]) -> Iterator[Event]:
+def turn_ends(events: Sequence[Event]) -> list[int]:
+    """The position just after each user message."""
+    return [position + 1 for position, event in enumerate(events) if event.kind == "user"]
+
+
+def as_message(message: Any) -> Any:
+    """A message that was written as text or as a `(role, content)` pair becomes a dict."""
     if isinstance(message, str):
         message = ("user", message)
     if isinstance(message, (tuple, list)) and len(message) == 2:
-        message = {"role": message[0], "content": message[1]}
-    content = read_field(message, "parts")
-    # Gemini takes content without a role as the user's.
-    role = read_field(message, "role") or read_field(message, "type") or (content is not None and "user")
-    if not isinstance(role, str):
-        raise ConfigurationError(
-            f"{shorten(repr(message), 80)} is not a chat message. "
-            'Write each as {"role": "user", "content": "..."}.'
-        )
-    if content is None:
-        content = read_field(message, "content")
-    text = _text(content)
-    blocks = content if isinstance(content, (list, tuple)) else ()
-    results = [result for block in blocks if (result := _result(block, called))]
-    match _ROLES.get(role):
-        case "user":
-            # Anthropic and Gemini send results in the user's name, which must not open a turn.
-            yield from results
-            if text.strip() or not results:
-                yield Event("user", text)
-        case "tool":
-            name = called.get(read_field(message, "tool_call_id")) or read_field(message, "name")
-            yield from results or [Event("result", text, name or "")]
-        case "assistant":
-            if text.strip():
-                yield Event("assistant", text)
-            # LangChain repeats Anthropic's blocks in `tool_calls`, so only one of the two is read.
-            for call in read_field(message, "tool_calls") or filter(None, map(_call_in, blocks)):
-                yield _call(call, called)
-        case None if role in ("function_call", "custom_tool_call"):
-            yield _call(message, called)
-        case None if role in ("function_call_output", "custom_tool_call_output"):
-            name = called.get(read_field(message, "call_id"), "")
-            yield Event("result", _text(read_field(message, "output")), name)
+        return {"role": message[0], "content": message[1]}
+    return message
+
+
+class _Reader:
+    """Reads messages in order, since what one means depends on those before it."""
+
+    def __init__(self, dispatcher: str) -> None:
+        self._dispatcher = dispatcher
+        self._called: dict[object, str] = {}
+        self._user_spoke = False
+        self._after_result = False
+
+    def read(self, message: object) -> list[Event]:
+        events = list(self._events(as_message(message)))
+        for event in dialogue(events):
+            self._user_spoke |= event.kind == "user"
+            self._after_result = event.kind == "result"
+        return events
+
+    def _events(self, message: object) -> Iterator[Event]:
+        # Gemini takes content without a role as the user's.
+        has_parts = read_field(message, "parts") is not None
+        role = read_field(message, "role") or read_field(message, "type") or (has_parts and "user")
+        if not isinstance(role, str):
+            raise ConfigurationError(
+                f"{shorten(repr(message), 80)} is not a chat message. "
+                'Write each as {"role": "user", "content": "..."}.'
+            )
+        text, blocks = _text(read_field(message, "parts", "content")), read_blocks(message)
+        results = [result for block in blocks if (result := self._result_in(block))]
+        match _ROLES.get(role):
+            case "system":
+                yield Event("system", text)
+            case "user":
+                # Anthropic and Gemini send results in the user's name, which must not open a turn.
+                yield from results
+                if text.strip() or not results:
+                    yield from self._user(message, text, self._after_result or bool(results))
+            case "tool":
+                name = self._called.get(read_field(message, "tool_call_id")) or read_field(message, "name")
+                yield from results or [_result(text, name)]
+            case "assistant":
+                if has_signed_thinking(message):
+                    yield Event("thinking")
+                if text.strip():
+                    yield Event("assistant", text)
+                # LangChain repeats Anthropic's blocks in `tool_calls`, so only one of the two is read.
+                for call in read_field(message, "tool_calls") or filter(None, map(_call_in, blocks)):
+                    yield from self._call(call)
+            case None if role in ("function_call", "custom_tool_call"):
+                yield from self._call(message)
+            case None if role in ("function_call_output", "custom_tool_call_output"):
+                name = self._called.get(read_field(message, "call_id"))
+                yield _result(_text(read_field(message, "output")), name)
+
+    def _user(self, message: object, text: str, after_result: bool) -> Iterator[Event]:
+        own, reminders = split_reminders(text)
+        yield from (Event("note", reminder) for reminder in reminders)
+        source = source_of(message)
+        # A summary that replaced the start of the conversation is all that is left of the task.
+        is_task = source is None or (source == "summarization" and not self._user_spoke)
+        if not is_task or (after_result and is_caption(message, own)):
+            yield Event("note", own)
+        elif own or own == text:
+            yield Event("user", own)
+
+    def _call(self, call: object) -> Iterator[Event]:
+        body = read_field(call, "function") or call
+        name, arguments = str(read_field(body, "name") or ""), read_field(body, "arguments", "input", "args")
+        if name == self._dispatcher and (real := real_call(arguments)):
+            name, arguments = real
+        call_id = read_field(call, "call_id", "id")
+        self._called[call_id] = name
+        yield Event("call", tool=name, call_id=call_id)
+        if name in _TODO_TOOLS:
+            yield todo_list(arguments)
+
+    def _result_in(self, block: object) -> Event | None:
+        if read_field(block, "type") == "tool_result":
+            name = self._called.get(read_field(block, "tool_use_id"))
+            return _result(_text(read_field(block, "content")), name)
+        if (answer := read_field(block, "function_response", "functionResponse")) is None:
+            return None
+        value = read_field(answer, "response") or ""
+        if isinstance(value, Mapping) and len(value) == 1 and value.keys() & {"output", "result", "error"}:
+            [value] = value.values()
+        return _result(_as_text(value), read_field(answer, "name"))
+
+
+def todo_list(todos: object) -> Event:
+    return Event("todos", _as_text(todos).replace("\\n", " "))
+
+
+def _result(text: str, tool: str | None) -> Event:
+    """A reminder inside a result is dropped, not made a note, since the tool may have written it."""
+    return Event("result", split_reminders(text)[0], tool or "")
 
 
 def _call_in(block: object) -> object:
@@ -86,33 +175,8 @@ def _call_in(block: object) -> object:
     return read_field(block, "function_call", "functionCall")
 
 
-def _call(call: object, called: dict[object, str]) -> Event:
-    name = str(read_field(read_field(call, "function") or call, "name") or "")
-    call_id = read_field(call, "call_id", "id")
-    called[call_id] = name
-    return Event("call", tool=name, call_id=call_id)
-
-
-def _result(block: object, called: dict[object, str]) -> Event | None:
-    if read_field(block, "type") == "tool_result":
-        name = called.get(read_field(block, "tool_use_id"), "")
-        return Event("result", _text(read_field(block, "content")), name)
-    if (answer := read_field(block, "function_response", "functionResponse")) is None:
-        return None
-    value = read_field(answer, "response") or ""
-    if isinstance(value, Mapping) and len(value) == 1 and value.keys() & {"output", "result", "error"}:
-        [value] = value.values()
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return Event("result", text, read_field(answer, "name") or "")
-
-
-def read_field(item: object, *keys: str) -> Any:
-    """The first of these fields that is set, of a dict or an SDK's object."""
-    for key in keys:
-        value = item.get(key) if isinstance(item, Mapping) else getattr(item, key, None)
-        if value is not None:
-            return value
-    return None
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _text(content: object) -> str:
@@ -121,8 +185,3 @@ def _text(content: object) -> str:
         blocks = (block if isinstance(block, str) else read_field(block, "text") for block in spoken)
         return "\n\n".join(text for text in blocks if isinstance(text, str) and text)
     return content if isinstance(content, str) else ""
-
-
-def turn_ends(events: Sequence[Event]) -> list[int]:
-    """The position just after each user message."""
-    return [position + 1 for position, event in enumerate(events) if event.kind == "user"]

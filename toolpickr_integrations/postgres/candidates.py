@@ -16,6 +16,8 @@ EXACT_UP_TO = 3_000
 _ROWS_PER_CANDIDATE = 64
 _MOST_EFFORT = 1_000  # The highest ef_search that pgvector takes.
 _LEAST_EFFORT = 100
+_SAMPLED_NAMESPACES = 60  # About as many as the search tool's description has room for.
+_SAMPLE = 8
 
 
 class Scope(NamedTuple):
@@ -43,6 +45,26 @@ EVERYWHERE = Scope()
 def ids_in(connection: Connection, scope: Scope) -> list[str]:
     select = f"SELECT id FROM toolpickr_keywords WHERE {scope.condition}"
     return _ids(connection, select, {"scope": scope.values})
+
+
+def ids_from(connection: Connection, prefix: str) -> list[str]:
+    """The ids that begin with `prefix`. Ids are ASCII, and `~` sorts after all of their characters."""
+    select = "SELECT id FROM toolpickr_tools WHERE id >= %(first)s AND id < %(last)s"
+    return _ids(connection, select, {"first": prefix, "last": f"{prefix}~"}) if prefix.isascii() else []
+
+
+def namespace_samples(connection: Connection, labels: list[str] | None) -> list[str]:
+    """A few tools from each of these namespaces, or from each of the first that the catalog has."""
+    # The recursion steps from one namespace to the next in the index, without reading the rows between.
+    select = """WITH RECURSIVE every(name) AS (
+            SELECT min(namespace) FROM toolpickr_keywords UNION ALL
+            SELECT (SELECT min(namespace) FROM toolpickr_keywords WHERE namespace > name)
+            FROM every WHERE name IS NOT NULL)
+        SELECT id
+        FROM unnest(coalesce(%(labels)s::text[], ARRAY(SELECT name FROM every LIMIT %(most)s))) AS name,
+        LATERAL (SELECT id FROM toolpickr_keywords WHERE namespace = name ORDER BY id LIMIT %(each)s) AS s"""
+    values = {"labels": labels and labels[:_SAMPLED_NAMESPACES], "most": _SAMPLED_NAMESPACES, "each": _SAMPLE}
+    return _ids(connection, select, values)
 
 
 def is_small(connection: Connection, scope: Scope, tools: int) -> bool:

@@ -59,10 +59,11 @@ def read_entries(connection: Connection, ids: Collection[str]) -> dict[str, Entr
     return entries
 
 
-def labelled_ids(connection: Connection, text: str) -> list[str]:
-    """Tools that may have `text` as their name, their `namespace.name` or a capability that they provide."""
-    query = "SELECT id FROM toolpickr_tools WHERE labels @> ARRAY[%s::text] ORDER BY id"
-    return [key for (key,) in connection.execute(query, [label(text)])]
+def labelled_ids(connection: Connection, texts: Collection[str]) -> list[str]:
+    """Tools that may have one of `texts` as their id, name or `namespace.name`, or provide it."""
+    query = """SELECT id FROM toolpickr_tools
+        WHERE labels && %(labels)s::text[] OR id = ANY(%(labels)s) ORDER BY id"""
+    return [key for (key,) in connection.execute(query, {"labels": list(map(label, texts))})]
 
 
 def page_after(connection: Connection, position: int) -> dict[str, Entry]:

@@ -1,7 +1,8 @@
 """What one process sees of the shared tools: a copy of them all, or a window with a cache."""
 
 import functools
-from collections.abc import Callable, Collection, ItemsView, Iterable, Iterator, Mapping, ValuesView
+import hashlib
+from collections.abc import Callable, Collection, ItemsView, Iterable, Iterator, Mapping, Sequence, ValuesView
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 
 from ..errors import DatabaseError
 from ..recent import Recent
-from ..snapshot import Snapshot
+from ..snapshot import Snapshot, literal_start
 from ..tool import MAX_NAME, Tool
-from .candidates import EVERYWHERE, Scope, ids_in
+from .candidates import EVERYWHERE, Scope, ids_from, ids_in, namespace_samples
 from .database import Connection, Database
 from .entries import PAGE, Entry, all_entries, label, labelled_ids, page_after, read_entries
 from .tables import Revision, Totals, newest_revision
@@ -27,6 +28,10 @@ Handlers = Mapping[str, Callable[..., Any] | None]
 
 def _with_handler(tool: Tool, handler: Callable[..., Any] | None) -> Tool:
     return tool if handler is tool.handler else tool.model_copy(update={"handler": handler})
+
+
+def _snapshot_of(tools: Iterable[Tool]) -> Snapshot:
+    return Snapshot({tool.id: tool for tool in tools})
 
 
 def _definition(entry: Entry | None) -> str | None:
@@ -84,7 +89,7 @@ class Window:
         self.totals = Totals(0, [], np.zeros(0))
         self.entries: Recent[str, Entry | None] = Recent(TOOLS_KEPT)
         self.term_counts: Recent[int, tuple[int, ...]] = Recent(_TERMS_KEPT)
-        self.labelled: Recent[str, list[str]] = Recent(TOOLS_KEPT)
+        self.answers: Recent[bytes, list[str]] = Recent(TOOLS_KEPT)
         self.snapshot: Snapshot = _WindowSnapshot(self)
         self._handlers = handlers
         self._revision: Revision = ()
@@ -95,7 +100,7 @@ class Window:
         if ids is None or ids:
             self.totals = totals
             self.term_counts.forget()
-            self.labelled.forget()
+            self.answers.forget()
             self.reattach(ids)
         self._revision = revision  # Last, as it vouches for what is cached.
 
@@ -126,14 +131,18 @@ class Window:
                     raise
         return {key: entry for key, entry in found.items() if entry}
 
-    def with_label(self, text: str) -> list[Tool]:
+    def with_labels(self, texts: Collection[str]) -> list[Tool]:
         """As `labelled_ids`, in the order of their ids."""
-        version = self.labelled.version
-        if (ids := self.labelled.get([text]).get(text)) is None:
+        return self.queried(("labels", *texts), lambda connection: labelled_ids(connection, texts))
+
+    def queried(self, question: Sequence[object], ask: Callable[[Connection], list[str]]) -> list[Tool]:
+        """The tools whose ids `ask` gives, or none in an outage. Ids are kept until the next change."""
+        version, name = self.answers.version, hashlib.sha256(ascii(question).encode()).digest()
+        if (ids := self.answers.get([name]).get(name)) is None:
             ids = []
             with suppress(DatabaseError):
-                ids = self.database.read(lambda connection: labelled_ids(connection, text))
-                self.labelled.keep({text: ids}, version)
+                ids = self.database.read(ask)
+                self.answers.keep({name: ids}, version)
         entries = self.load(ids)
         return [entries[key].tool for key in ids if key in entries]
 
@@ -223,7 +232,20 @@ class _WindowSnapshot(Snapshot):
         )
 
     def _among(self, text: str) -> Snapshot:
-        return Snapshot({tool.id: tool for tool in self._window.with_label(text)})
+        return self.holding([text])
+
+    def holding(self, names: Collection[str]) -> Snapshot:
+        return _snapshot_of(self._window.with_labels(names))
+
+    def by_namespace(self, namespaces: Collection[str | None] | None = None) -> dict[str | None, list[Tool]]:
+        labels = None if namespaces is None else sorted(map(label, namespaces))
+        tools = self._window.queried(("samples", labels), lambda c: namespace_samples(c, labels))
+        return _snapshot_of(tools).by_namespace(namespaces)
+
+    def _matching(self, pattern: str) -> list[str]:
+        prefix = literal_start(pattern)
+        tools = self._window.queried(("prefix", prefix), lambda connection: ids_from(connection, prefix))
+        return _snapshot_of(tools)._matching(pattern)
 
     def _ids_near(self, name: str) -> Iterable[str]:
         near = set(self._window.entries.keys()) | set(self._among(name).tools)

@@ -1,14 +1,14 @@
 """Reading the calls out of a model's reply, in any provider's layout."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel
 
 from ..errors import ConfigurationError, shorten
-from ..messages.conversation import read_field
-from ..selection.search import SEARCH_TOOL
+from ..messages.dispatch import SEARCH_TOOL, real_call
+from ..messages.fields import read_field
 
 _FORMAT_OF_TYPE = {
     "function": "openai-chat",
@@ -51,6 +51,15 @@ class Call:
 
 def read_calls(reply: object) -> list[Call]:
     return [item for item in read_reply(reply) if isinstance(item, Call)]
+
+
+def real_calls(calls: Iterable[Call], is_dispatcher: Callable[[str], bool]) -> list[Call]:
+    """Each call through the dispatcher becomes the call that it stands for, unless it is malformed."""
+    pairs = ((call, real_call(call.arguments) if is_dispatcher(call.name) else None) for call in calls)
+    return [
+        replace(call, name=real.name, arguments=real.arguments) if real and real.name != call.name else call
+        for call, real in pairs
+    ]
 
 
 def read_reply(reply: object) -> list[Any]:

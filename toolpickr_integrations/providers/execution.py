@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ..errors import ConfigurationError
-from ..selection.search import SEARCH_TOOL
+from ..messages.dispatch import SEARCH_NAMES
 from ..tool import Tool, bind_arguments
 from .arguments import read_arguments
 from .calls import Call
@@ -73,7 +73,9 @@ class Batch:
         return {call.key: value for (call, _), value in zip(self._jobs, values, strict=True)}
 
     def _in_process(self, call: Call) -> bool:
-        return self._mode == "process" and call.name != SEARCH_TOOL  # A search needs this process's index.
+        return (
+            self._mode == "process" and call.name not in SEARCH_NAMES
+        )  # A search needs this process's index.
 
     def _start_process(self, call: Call, job: partial[Any]) -> Future[Any]:
         """A process keeps its own time, from when it is ready."""

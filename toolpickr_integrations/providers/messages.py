@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from ..errors import ConfigurationError, ToolCallError, shorten
 from ..formats.layouts import canonical_format
-from ..messages.conversation import read_field
+from ..messages.fields import read_field
 from .arguments import read_arguments
 from .calls import Call, Text, read_reply, sendable
 from .results import FoundTools, ToolFailure, raised
@@ -19,10 +19,15 @@ Message = dict[str, Any]
 Answers = list[tuple[Call, Any]]
 
 
-def build_messages(reply: object, results: Mapping[str, Any], api_format: str) -> list[Message]:
-    api_format = canonical_format(api_format)
-    if api_format not in _BUILDERS:
+def chat_format(name: str) -> str:
+    """As `canonical_format`, for the formats that have messages."""
+    if (api_format := canonical_format(name)) not in _BUILDERS:
         raise ConfigurationError(f"'{api_format}' has no chat messages. Use one of: {', '.join(_BUILDERS)}.")
+    return api_format
+
+
+def build_messages(reply: object, results: Mapping[str, Any], api_format: str) -> list[Message]:
+    api_format = chat_format(api_format)
     items = read_reply(reply)
     calls = [item for item in items if isinstance(item, Call)]
     if missing := [call.key for call in calls if call.key not in results]:
@@ -60,8 +65,8 @@ def _openai_chat(items: list[Any], answers: Answers) -> list[Message]:
 def _openai_responses(items: list[Any], answers: Answers) -> list[Message]:
     def written(item: object) -> Message:
         if not isinstance(item, Call):
-            return {"role": "assistant", "content": item} if isinstance(item, str) else _plain(item)
-        own = _plain(item.source) if item.api_format == "openai-responses" else {}
+            return {"role": "assistant", "content": item} if isinstance(item, str) else plain(item)
+        own = plain(item.source) if item.api_format == "openai-responses" else {}
         if item.is_search_item:
             return own | {"call_id": item.key}
         arguments = _arguments_text(item)
@@ -82,8 +87,8 @@ def responses_output(call: Call, result: object) -> Message:
 def _anthropic(items: list[Any], answers: Answers) -> list[Message]:
     def written(item: object) -> Message:
         if not isinstance(item, Call):
-            return {"type": "text", "text": item} if isinstance(item, str) else _plain(item)
-        own = _plain(item.source) if item.api_format == "anthropic" else {}
+            return {"type": "text", "text": item} if isinstance(item, str) else plain(item)
+        own = plain(item.source) if item.api_format == "anthropic" else {}
         return own | {"type": "tool_use", "id": item.key, "name": item.name, "input": _arguments_object(item)}
 
     results = [anthropic_result(call, result) for call, result in answers]
@@ -111,7 +116,7 @@ def _gemini(items: list[Any], answers: Answers) -> list[Message]:
         if isinstance(item, str):
             return {"text": item}
         if not isinstance(item, Call):
-            part, source = _plain(item), item
+            part, source = plain(item), item
         else:
             part, source = {"functionCall": {**named(item), "args": _arguments_object(item)}}, item.source
         part.pop("thought_signature", None)
@@ -141,7 +146,7 @@ _BUILDERS: dict[str, Callable[[list[Any], Answers], list[Message]]] = {
 }
 
 
-def _plain(item: Any) -> Message:
+def plain(item: Any) -> Message:
     if isinstance(item, BaseModel):
         local = getattr(item, "__api_exclude__", None)  # What an SDK added and its API would refuse.
         return item.model_dump(by_alias=True, exclude_none=True, exclude=local, warnings=False)

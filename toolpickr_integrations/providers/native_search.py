@@ -4,17 +4,18 @@ The request's `tools` never change, which keeps the prompt cache: found tools ar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..access import namespaces_of, tool_filter
+from ..access import namespaces_of
 from ..errors import ConfigurationError, shorten
-from ..messages.conversation import read_field
-from ..selection.result import Selection
-from ..selection.search import SEARCH_TOOL, check_name_is_free, search_tool
+from ..messages.dispatch import SEARCH_TOOL
+from ..messages.fields import read_field
+from ..selection.search import check_name_is_free, search_tool
 from ..selection.selector import ToolSelector, as_selector
+from ..selection.view import View
 from ..tool import Tool
 from .calls import Call, read_calls
 from .execution import prepare_call
@@ -24,7 +25,6 @@ from .results import FoundTools, ToolFailure
 from .threads import run_call
 
 _MAX_ANTHROPIC_TOOLS = 10_000
-_SEARCH = search_tool(lambda query: Selection())  # For its definition.
 
 
 class NativeSearch(ABC):
@@ -38,8 +38,9 @@ class NativeSearch(ABC):
         self._format = api_format
         tools = self.selector.catalog.snapshot().tools
         check_name_is_free(tools)
-        keep = tool_filter(self.selector.allow, context)
-        self._loaded = {i: tool for i in self.selector.always if (tool := tools.get(i)) and keep(tool)}
+        view = View(self.selector, context)
+        self._loaded = {i: tool for i in self.selector.always if (tool := view.find(i))}
+        self._search_tool = search_tool(SEARCH_TOOL, view.toolkits)
 
     def _resolve(self, tool_id: str, context: Any) -> Tool:
         """Like the selector's `resolve`, with this search as `search_tools`."""
@@ -50,7 +51,7 @@ class NativeSearch(ABC):
             found = self.selector.select(query, context=context, where=self._can_load)
             return FoundTools([self._deferred(tool) for tool in (*found.tools, *found.prerequisites)])
 
-        return _SEARCH.model_copy(update={"handler": handler})
+        return self._search_tool.model_copy(update={"handler": handler})
 
     def _search(self, item: object) -> tuple[Call, object]:
         calls = read_calls([item])
@@ -95,14 +96,14 @@ class AnthropicToolSearch(NativeSearch):
         self._allowed = {tool.id: tool for tool in sorted(allowed, key=lambda tool: tool.id)}
         gone = sorted(_referenced(history) - self._allowed.keys())
         self.tools = [
-            *map(self._definition, (_SEARCH, *self._loaded.values())),
+            *map(self._definition, (self._search_tool, *self._loaded.values())),
             *(self._deferred(tool) for tool in self._allowed.values() if self._can_load(tool)),
             *({**self._deferred(Tool(name=n, description="No longer available.")), "name": n} for n in gone),
         ]
         if len(self.tools) > _MAX_ANTHROPIC_TOOLS:
             raise ConfigurationError(
                 f"Anthropic takes {_MAX_ANTHROPIC_TOOLS:,} tools at most, and these are more. "
-                "Narrow them with namespaces= or allow=, or send selector.bind(messages) instead."
+                "Narrow them with namespaces= or allow=, or use a Conversation instead."
             )
 
     def answer(self, call: object) -> dict[str, Any]:
@@ -123,8 +124,8 @@ class OpenAIToolSearch(NativeSearch):
 
     def __init__(self, selector: ToolSelector | Iterable[object], *, context: Any = None) -> None:
         super().__init__(selector, context, "openai-responses")
-        closed = {**_SEARCH.parameters, "additionalProperties": False}
-        described = {"description": _SEARCH.description, "parameters": closed}
+        closed = {**self._search_tool.parameters, "additionalProperties": False}
+        described = {"description": self._search_tool.description, "parameters": closed}
         self.tools = [
             {"type": "tool_search", "execution": "client", **described},
             *map(self._definition, self._loaded.values()),
@@ -136,14 +137,6 @@ class OpenAIToolSearch(NativeSearch):
 
     def _can_load(self, tool: Tool) -> bool:
         return tool.id not in self._loaded
-
-
-def resolver(source: ToolSelector | NativeSearch, context: Any) -> tuple[Callable[[str], Tool], Any]:
-    """What finds the tool for a call, and the context that holds. A native search brings its own."""
-    if isinstance(source, ToolSelector):
-        return partial(source.resolve, context=context), context
-    context = source._context if context is None else context
-    return partial(source._resolve, context=context), context
 
 
 def _referenced(history: Sequence[Any]) -> set[str]:

@@ -23,6 +23,12 @@ _SMALL_TALK = frozenset(
 _CONTINUES = re.compile(
     rf"\W*(?:{'|'.join(_ASSENT.split())}|and|or|but|same|(?:what|how) about|instead|make (?:it|that))\b", re.I
 )
+_AGREES = re.compile(
+    rf"\W*(?:{'|'.join(_ASSENT.split())}|ok(?:ay)?|lgtm|go (?:ahead|for it|on)|(?:please )?do (?:it|that|so)"
+    r"|(?:looks|that works|that['’]?s) (?:good|fine|great|right|for me)|ship it|let['’]?s (?:do|go))\b",
+    re.I,
+)
+_DECLINES = re.compile(r"\W*(?:no|nope|not|don['’]?t|do not|hi|hello|hey|bye|goodbye)\b", re.I)
 _THANKS = re.compile(r"\b(?:thanks?|thx|cheers|bye|goodbye)\b", re.I)
 _ASKS = re.compile(r"[?？؟]|\b(?:please (?:provide|give|specify|confirm|enter|share)|tell me)\b", re.I)
 _CLOSES = re.compile(
@@ -57,6 +63,11 @@ def is_bare_reply(message: str, lead: Lead) -> bool:
     """Whether `message` has no subject of its own, and is not just thanks for what was done."""
     closes = lead.served and not lead.question and _THANKS.search(message) and not _CONTINUES.match(message)
     return not closes and not subject_words(message)
+
+
+def agrees(message: str, lead: Lead) -> bool:
+    """Whether `message` says yes to what the assistant has just said, with or without more to add."""
+    return not _DECLINES.match(message) and (bool(_AGREES.match(message)) or is_bare_reply(message, lead))
 
 
 def reply_chance(message: str, lead: Lead, best: float, best_learned: float) -> float:

@@ -31,6 +31,7 @@ _JOINT = re.compile(
     rf"|(?:,|\s(?:and|&|\+))\s(?=(?:{_VERBS})\s)",
     re.I,
 )
+_STEP_JOINT = re.compile(rf"{_JOINT.pattern}|[,:]\s|\sand\s(?=\w+ (?:the|an?|your|it|them)\b)", re.I)
 _ASKS = re.compile(
     r"[?？]|\b(?:please|kindly|(?:can|could|would|will) you|i(?:['’]d| would) (?:like|love|appreciate)"
     r"|(?:i|we) (?:need|want|wish|require)|i(?:['’]m| am) (?:looking|interested|planning|trying|curious))\b"
@@ -57,6 +58,12 @@ def parts(message: str) -> list[Part]:
         found.append(Part(keep_ends(message, _LONG), PASTE_WEIGHT))
     best = dict(sorted(found, key=lambda part: part.weight))
     return [Part(text, weight) for text, weight in reversed(best.items())]
+
+
+def steps(plan: str) -> list[str]:
+    """The clauses and list items of a plan, from its end if there are too many."""
+    pieces = (piece for sentence in _sentences(plan[-MAX_REQUEST:]) for piece in _STEP_JOINT.split(sentence))
+    return [piece.strip() for piece in pieces if subject_words(piece) > 1][-MAX_CLAUSES:]
 
 
 def _intents(text: str, weight: float) -> list[Part]:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from .failures import Failures
 from .fusion import Evidence
 from .index import Index, Indexes, Search
 from .kernels import best_rows
+from .names import MAX_NAMED, listed_names
 from .navigation import Navigator
 from .scoring import Match, Reranker, Rows, Scores
 from .stand_ins import StandIns
@@ -38,7 +39,7 @@ class Ranker:
     stand_ins: StandIns = field(default_factory=StandIns)
 
     def rank(self, search: Search, snapshot: Snapshot, min_score: float | None) -> list[Match]:
-        """The best tools of `snapshot` for the latest user message."""
+        """The best tools of `snapshot` for the latest user message. A list of names gets all of its tools."""
         if not (ends := turn_ends(search.events)):
             return []
         deeper = search._replace(depth=max(search.depth, self.rerank_depth)) if self.reranker else search
@@ -50,10 +51,12 @@ class Ranker:
         if (reranker := self.reranker) and evidence and matches:
             rerank = functools.partial(_rerank, reranker, evidence.query, matches)
             matches = self.failures.attempt("rerank", rerank) or matches
-        named = list(filter(search.keep, snapshot.named(search.events[ends[-1] - 1].text.strip())))
+        groups = listed_names(search.events[ends[-1] - 1].text, snapshot)
+        named = list(filter(search.keep, dict.fromkeys(chain.from_iterable(groups))))
+        depth = max(search.depth, min(len(named), MAX_NAMED)) if len(groups) > 1 else search.depth
         others = [m for m in matches if m.tool not in named and (min_score is None or m.score >= min_score)]
         lead = 1 + max([0, *(match.score for match in matches)])
-        return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][: search.depth]
+        return [*(Match(tool, lead, {"exact": lead}) for tool in named), *others][:depth]
 
     def _retrieve(self, search: Search, snapshot: Snapshot, index: Index, evidence: Evidence) -> list[Match]:
         any_tool = "dense" in evidence.rows[0].signals

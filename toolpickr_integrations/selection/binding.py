@@ -1,47 +1,49 @@
-"""The binding policy: which tools one model call gets. It depends on the messages alone."""
+"""The options that shape what a conversation is offered, and how."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from itertools import islice
+from typing import Literal, get_args
 
 from ..errors import ConfigurationError
-from ..messages.conversation import Event, turn_ends
-from ..tool import Tool
-from .result import Selection
-from .search import SEARCH_TOOL, found_ids
 
-_STICKY_TURNS = 32
+Way = Literal["native", "text", "rebind"]
+"""How a tool reaches the model after the first request. See docs/binding.md."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BindingPolicy:
-    """What is bound besides the top k.
+    """What is offered besides the top k, and how.
 
     Attributes:
-        search_tool: Offer `search_tools`, so that the model can ask for more when the first pick misses.
-        search_cards: `search_tools` answers with cards, not just ids and the start of descriptions.
-        sticky: Keep each turn's tools and append the next turn's, which keeps the provider's prompt cache.
+        search_tool: Offer `search_tools`, so that the model can ask for more. The default, None, offers it
+            wherever its calls will be answered and there is something left to find.
+        search_cards: `search_tools` answers with cards, not just ids.
+        sticky: Keep what earlier turns were offered. False ranks afresh and rebinds at each turn.
+        delivery: How later tools arrive: as the provider's "native" additions, as "text" to be run through
+            `call_tool`, or by a "rebind" of `tools`. The default is chosen from the model.
         strict: Raise when the embedder or reranker fails, instead of warning and selecting without it.
-        max_called: Tools called in earlier turns that stay bound, newest first.
-        max_found: Tools that `search_tools` found in earlier turns that stay bound, newest first.
-        max_prerequisites: Prerequisites bound on top of k.
-        max_sticky: A sticky list that would grow past this starts afresh.
-        max_appended: Search hits and calls appended within one turn. Past it, the oldest go.
-        called_penalty: Taken off the score of tools called in earlier turns, which are bound anyway.
+        max_called: Tools called in earlier turns that a rebuilt list keeps, newest first.
+        max_found: Tools found in earlier turns that a rebuilt list keeps, newest first.
+        max_prerequisites: Prerequisites offered on top of k.
+        max_sticky: Past this many tools, a list that is rebound starts afresh. Elsewhere nothing is taken
+            back, and only tools that are named, called or found are added.
+        max_appended: Tools named, found or called within one turn that a rebuilt list keeps.
+        called_penalty: Taken off the score of tools called in earlier turns, which are offered anyway.
         namespace_bonus: Added to the score of tools in a namespace that an earlier turn called into.
         result_weight: How much the latest tool result counts beside the request, where 1 is as much as a
-            clause. Above zero, the list changes within a turn, which loses the prompt cache.
+            clause.
     """
 
-    search_tool: bool = False
+    search_tool: bool | None = None
     search_cards: bool = False
-    sticky: bool = False
+    sticky: bool = True
+    delivery: Way | None = None
     strict: bool = False
     max_called: int = 8
     max_found: int = 10
     max_prerequisites: int = 10
-    max_sticky: int = 30
+    max_sticky: int = 64  # With `max_appended`, this stays under the 128 tools that OpenAI takes.
     max_appended: int = 50
     called_penalty: float = 0.2
     namespace_bonus: float = 0.05
@@ -55,67 +57,27 @@ class BindingPolicy:
             elif option.type is float:
                 if not isinstance(value, (int, float)) or not 0 <= value < math.inf:
                     raise ConfigurationError(f"{option.name} must be a number, at least 0, not {value!r}.")
-            elif not isinstance(value, bool):
+            elif option.name != "delivery" and not isinstance(value, option.type):  # type: ignore[arg-type]
                 raise ConfigurationError(f"{option.name} must be True or False, not {value!r}.")
+        if self.delivery not in (None, *get_args(Way)):
+            raise ConfigurationError(
+                f"delivery must be one of {get_args(Way)} or None, not {self.delivery!r}."
+            )
+        if not self.sticky and self.delivery not in (None, "rebind"):
+            raise ConfigurationError(
+                f"sticky=False rebinds at each turn, so delivery cannot be {self.delivery!r}. Leave one out."
+            )
+
+    @property
+    def rebinds(self) -> bool:
+        """Whether `tools` is rebound whatever the model."""
+        return not self.sticky or self.delivery == "rebind"
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise ConfigurationError(f"{name} must be a whole number, at least {least}, not {value!r}.")
     return int(value.__index__())
-
-
-def bound_tools(
-    events: Sequence[Event],
-    policy: BindingPolicy,
-    fixed: Sequence[str],
-    tool_choice: object,
-    select: Callable[[Sequence[Event]], Selection],
-    find: Callable[[str], Tool | None],
-) -> list[Tool]:
-    """The tools for the model call that follows `events`.
-
-    Args:
-        fixed: Ids that are bound on every call.
-        select: Ranks for a conversation's latest user message.
-        find: The tool with an id, if it exists and is allowed.
-    """
-
-    def available(ids: Iterable[str], limit: int | None = None) -> list[str]:
-        return list(islice((i for i in dict.fromkeys(ids) if find(i)), limit))
-
-    def opening(earlier: Sequence[Event], selection: Selection) -> list[str]:
-        called = (e.tool for e in reversed(earlier) if e.kind == "call" and e.tool not in fixed)
-        found = (tool_id for event in reversed(earlier) for tool_id in _hits(event))
-        return [
-            *fixed,
-            *selection.ids,
-            *(tool.id for tool in selection.prerequisites),
-            *available(called, policy.max_called),
-            *available(found, policy.max_found),
-        ]
-
-    def appended(later: Sequence[Event], bound: list[str]) -> list[str]:
-        used = [i for event in later for i in ([event.tool] if event.kind == "call" else _hits(event))]
-        new = dict.fromkeys(available(tool_id for tool_id in used if tool_id not in bound))
-        recent = available((tool_id for tool_id in reversed(used) if tool_id in new), policy.max_appended)
-        return [tool_id for tool_id in new if tool_id in recent]
-
-    ends = turn_ends(events) or [0]
-    # A sticky list is rebuilt by replaying each turn, so that nothing has to be remembered. It starts
-    # afresh at fixed turns, which bounds the work in a long conversation.
-    replayed = ends[(len(ends) - 1) // _STICKY_TURNS * _STICKY_TURNS if policy.sticky else -1 :]
-    bound: list[str] = []
-    for end, next_end in zip(replayed, [*replayed[1:], None], strict=True):
-        fresh = available(opening(events[:end], select(events[:end] if next_end else events)))
-        kept = available([*bound, *fresh])
-        bound = kept if len(kept) <= policy.max_sticky else fresh
-        bound += appended(events[end:next_end], bound)
-    return [tool for tool_id in available([*bound, *chosen_names(tool_choice)]) if (tool := find(tool_id))]
-
-
-def _hits(event: Event) -> list[str]:
-    return found_ids(event.text) if event.kind == "result" and event.tool == SEARCH_TOOL else []
 
 
 def chosen_names(tool_choice: object) -> list[str]:

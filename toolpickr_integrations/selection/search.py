@@ -1,46 +1,109 @@
-"""The `search_tools` tool, with which a model asks for more. Its hits are read back from its results."""
+"""Our own two tools: `search_tools`, with which a model asks for more, and the dispatcher `call_tool`."""
 
 import json
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass
+from typing import Any
 
-from ..errors import ConfigurationError, shorten
+from ..errors import ConfigurationError, ToolCallError, invalid_arguments
+from ..messages.dispatch import SEARCH_TOOL, ToolCall, real_call
+from ..schema import with_object_root
 from ..tool import Tool
-from .result import Selection
+from .toolkits import within_bounds
 
-SEARCH_TOOL = "search_tools"
-
-_DEFINITION = Tool(
-    name=SEARCH_TOOL,
-    description=(
-        "Find more tools. Use this when none of your tools fits the next step. "
-        "The tools that it finds can be called directly afterwards."
-    ),
-    parameters={
-        "type": "object",
-        "properties": {"query": {"type": "string", "description": "What you need to do, in a few words."}},
-        "required": ["query"],
-    },
-)
+Hits = list[dict[str, Any]]
+"""What a search found, best first. Each hit has at least an `id`."""
 
 
-def search_tool(search: Callable[[str], Selection], cards: bool = False) -> Tool:
-    def handler(query: str, **_: object) -> str:
-        selection = search(query)
-        if cards:
-            hits = [card.model_dump(mode="json") for card in selection.cards()]
-        else:
-            hits = [{"id": tool.id, "summary": shorten(tool.description, 160)} for tool in selection.tools]
-        return json.dumps({"tools": hits}, ensure_ascii=False, separators=(",", ":"))
+def search_tool(name: str, toolkits: Iterable[str], handler: Callable[..., Any] | None = None) -> Tool:
+    """The description names what can be found, because models skip a search tool that does not."""
+    listed = within_bounds(toolkits)
+    return Tool(
+        name=name,
+        description="Find more tools, when none of yours fits the next step."
+        + (f" There are tools for: {listed}." if listed else ""),
+        parameters={
+            "type": "object",
+            "properties": {"query": {"type": "string", "description": "What to do, or tool names."}},
+            "required": ["query"],
+        },
+        handler=handler,
+    )
 
-    return _DEFINITION.model_copy(update={"handler": handler})
+
+@dataclass(frozen=True)
+class SearchHandler:
+    """Answers a search, from more than one catalog if an agent has several.
+
+    Attributes:
+        dispatcher: Its name, if the hits hold definitions of tools that cannot be put in `tools`.
+    """
+
+    searches: tuple[Callable[[str], Hits], ...]
+    dispatcher: str | None = None
+
+    def __call__(self, query: str, **_: object) -> str:
+        hits = [hit for search in self.searches for hit in search(query)]
+        result: dict[str, Any] = {"tools": hits}
+        if not hits:
+            result["note"] = "Nothing was found. Try other words."
+        elif self.dispatcher:
+            result["note"] = f"Run one that is not among your tools with {self.dispatcher}(name, arguments)."
+        return compact_json(result)
 
 
 def found_ids(result: str) -> list[str]:
-    """The ids in a result of the tool, best first. An error, or a result that was cut, has none."""
+    """The ids in a result of the search tool, best first. An error, or a result that was cut, has none."""
     try:
         return [str(hit["id"]) for hit in json.loads(result)["tools"]]
     except (ValueError, TypeError, KeyError, RecursionError):
         return []
+
+
+def dispatcher_tool(name: str, handler: Callable[..., Any] | None = None, *, as_text: bool = False) -> Tool:
+    """Runs tools whose definitions arrived as text.
+
+    Args:
+        as_text: Take the arguments as JSON text. Strict mode and Gemini's schemas have no free-form object.
+    """
+    arguments = (
+        {"type": "string", "description": "A JSON object."}
+        if as_text
+        else {"type": "object", "additionalProperties": True}
+    )
+    return Tool(
+        name=name,
+        description="Run a tool whose definition was given in the conversation.",
+        parameters={
+            "type": "object",
+            "properties": {"name": {"type": "string"}, "arguments": arguments},
+            "required": ["name", "arguments"],
+        },
+        handler=handler,
+    )
+
+
+def dispatched_call(dispatcher: str, arguments: object) -> ToolCall:
+    """The real call. Raises ToolCallError, with a message for the model, if there is none."""
+    if (call := real_call(arguments)) is None:
+        raise invalid_arguments(
+            dispatcher, 'send {"name": the exact name of a tool, "arguments": one JSON object}, and no more.'
+        )
+    if call.name == dispatcher:
+        raise ToolCallError(f"'{dispatcher}' cannot call itself. Name the tool to run.")
+    return call
+
+
+def written_definition(tool: Tool) -> dict[str, Any]:
+    """A tool's definition for a model to read as text."""
+    parameters = {key: value for key, value in with_object_root(tool.parameters).items() if key != "$schema"}
+    return {"name": tool.id, "description": tool.description, "parameters": parameters}
+
+
+def compact_json(value: object) -> str:
+    """Lone surrogates stay escaped, as no client can send them."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace").decode()
 
 
 def check_name_is_free(ids: Container[str]) -> None:

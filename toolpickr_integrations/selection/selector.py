@@ -1,40 +1,45 @@
 """Choosing the few tools that a request needs."""
 
 import asyncio
-import functools
+import copy
+import logging
 import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice
 from numbers import Real
 from types import EllipsisType
 from typing import Any
 
-from ..access import Allow, Namespaces, access_rules, called_tool, tool_filter
+from ..access import Allow, Namespaces, access_rules, tool_filter
 from ..access import Filter as Filter
 from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
-from ..messages.conversation import Event, Request, read_conversation
+from ..messages.conversation import Request, read_conversation, read_messages
 from ..models.encoder import cache_folder
 from ..ranking.backend import backend_of
 from ..ranking.failures import Failures
 from ..ranking.followups import subject_words
-from ..ranking.index import Scoring, Search
+from ..ranking.index import Scoring
 from ..ranking.navigation import Navigator, load_navigator
-from ..ranking.prerequisites import prerequisites
 from ..ranking.ranker import Ranker
 from ..ranking.rerank import load_reranker
 from ..ranking.scorers import load_scorers
 from ..ranking.scoring import Reranker, Scorer
 from ..ranking.tree import Trees
-from ..snapshot import Snapshot
+from ..snapshot import is_pattern
 from ..tool import Tool
-from .binding import BindingPolicy, bound_tools, check_count
+from .binding import BindingPolicy, check_count
 from .browsing import Page, page
 from .cards import CardPacker, card
+from .lists import tool_list
+from .offers import Offers
 from .result import Selection
-from .search import SEARCH_TOOL, check_name_is_free, search_tool
 from .usage_log import UsageLog
+from .view import View
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_K = 5
 
 
 class ToolSelector:
@@ -42,14 +47,15 @@ class ToolSelector:
 
     Args:
         catalog: A `Catalog`, a list of tools to make one from, or a `ToolRegistry`, whose `allow` also holds.
-        k: How many tools to select.
+        k: How many tools to pick for a request. The default is 5, or the whole of a catalog that is cheaper
+            to send than to search.
         embedder: `"provider/model"`, a LangChain or LlamaIndex embedding object, a function from texts
             to vectors, or None for lexical search alone. The default runs locally, or is a shared catalog's.
         reranker: `"cross_encoder/MODEL"` or a `Reranker`.
-        always: Tools that are bound on every call, on top of k.
+        always: Tools to offer on every call, on top of k: names, or patterns of ids such as `"git__*"`.
         allow: `allow(tool, context)`, one rule for selection, search and execution. An exception denies.
         min_score: Leave out matches that score less.
-        policy: What else is bound; see `BindingPolicy`.
+        policy: What else is offered, and how; see `BindingPolicy`.
         cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
             user's cache folder; None turns the cache off.
         namespaces: Only tools in these are allowed. A list, or a function from the context to a list (or to
@@ -66,7 +72,7 @@ class ToolSelector:
     def __init__(
         self,
         catalog: Catalog | Iterable[object],
-        k: int = 5,
+        k: int | None = None,
         embedder: object = ...,
         reranker: str | Reranker | None = None,
         always: Iterable[str] = (),
@@ -91,17 +97,13 @@ class ToolSelector:
         if not callable(card_packer):
             raise ConfigurationError("card_packer must be a function: card_packer(tool, score) -> Card.")
         self.card_packer = card_packer
-        self.k = check_count("k", k)
+        self._k = None if k is None else check_count("k", k)
+        self._warned: set[str] = set()
         self._catalog, self._allow, self._namespaces = access_rules(catalog, allow, namespaces)
-        names = list(always) if isinstance(always, Iterable) and not isinstance(always, str) else [always]
-        if not all(isinstance(name, str) for name in names):
-            raise ConfigurationError('always takes the names or ids of catalog tools, such as ["get_time"].')
-        self._always = tuple(self.catalog[name].id for name in names)
+        self._always = [self._pin(name) for name in check_always(always)]
         self.min_score = min_score
         self._policy = policy
         self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)
-        if policy.search_tool:
-            check_name_is_free(self.catalog.snapshot().tools)
         if navigator is not None and not self.catalog.snapshot().in_memory:
             raise ConfigurationError("A navigator needs the whole catalog in memory. Leave it out.")
         backend, weights, failures = backend_of(self.catalog), weights or {}, Failures(policy.strict)
@@ -121,6 +123,16 @@ class ToolSelector:
         )
         if self.usage_log:
             self.learn(self.usage_log)
+        if (selectors := getattr(catalog, "_selectors", None)) is not None:
+            selectors.add(self)  # A registry answers the searches that its selector offers.
+
+    @property
+    def k(self) -> int:
+        return self._k or DEFAULT_K
+
+    @k.setter
+    def k(self, count: int) -> None:
+        self._k = check_count("k", count)
 
     # Read-only, as the index and the integrations are built on them.
     @property
@@ -134,7 +146,8 @@ class ToolSelector:
 
     @property
     def always(self) -> tuple[str, ...]:
-        return self._always
+        """The ids that are offered on every call. A pattern covers tools that were added later, too."""
+        return tuple(self.catalog.snapshot().matching(self._always))
 
     @property
     def policy(self) -> BindingPolicy:
@@ -184,9 +197,8 @@ class ToolSelector:
             context: Passed to `allow`.
             where: Narrows this one search, before the cut to k.
         """
-        k = self.k if k is None else check_count("k", k)
-        keep = tool_filter(self.allow, context, where)
-        return self._select(read_conversation(request), k, keep, context, self.catalog.snapshot())
+        k = None if k is None else check_count("k", k)
+        return View(self, context, where).select(read_conversation(request), k)
 
     async def aselect(
         self, request: Request, k: int | None = None, context: Any = None, *, where: Filter | None = None
@@ -202,20 +214,14 @@ class ToolSelector:
         tool_choice: object = None,
         where: Filter | None = None,
     ) -> list[Tool]:
-        """The tools for one model call, by the binding policy.
+        """The `tools` of one model call, by the binding policy. See also `providers.Conversation`.
 
         Args:
             tool_choice: The call's `tool_choice`. A tool that it names is bound.
         """
-        snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
-        return bound_tools(
-            read_conversation(messages),
-            self.policy,
-            [*self.always, *[SEARCH_TOOL] * self.policy.search_tool],
-            tool_choice,
-            lambda events: self._select(events, self.k, keep, context, snapshot),
-            functools.cache(lambda tool_id: self._find(tool_id, keep, context, snapshot)),
-        )
+        view = View(self, context, where)
+        events = [event for message in read_messages(messages, view.dispatcher_name) for event in message]
+        return tool_list(Offers(view), events, tool_choice)
 
     async def abind(
         self,
@@ -247,34 +253,46 @@ class ToolSelector:
         Raises:
             ToolCallError: It is unknown or not allowed. The message is short and meant for the model.
         """
-        snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
-        search = None if tool_id in snapshot.tools else self._find(tool_id, keep, context, snapshot)
-        return search or called_tool(tool_id, snapshot, keep)
+        return View(self, context, where).resolve(tool_id)
 
-    def _select(
-        self, events: Sequence[Event], k: int, keep: Filter, context: Any, snapshot: Snapshot
-    ) -> Selection:
-        scope = self._namespaces.scope(context) if self._namespaces else None
-        matches = self._ranker.rank(Search(events, k, keep, scope), snapshot, self.min_score)
-        needed = prerequisites([match.tool for match in matches], snapshot, keep)
-        return Selection(matches, list(islice(needed, self.policy.max_prerequisites)), self.card_packer)
+    def _pin(self, name: str) -> str:
+        """The id for a name in `always`, or the pattern that it is."""
+        if not is_pattern(name) or name in self.catalog:
+            return self.catalog[name].id
+        if not self.catalog.snapshot().matching([name]):
+            logger.warning("always has the pattern %r, which matches no tool's id at present.", name)
+        return name
 
-    def _find(self, tool_id: str, keep: Filter, context: Any, snapshot: Snapshot) -> Tool | None:
-        if tool := snapshot.tools.get(tool_id):
-            return tool if keep(tool) else None
-        if tool_id == SEARCH_TOOL and self.policy.search_tool:
-            return search_tool(
-                lambda query: self._select(
-                    [Event("user", query)], self.k, keep, context, self.catalog.snapshot()
-                ),
-                self.policy.search_cards,
-            )
-        return None
+    def _narrowed(self, where: Filter) -> "ToolSelector":
+        """A selector that shares this one's index, and also denies what `where` does not pass."""
+        narrowed, allow = copy.copy(self), self.allow
+        narrowed._allow = lambda tool, context: tool_filter(allow, context, where)(tool)
+        return narrowed
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logger.warning("%s", message)
 
     def __repr__(self) -> str:
         return f"<ToolSelector of {len(self.catalog)} tools, k={self.k}>"
 
 
-def as_selector(source: ToolSelector | Catalog | Iterable[object]) -> ToolSelector:
-    """What every integration does with its first argument."""
-    return source if isinstance(source, ToolSelector) else ToolSelector(source)
+def check_always(always: Any) -> list[str]:
+    names = list(always) if isinstance(always, Iterable) and not isinstance(always, str) else [always]
+    if not all(isinstance(name, str) for name in names):
+        raise ConfigurationError(
+            'always takes names, ids or patterns of ids, such as ["get_time", "git__*"].'
+        )
+    return names
+
+
+def as_selector(source: ToolSelector | Catalog | Iterable[object], **options: Any) -> ToolSelector:
+    """What every integration does with its first argument, and with options for the selector."""
+    if not isinstance(source, ToolSelector):
+        return ToolSelector(source, **options)
+    if options:
+        raise ConfigurationError(
+            f"A selector has its own options. Give {', '.join(options)} to ToolSelector."
+        )
+    return source

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ..errors import ConfigurationError, shorten
 from ..files.usage_rows import Row, append_row, check_file, newest_rows
-from ..messages.conversation import Event, Request, read_conversation, read_field, turn_ends
+from ..messages.conversation import Event, Request, read_conversation, turn_ends
+from ..messages.dispatch import SEARCH_NAMES
+from ..messages.fields import read_field
 from ..ranking.followups import Lead, is_bare_reply
-from .search import SEARCH_TOOL
 
 MAX_REQUESTS = 20_000
 MAX_REQUEST_CHARACTERS = 2_000
@@ -103,7 +104,7 @@ def _request(events: Sequence[Event]) -> str:
     for end, previous_end in zip(ends[:_MAX_MESSAGES], [*ends[1:], 0], strict=False):
         text, between = _bounded(events[end - 1].text.strip()), events[previous_end : end - 1]
         said += [text] if text else []
-        lead = Lead.of([event for event in between if event.tool != SEARCH_TOOL])
+        lead = Lead.of([event for event in between if event.tool not in SEARCH_NAMES])
         if lead.served or not (lead.question or is_bare_reply(text, lead)):
             break
     return "\n".join(reversed(said))

@@ -1,0 +1,151 @@
+"""One model call of a `create_agent` agent: which tools are ours to choose from, and the new request."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import ensure_config
+
+from ..access import Among
+from ..errors import ConfigurationError, shorten
+from ..messages.conversation import read_messages, todo_list
+from ..selection.following import Follower
+from ..selection.offers import Offers
+from ..selection.view import View
+from ..tool import Tool
+from .delivery import Exchange, is_ours
+from .execution import Router
+from .offered import as_tool, name_of, namesakes, possible_choice, unselected
+from .stack import Stack
+
+
+class RequestTools(NamedTuple):
+    """A request's tools, sorted.
+
+    Attributes:
+        view: The tools to choose from.
+        others: Those that are sent on every call.
+        shown: As for `Exchange`.
+        is_removed: Whether an earlier middleware has taken a tool off this request.
+        is_narrowed: Whether `view` lacks tools that `allow` admits.
+    """
+
+    view: View
+    others: list[Any]
+    shown: Mapping[str, tuple[Any, Tool]]
+    is_removed: Callable[[str], bool]
+    is_narrowed: bool
+
+
+def catalog_tools(
+    request: ModelRequest[Any], router: Router, registered: Mapping[str, Any], stack: Stack
+) -> RequestTools:
+    """For a middleware that has a catalog."""
+    selector, counts = router.selector, Counter(map(name_of, request.tools))
+    foreign: list[Any] = [
+        t for t in request.tools if t is not registered.get(name_of(t) or "") and not is_ours(t)
+    ]
+    _warn_of_new_names(router, foreign)
+    # A name is there twice if an earlier middleware has added its own tool for this request.
+    theirs = [t for t in foreign if name_of(t) in stack.middleware_names or counts[name_of(t)] > 1]
+    theirs = [t for t in theirs if router.is_own(t) and t.name in selector.catalog.snapshot().tools]
+    hidden = {tool.name for tool in theirs}
+    for name in hidden:
+        selector._warn_once(
+            f"Another middleware has its own tool '{name}', so the catalog's tool of that id is not offered. "
+            "Give the catalog's tool a namespace."
+        )
+    removed = set() if stack.selector_before else registered.keys() - counts.keys()
+    excluded, others = removed | hidden, [*unselected(router.manages, request.tools, router.origins), *theirs]
+    view = View(
+        selector, request.runtime.context, lambda tool: tool.id not in excluded, _taken(others, stack)
+    )
+    shown = namesakes(foreign, view.snapshot, router.origins)
+    return RequestTools(view, others, shown, removed.__contains__, bool(excluded))
+
+
+def followed_tools(request: ModelRequest[Any], follower: Follower, stack: Stack) -> RequestTools:
+    """For a middleware that ranks whatever is on the request."""
+    shown, others = {}, []
+    for foreign in request.tools:
+        tool = None if is_ours(foreign) else as_tool(foreign)
+        if tool and tool.id == tool.name:
+            shown[tool.id] = foreign, tool
+        elif tool and follower.selector.allow:
+            raise ConfigurationError(
+                f"allow cannot cover the agent's tool {shorten(repr(tool.name), 80)}, whose name is not a "
+                f"valid id. Rename it, for instance to '{tool.id}'."
+            )
+        else:
+            others.append(foreign)
+    with follower.holding(tool for _, tool in shown.values()):
+        view = View(follower.selector, request.runtime.context, Among(shown), _taken(request.tools, stack))
+
+    def is_removed(name: str) -> bool:
+        return name not in shown and name in view.snapshot.tools and not stack.selector_before
+
+    return RequestTools(view, others, shown, is_removed, True)
+
+
+class AgentCall:
+    """`request` is what to hand on. Pass the response through `stored`."""
+
+    def __init__(
+        self,
+        request: ModelRequest[Any],
+        tools: RequestTools,
+        stack: Stack,
+        *,
+        owner: str,
+        pinned: Sequence[str],
+    ) -> None:
+        self._tools = tools
+        preamble = read_messages([request.system_message])[0] if request.system_message else []
+        if todos := (request.state or {}).get("todos"):  # The call that wrote them may have been summarised.
+            preamble.append(todo_list(todos))
+        options = {"tool_choice": request.tool_choice, "response_format": request.response_format}
+        self._exchange = exchange = Exchange(
+            Offers(tools.view, pinned),
+            request.model,
+            request.messages,
+            owner=owner,
+            others=tools.others,
+            options=options | request.model_settings,
+            shown=tools.shown,
+            preamble=preamble,
+            agent=str(ensure_config().get("metadata", {}).get("lc_agent_name") or ""),
+            model_may_change=stack.model_may_change,
+        )
+        self.offered = exchange.offered
+        choice = possible_choice(
+            request.tool_choice, exchange.tools, request.tools, tools.view.snapshot.may_hold
+        )
+        sent = exchange.as_dicts() if stack.selector_after else exchange.tools
+        self.request = request.override(tools=sent, messages=exchange.messages, tool_choice=choice)
+
+    def stored(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        withdrawn = sorted(filter(self._tools.is_removed, self._exchange.sent))
+        result = list(response.result)
+        for position, message in enumerate(result):
+            if isinstance(message, AIMessage):
+                narrowed = self._tools.is_narrowed
+                result[position] = self._exchange.stored(message, withdrawn=withdrawn, is_narrowed=narrowed)
+                break
+        return replace(response, result=result)
+
+
+def _taken(tools: Sequence[Any], stack: Stack) -> Collection[str]:
+    """The names that our own two tools must not have."""
+    return {*stack.names, *(name for tool in tools if not is_ours(tool) and (name := name_of(tool)))}
+
+
+def _warn_of_new_names(router: Router, tools: Sequence[Any]) -> None:
+    ids = {name: router.origins.id_of(name, tool) for tool in tools if (name := name_of(tool))}
+    if renamed := [f"{name} as {tool_id}" for name, tool_id in ids.items() if tool_id not in (None, name)]:
+        router.selector._warn_once(
+            f"The agent's tools run under their ids in the catalog: {shorten(', '.join(renamed))}. Approval "
+            "rules must name those ids. Take the tools out of the agent's tools= to end this warning."
+        )

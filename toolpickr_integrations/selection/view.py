@@ -1,0 +1,151 @@
+"""The catalog as one caller sees it during one model call."""
+
+import functools
+import json
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+from ..access import Among, Filter, called_tool, tool_filter
+from ..forking import cached_property
+from ..messages.conversation import Event, dialogue
+from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
+from ..ranking.index import Search
+from ..ranking.names import mentioned_tools
+from ..ranking.prerequisites import prerequisites
+from ..tool import Tool
+from .result import Selection
+from .search import Hits, SearchHandler, dispatched_call, dispatcher_tool, search_tool, written_definition
+from .toolkits import toolkits
+
+if TYPE_CHECKING:
+    from .selector import ToolSelector
+
+# Up to this size, sending every tool is billed less than selecting and searching. It is measured by
+# benchmarks/whole_catalog.py, in tokens of four characters, so that no tokenizer need be loaded.
+WHOLE_CATALOG_TOKENS = 3_000
+_WHOLE_CATALOG_TOOLS = 100  # OpenAI takes 128, and the agent may have tools of its own.
+
+
+class View:
+    """Finds, ranks and searches the allowed tools of one snapshot.
+
+    Args:
+        where: Narrows the tools further than `allow` does.
+        taken: Names of the agent's other tools, which our own two must not take.
+    """
+
+    def __init__(
+        self, selector: "ToolSelector", context: Any, where: Filter | None = None, taken: Collection[str] = ()
+    ) -> None:
+        self.selector = selector
+        self.policy = selector.policy
+        self.k_is_given = selector._k is not None
+        self.snapshot = selector.catalog.snapshot()
+        self.keep = tool_filter(selector.allow, context, where)
+        self.find = functools.cache(self._find)
+        self.mentioned = functools.cache(self._mentioned)
+        self._context = context
+        self._where = where
+        self._taken = taken
+
+    @cached_property
+    def search_name(self) -> str:
+        return free_name(SEARCH_NAMES, self._is_taken)
+
+    @cached_property
+    def dispatcher_name(self) -> str:
+        return free_name(DISPATCHER_NAMES, self._is_taken)
+
+    def select(self, events: Sequence[Event], k: int | None = None) -> Selection:
+        """The best tools for the latest user message, and their prerequisites."""
+        search = Search(dialogue(events), k or self.selector.k, self.keep, self._scope)
+        matches = self.selector._ranker.rank(search, self.snapshot, self.selector.min_score)
+        return Selection(matches, self.needed_by(match.tool for match in matches), self.selector.card_packer)
+
+    def needed_by(self, tools: Iterable[Tool]) -> list[Tool]:
+        needed = prerequisites(list(tools), self.snapshot, self.keep)
+        return list(islice(needed, self.policy.max_prerequisites))
+
+    @cached_property
+    def whole(self) -> list[Tool] | None:
+        """Every allowed tool, if sending them all costs less than selecting, and no cut was asked for."""
+        if self.k_is_given or self.selector.min_score is not None or not self.snapshot.in_memory:
+            return None
+        tools, characters = [], 0
+        for tool in filter(self.keep, chain.from_iterable(self._by_namespace.values())):
+            tools.append(tool)
+            characters += len(json.dumps(written_definition(tool)))
+            if characters > 4 * WHOLE_CATALOG_TOKENS or len(tools) > _WHOLE_CATALOG_TOOLS:
+                return None
+        return sorted(tools, key=lambda tool: tool.id)
+
+    @cached_property
+    def toolkits(self) -> list[str]:
+        return toolkits(self._by_namespace, self.keep)
+
+    def hits(self, query: str, *, defined: bool = False) -> Hits:
+        """What `search_tools` finds: the matches, then their prerequisites.
+
+        Args:
+            defined: Give whole definitions, because the next request cannot carry them in any other way.
+        """
+        selection = self.select([Event("user", query)])
+        # A query of exact names asks for those tools and no others.
+        matches = [match for match in selection if "exact" in match.signals] or selection.matches
+        scores: dict[Tool, float | None] = {match.tool: match.score for match in matches}
+        scores |= dict.fromkeys(self.needed_by(scores))
+
+        def hit(tool: Tool) -> dict[str, Any]:
+            card = self.selector.card_packer(tool, scores[tool]) if self.policy.search_cards else None
+            summary = {"id": tool.id} if card is None else card.model_dump(mode="json")
+            return summary | written_definition(tool) if defined else summary
+
+        return list(map(hit, scores))
+
+    def search_handler(self, *, defined: bool) -> SearchHandler:
+        def search(query: str) -> Hits:  # The catalog may change before the tool is called.
+            return View(self.selector, self._context, self._where).hits(query, defined=defined)
+
+        return SearchHandler((search,), self.dispatcher_name if defined else None)
+
+    def resolve(self, tool_id: str, *, defined: bool | None = None) -> Tool:
+        """The tool that a model called, which may be one of our two. Raises ToolCallError.
+
+        Args:
+            defined: As for `hits`. By default, true unless the policy rebinds.
+        """
+        if tool_id in SEARCH_NAMES and tool_id == self.search_name and self.policy.search_tool is not False:
+            handler = self.search_handler(defined=not self.policy.rebinds if defined is None else defined)
+            return search_tool(tool_id, self.toolkits, handler)
+        if self.is_dispatcher(tool_id):
+            return dispatcher_tool(tool_id, self._dispatch)
+        return called_tool(tool_id, self.snapshot, self.keep)
+
+    def is_dispatcher(self, name: str) -> bool:
+        return name in DISPATCHER_NAMES and name == self.dispatcher_name and not self.policy.rebinds
+
+    def _dispatch(self, /, **arguments: Any) -> Any:
+        call = dispatched_call(self.dispatcher_name, arguments)
+        return View(self.selector, self._context, self._where).resolve(call.name).run(call.arguments)
+
+    def _find(self, tool_id: str) -> Tool | None:
+        tool = self.snapshot.tools.get(tool_id)
+        return tool if tool is not None and self.keep(tool) else None
+
+    def _mentioned(self, text: str) -> list[Tool]:
+        return mentioned_tools(text, self.snapshot, self.keep)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self._taken or name in self.snapshot.tools
+
+    @cached_property
+    def _scope(self) -> frozenset[str | None] | None:
+        rule = self.selector._namespaces
+        return rule.scope(self._context) if rule else None
+
+    @cached_property
+    def _by_namespace(self) -> dict[str | None, list[Tool]]:
+        if isinstance(self.keep, Among):
+            return self.snapshot.holding(self.keep.ids).by_namespace(self._scope)
+        return self.snapshot.by_namespace(self._scope)
