@@ -32,7 +32,7 @@ from ..selection.selector import ToolSelector
 from ..selection.view import View
 from ..tool import Tool
 from .delivery import record_of
-from .offered import as_tool, is_own
+from .offered import as_tool, is_own, name_of
 from .stand_ins import AsyncHandler, Guard, Handler, Result, in_place_of, refusal
 from .usage import record_result, state_messages
 
@@ -99,8 +99,8 @@ class Router:
             name, self.selector.catalog.snapshot(), self.selector.allow
         )
 
-    def is_own(self, tool: BaseTool) -> bool:
-        return tool is not self._registered.get(tool.name) and is_own(tool, self.origins)
+    def is_own(self, tool: object) -> bool:
+        return tool is not self._registered.get(name_of(tool) or "") and is_own(tool, self.origins)
 
     def _allowed_target(self, current: BaseTool) -> BaseTool:
         return self._target(self.selector.resolve(current.name, get_runtime().context), current)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Collection, Container, Iterable
 from typing import Any
 
-from llama_index.core.agent.workflow import ToolCall
+from llama_index.core.agent.workflow import CodeActAgent, ToolCall
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.objects import ObjectRetriever
 from llama_index.core.objects.fn_node_mapping import FnNodeMapping
@@ -83,7 +83,9 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         events, frozen = await self._events(run)
 
         def select() -> list[BaseTool]:
-            tools = tool_list(Offers(self._view(own)), events, run.tool_choice, may_freeze=run.may_freeze)
+            # A CodeActAgent's own executor runs the calls, and it has no search.
+            offers = Offers(self._view(own), answers_searches=not isinstance(run.agent, CodeActAgent))
+            tools = tool_list(offers, events, run.tool_choice, may_freeze=run.may_freeze)
             return list(map(to_llamaindex, tools))
 
         tools = await asyncio.to_thread(select)
