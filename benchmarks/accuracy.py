@@ -28,7 +28,6 @@ FLOORS = Path(__file__).with_name("floors.json")
 ABLATIONS = {
     "without clauses": (query, {"MAX_CLAUSES": 0}),
     "without phrases": (dense, {"PHRASE_WEIGHT": 0}),
-    "without the typicality prior": (dense, {"TYPICAL_WEIGHT": 0}),
     "without word pairs": (lexical, {"PAIR_WEIGHT": 0}),
     "without coverage": (lexical, {"NAME_COVERAGE": 0, "SUMMARY_COVERAGE": 0}),
     "without typo correction": (lexical, {"TYPO_WEIGHT": 0}),

@@ -12,15 +12,7 @@ from ..access import Among
 from ..errors import DatabaseError, ToolCallError
 from ..forking import Lock
 from ..models.base import Vectors
-from ..ranking.dense import (
-    FLOOR_SAMPLE,
-    DenseIndex,
-    DenseScorer,
-    Progress,
-    cosine_floor,
-    query_text,
-    typicality,
-)
+from ..ranking.dense import FLOOR_SAMPLE, DenseIndex, DenseScorer, Progress, cosine_floor, query_text
 from ..ranking.fusion import Evidence
 from ..ranking.index import Index, Scoring, Search, assemble
 from ..ranking.kernels import inner_products
@@ -178,9 +170,7 @@ class Shortlists:
 
         def build(scorer: Scorer) -> ScoreTexts:
             if isinstance(scorer, DenseScorer):
-                matrix = _matrix(entries)
-                prior = typicality(matrix, self._window.totals.centre)
-                return DenseIndex(scorer.encoder, matrix, prior, self._cosine_floor(scorer, counted))
+                return DenseIndex(scorer.encoder, _matrix(entries), self._cosine_floor(scorer, counted))
             if isinstance(scorer, BM25Scorer):
                 fields = zip(*(entry.terms.fields() for entry in entries), strict=True)
                 return BM25Index(

@@ -64,15 +64,15 @@ Revision = tuple[object, ...]
 
 @dataclass(frozen=True)
 class Totals:
-    """Sums over all tools, by which a few of them are scored as part of the whole."""
+    """Sums over all tools, by which a few of them are scored as part of the whole.
+
+    Attributes:
+        vector_sum: Not used in ranking. It is part of the tables' format, and gives the vectors' width.
+    """
 
     tools: int
     lengths: list[int]
     vector_sum: np.ndarray
-
-    @property
-    def centre(self) -> Vectors:
-        return np.asarray(self.vector_sum / max(self.tools, 1), dtype=np.float32)
 
 
 class Tables:

@@ -19,7 +19,6 @@ from .words import split_identifiers
 
 NAME_WEIGHT = 0.4
 PHRASE_WEIGHT = 0.45
-TYPICAL_WEIGHT = 0.3
 FLOOR_SAMPLE = 64
 _PHRASE_DEPTH = 200
 
@@ -31,14 +30,12 @@ class DenseIndex:
     """One vector per tool.
 
     Attributes:
-        prior: What each tool gains or loses for being typical of the catalog, or an outlier.
         floor: The cosine that this model gives to unrelated texts. It is scaled to zero.
         sketch: For approximate search, if that was asked for and the catalog is large.
     """
 
     encoder: Encoder
     matrix: Vectors
-    prior: Scores
     floor: float
     sketch: Sketch | None = None
 
@@ -53,7 +50,7 @@ class DenseIndex:
                 near = best_rows(row, _PHRASE_DEPTH)
                 best = inner_products(vectors, self.matrix[near]).max(axis=0)
                 row[near] += PHRASE_WEIGHT * (best - row[near])
-        return self.scaled(scores + self.prior)
+        return self.scaled(scores)
 
     def scaled(self, cosines: Scores) -> Scores:
         return (cosines - np.float32(self.floor)) / np.float32(1 - self.floor) if self.floor else cosines
@@ -87,10 +84,9 @@ class DenseScorer:
             for column, vector in vectors.items():
                 matrix[column] = vector
         self._last = tools, matrix
-        centre = matrix.mean(axis=0)
         floor = cosine_floor(self.encoder, lambda: matrix[:: len(matrix) // FLOOR_SAMPLE + 1])
-        sketch = Sketch(matrix, centre) if self._approximate and len(tools) > 2 * SHORTLIST else None
-        return DenseIndex(self.encoder, matrix, typicality(matrix, centre), floor, sketch)
+        sketch = Sketch(matrix) if self._approximate and len(tools) > 2 * SHORTLIST else None
+        return DenseIndex(self.encoder, matrix, floor, sketch)
 
 
 def tool_texts(tool: Tool, words: int | None = None) -> tuple[str, str]:
@@ -111,12 +107,6 @@ def request_vectors(encoder: Encoder, requests: Sequence[str]) -> Vectors:
 
 def query_text(text: str) -> str:
     return split_identifiers(text).strip() or text
-
-
-def typicality(matrix: Vectors, centre: Vectors) -> Scores:
-    """The prior of each row, given the mean of the whole catalog."""
-    typical: Scores = inner_products(centre[None], matrix)[0] - inner_products(centre[None], centre[None])[0]
-    return np.float32(TYPICAL_WEIGHT) * typical
 
 
 def cosine_floor(encoder: Encoder, some_tools: Callable[[], Vectors]) -> float:

@@ -35,9 +35,9 @@ def best_rows(scores: np.ndarray, count: int) -> Rows:
 class Sketch:
     """One bit per dimension: whether a vector is above the catalog's mean there. It needs no training."""
 
-    def __init__(self, matrix: Vectors, centre: Vectors) -> None:
+    def __init__(self, matrix: Vectors) -> None:
         self._matrix = matrix
-        self._centre = centre
+        self._centre = matrix.mean(axis=0)
         self._codes = self._encode(matrix)
 
     def inner_products(self, queries: Vectors) -> Scores:
