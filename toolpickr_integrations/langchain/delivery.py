@@ -3,16 +3,14 @@
 The record is kept in the reply's `response_metadata`, which checkpointers store and providers never see.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langchain_core.tools import BaseTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..adapters.langchain import WrappedTool, survives_conversion, to_bindable
+from ..adapters.langchain import to_bindable
 from ..messages.conversation import Event, read_messages
 from ..messages.dispatch import unwrapped, wrapped
 from ..messages.thinking import without_signed_thinking
@@ -20,9 +18,9 @@ from ..schema import with_object_root
 from ..selection.delivery import ModelCall, deliver, entry_name
 from ..selection.offers import Offers
 from ..selection.record import Record, digest
-from ..selection.search import compact_json
 from ..selection.ways import choose_way
 from ..tool import Tool
+from .entries import entry_of, tool_for, without_extras
 from .models import describe, lacks_free_objects
 from .offered import name_of
 
@@ -90,7 +88,7 @@ class Exchange:
 
     def as_dicts(self) -> list[Any]:
         """`tools`, with ours as plain definitions."""
-        return [*self._others, *map(_without_extras, self._delivery.entries)]
+        return [*self._others, *map(without_extras, self._delivery.entries)]
 
     def may_dispatch(self, name: object) -> bool:
         return isinstance(name, str) and self._view.is_dispatcher(name)
@@ -132,27 +130,12 @@ class Exchange:
         return own if isinstance(own, Mapping) else to_bindable(tool)
 
     def _entry(self, tool: Tool) -> dict[str, Any]:
-        return _entry_of(self._bindable(tool))
+        return entry_of(self._bindable(tool))
 
     def _tool_for(self, entry: dict[str, Any]) -> Any:
-        """A tool object that is sent as exactly this entry. Other middlewares expect objects, not dicts."""
-        name, text = entry_name(entry), compact_json(entry)
-        if tool := self._view.snapshot.tools.get(name):
-            current = to_bindable(self._shown[name][1] if name in self._shown else tool)
-            if compact_json(_entry_of(current)) == text:
-                return current
-        if function := entry.get("function"):
-            stand_in = WrappedTool(
-                tool=Tool(name=name),
-                name=name,
-                description=function.get("description", ""),
-                args_schema=function.get("parameters"),
-                extras=entry.get("extras"),
-                metadata=self._mark(name),
-            )
-            if survives_conversion(function.get("parameters")) and compact_json(_entry_of(stand_in)) == text:
-                return stand_in
-        return _without_extras(entry)
+        name = entry_name(entry)
+        current = self._shown[name][1] if name in self._shown else self._view.snapshot.tools.get(name)
+        return tool_for(entry, current, self._mark(name))
 
     def _mark(self, name: str) -> dict[str, Any] | None:
         if name == self._view.search_name:
@@ -205,17 +188,6 @@ def _call_fields(message: AIMessage) -> dict[str, Any]:
 def _records_in(message: object) -> Mapping[str, Any]:
     records = message.response_metadata.get(RECORD_KEY) if isinstance(message, AIMessage) else None
     return records if isinstance(records, Mapping) else {}
-
-
-def _entry_of(bindable: Any) -> dict[str, Any]:
-    """What a provider is sent for a tool, with the `extras` that its class may add to that."""
-    extras = getattr(bindable, "extras", None)
-    entry = convert_to_openai_tool(bindable) | ({"extras": extras} if extras else {})
-    return dict(json.loads(json.dumps(entry, default=str)))
-
-
-def _without_extras(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if key != "extras"}
 
 
 def _is_providers_own(tool: Tool) -> bool:

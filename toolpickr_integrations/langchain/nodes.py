@@ -1,8 +1,9 @@
 """Tool selection for a graph of your own."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NotRequired
 from weakref import WeakSet
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -15,13 +16,17 @@ from ..errors import ConfigurationError
 from ..lookups import look_up
 from ..messages.conversation import Event, read_messages
 from ..messages.fields import read_field
+from ..selection.delivery import entry_name
 from ..selection.lists import continued_list, frozen_at, tool_list
 from ..selection.offers import Offers
+from ..selection.record import Record
+from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
 from ..tool import Tool
 from ._compat import running_tool_nodes
 from .context import runtime_of
+from .entries import Bindable, entry_of, tool_for
 from .execution import Router, returns_direct
 from .tracing import Traced
 
@@ -30,12 +35,13 @@ _EXECUTED: WeakSet[ToolSelector] = WeakSet()
 
 
 class ToolSelectorState(MessagesState):
-    """`messages`, and the ids of the tools to bind."""
+    """`messages`, the ids of the tools to bind, and the record from which a frozen list is sent again."""
 
     selected_tools: list[str]
+    tool_record: NotRequired[dict[str, Any]]
 
 
-class ToolSelectorNode(Runnable[Any, dict[str, list[str]]]):
+class ToolSelectorNode(Runnable[Any, dict[str, Any]]):
     """A node that writes the ids of the tools to bind to `selected_tools`.
 
     Args:
@@ -45,38 +51,50 @@ class ToolSelectorNode(Runnable[Any, dict[str, list[str]]]):
     def __init__(self, selector: ToolSelector | Iterable[object]) -> None:
         self.selector = as_selector(selector)
 
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> dict[str, list[str]]:
-        return {"selected_tools": [tool.id for tool in self._traced(input, config).run(config)]}
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> dict[str, Any]:
+        return self._traced(input, config).run(config)[0]
 
     async def ainvoke(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> dict[str, list[str]]:
-        return {"selected_tools": [tool.id for tool in await self._traced(input, config).arun(config)]}
+    ) -> dict[str, Any]:
+        return (await self._traced(input, config).arun(config))[0]
 
-    def tools(self, state: Any, *, context: Any = ...) -> list[BaseTool | dict[str, Any]]:
+    def tools(self, state: Any, *, context: Any = ...) -> list[Bindable]:
         """What to pass to `bind_tools`: the selected tools, then any that were found or called since.
 
         Args:
             context: Passed to `allow`. The default is that of the running graph.
         """
         offers, events = self._read(state, runtime_of(None).context if context is ... else context, None)
-        # LangGraph drops the key from a state that does not declare it.
-        selected = read_field(state, "selected_tools")
-        tools = tool_list(offers, events) if selected is None else continued_list(offers, events, selected)
-        return list(map(to_bindable, tools))
+        if (selected := read_field(state, "selected_tools")) is None:  # The state does not declare the key.
+            return list(map(to_bindable, tool_list(offers, events)))
+        sent = _frozen_entries(state, offers, events)
+        return [
+            to_bindable(tool) if tool and name not in sent else tool_for(sent[name], tool)
+            for name, tool in continued_list(offers, events, selected).items()
+            if tool or name in sent
+        ]
 
-    def _traced(self, state: Any, config: RunnableConfig | None) -> Traced[list[Tool]]:
-        context, selected = runtime_of(config).context, read_field(state, "selected_tools")
+    def _traced(self, state: Any, config: RunnableConfig | None) -> Traced[tuple[dict[str, Any], list[Tool]]]:
+        context = runtime_of(config).context
+        return Traced(
+            _messages(state), lambda: self._select(state, context, config), lambda result: result[1]
+        )
 
-        def select() -> list[Tool]:
-            offers, events = self._read(state, context, config)
-            # A list from before there was a search tool would be frozen with no way out.
-            is_whole = selected and (not offers.has_search or offers.view.dispatcher_name in selected)
-            if is_whole and frozen_at(events, offers.policy) is not None:
-                return continued_list(offers, events, selected)
-            return tool_list(offers, events)
-
-        return Traced(_messages(state), select, list)
+    def _select(
+        self, state: Any, context: Any, config: RunnableConfig | None
+    ) -> tuple[dict[str, Any], list[Tool]]:
+        """The update of the state, and the tools for the trace."""
+        offers, events = self._read(state, context, config)
+        if _frozen_entries(state, offers, events):
+            kept = continued_list(offers, events, read_field(state, "selected_tools") or ())
+            return {"selected_tools": list(kept)}, list(filter(None, kept.values()))
+        tools = tool_list(offers, events)
+        update: dict[str, Any] = {"selected_tools": [tool.id for tool in tools]}
+        if not offers.policy.rebinds:
+            entries = [compact_json(entry_of(to_bindable(tool))) for tool in tools]
+            update["tool_record"] = Record(opening=entries).stored()
+        return update, tools
 
     def _read(self, state: Any, context: Any, config: RunnableConfig | None) -> tuple[Offers, list[Event]]:
         view = View(self.selector, context)
@@ -125,6 +143,13 @@ class ToolExecutorNode(ToolNode):
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return await super().ainvoke(input, config, **{"runtime": runtime_of(config), **kwargs})
+
+
+def _frozen_entries(state: Any, offers: Offers, events: Sequence[Event]) -> dict[str, dict[str, Any]]:
+    """By name, the definitions to send again as they were, even of a tool that is now denied or gone."""
+    is_frozen = frozen_at(events, offers.policy) is not None
+    record = Record.read(read_field(state, "tool_record")) if is_frozen else None
+    return {entry_name(entry): entry for entry in map(json.loads, (record and record.opening) or ())}
 
 
 def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None) -> bool | None:

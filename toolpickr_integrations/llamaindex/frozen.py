@@ -35,7 +35,7 @@ async def as_first_sent(
     records: dict[str, Any] = on_memory.get(_KEY) or await run.context.store.get(_KEY, default=None) or {}
     record, entries = Record.read(read_field(records, agent)), list(map(_entry, tools))
     if frozen is None or record is None or record.history != history:
-        record = Record(setting="", history=history, opening=entries)
+        record = Record(history=history, opening=entries)
     on_memory[_KEY] = records = {**records, agent: record.stored()}
     await run.context.store.set(_KEY, records)
     current = dict(zip(entries, tools, strict=True))

@@ -5,6 +5,7 @@ then on it is frozen: search results hold whole definitions, and the model runs 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ..errors import ToolCallError
 from ..messages.conversation import Event, turn_ends
@@ -39,18 +40,14 @@ def tool_list(
     ]
 
 
-def continued_list(offers: Offers, events: Sequence[Event], ids: Sequence[str]) -> list[Tool]:
-    """A list that was stored earlier, and the tools that its turn has brought up since.
-
-    A frozen list keeps a tool that has been denied since. Its calls are refused all the same.
-    """
-    view, frozen = offers.view, frozen_at(events, offers.policy)
-    ids = offers.extended(ids, events[max(turn_ends(events[:frozen]), default=0) : frozen])
+def continued_list(offers: Offers, events: Sequence[Event], ids: Sequence[str]) -> dict[str, Tool | None]:
+    """A stored list of ids, and those that its turn has brought up since. None marks one gone or denied."""
+    frozen = frozen_at(events, offers.policy)
 
     def find(tool_id: str) -> Tool | None:
-        try:
-            return view.resolve(tool_id)
-        except ToolCallError:
-            return None if frozen is None else view.snapshot.tools.get(tool_id)
+        with suppress(ToolCallError):
+            return offers.view.resolve(tool_id)
+        return None
 
-    return list(filter(None, map(find, dict.fromkeys(ids))))
+    turn = events[max(turn_ends(events[:frozen]), default=0) : frozen]
+    return {tool_id: find(tool_id) for tool_id in offers.extended(ids, turn)}

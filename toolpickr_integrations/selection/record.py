@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..messages.conversation import Event, dialogue
+from ..messages.fields import read_field
 from .search import Hits
 
 
@@ -32,8 +33,8 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
-    setting: str
-    history: str
+    setting: str = ""
+    history: str = ""
     opening: list[str] | None = None
     additions: list[str] = []
     text: str = ""
@@ -46,6 +47,8 @@ class Record(BaseModel):
     @classmethod
     def read(cls, stored: object) -> "Record | None":
         """None for what is no record of this version. The conversation then starts afresh."""
+        if read_field(stored, "version") is None:
+            return None
         try:
             record = cls.model_validate(stored)
             entries = [json.loads(entry) for entry in (*(record.opening or ()), *record.additions)]

@@ -21,9 +21,9 @@ from .toolkits import toolkits
 if TYPE_CHECKING:
     from .selector import ToolSelector
 
-# Up to this size, sending every tool is billed less than selecting and searching. It is measured by
-# benchmarks/whole_catalog.py, in tokens of four characters, so that no tokenizer need be loaded.
-WHOLE_CATALOG_TOKENS = 3_000
+# Up to this size, sending every tool is billed less than selecting and searching, under a warm cache. It is
+# measured by benchmarks/whole_catalog.py, in tokens of four characters, so that no tokenizer is needed.
+WHOLE_CATALOG_TOKENS = 4_000
 _WHOLE_CATALOG_TOOLS = 100  # OpenAI takes 128, and the agent may have tools of its own.
 
 

@@ -1,0 +1,44 @@
+"""Entries of `tools` as plain data, and back, so that a tool can be sent again exactly as it once was."""
+
+import json
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from ..adapters.langchain import WrappedTool, survives_conversion, to_bindable
+from ..selection.search import compact_json
+from ..tool import Tool
+
+Bindable = BaseTool | dict[str, Any]
+
+
+def entry_of(bindable: Any) -> dict[str, Any]:
+    """What a provider is sent for a tool, with the `extras` that a chat model's class may add to that."""
+    extras = getattr(bindable, "extras", None)
+    entry = convert_to_openai_tool(bindable) | ({"extras": extras} if extras else {})
+    return dict(json.loads(json.dumps(entry, default=str)))
+
+
+def tool_for(entry: dict[str, Any], current: Tool | None, metadata: dict[str, Any] | None = None) -> Bindable:
+    """What is sent as exactly this entry: the current tool if it is unchanged, or else a stand-in.
+
+    A dict is the last resort, because other middlewares expect tool objects.
+    """
+    candidates = [to_bindable(current)] if current else []
+    if (function := entry.get("function")) and survives_conversion(function.get("parameters")):
+        stand_in = WrappedTool(
+            tool=Tool(name=function["name"]),
+            name=function["name"],
+            description=function.get("description", ""),
+            args_schema=function.get("parameters"),
+            extras=entry.get("extras"),
+            metadata=metadata,
+        )
+        candidates.append(stand_in)
+    text = compact_json(entry)
+    return next((tool for tool in candidates if compact_json(entry_of(tool)) == text), without_extras(entry))
+
+
+def without_extras(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key != "extras"}
