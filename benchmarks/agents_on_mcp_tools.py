@@ -4,7 +4,8 @@
 
 The requests suit the 527 tools of LiveMCPBench (arXiv:2508.01780). They and their tools are model-labelled
 illustrations, not a measure of recall. The model is scripted and no MCP server is started: each tool gets
-a handler that notes the call. Tools and tokens are read from what the model received.
+a handler that notes the call. Tools and tokens are read from what the model received, which includes
+search_tools and call_tool. The model never searches, so a miss is a miss of the first pick.
 
 The exit status is 1 if any tool cannot be offered to, and called from, both agents.
 """
@@ -88,12 +89,12 @@ class Bench:
         self.ran.clear()
         model = ScriptedModel(script={request: [call]})
         (turn,) = [turn async for turn in converse(agent, model, self.selector, [request])]
-        if tool.id not in turn.bound:
+        if tool.id not in turn.offered:
             return turn, "not offered"
         if self.ran != [call]:
             return turn, f"not run as called: {turn.answer}"
         # Not the whole schema: LangChain drops "title" annotations and inlines references on the way.
-        received = turn.offered[turn.bound.index(tool.id)]["function"]["parameters"]
+        received = turn.shown[0].tools[turn.offered.index(tool.id)]["function"]["parameters"]
         if any(
             {*received.get(key, ())} != {*tool.parameters.get(key, ())} for key in ("properties", "required")
         ):
@@ -103,7 +104,7 @@ class Bench:
 
 async def compare(bench: Bench, agent: Agent) -> None:
     everything = await without_selection(agent, bench.catalog)
-    print(f"Without selection: {len(everything.bound)} tools, {everything.tokens:,} schema tokens")
+    print(f"Without selection: {len(everything.offered)} tools, {everything.tokens:,} schema tokens")
     sizes, called = [], 0
     for request, name in REQUESTS.items():
         if name not in bench.catalog:
@@ -112,14 +113,14 @@ async def compare(bench: Bench, agent: Agent) -> None:
         turn, problem = await bench.ask(agent, request, tool := bench.catalog[name])
         sizes.append(turn.tokens)
         called += problem is None
-        print(f"\n{request}\n  bound   {', '.join(turn.bound)}")
+        print(f"\n{request}\n  offered {', '.join(turn.offered)}")
         print(f"  MISSED  {tool.id}: {problem}" if problem else f"  called  {tool.id}")
         print(f"  tokens  {turn.tokens:,} ({1 - turn.tokens / everything.tokens:.1%} fewer)")
     if sizes:
         mean = sum(sizes) / len(sizes)
         print(
             f"\nWith selection: {mean:,.0f} schema tokens on average, {1 - mean / everything.tokens:.1%} "
-            f"fewer. The labelled tool was bound and called for {called} of {len(sizes)} requests."
+            f"fewer. The labelled tool was offered and called for {called} of {len(sizes)} requests."
         )
 
 

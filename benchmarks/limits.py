@@ -68,7 +68,8 @@ def request(path: Path) -> bool:
 
 def conversation(path: Path) -> bool:
     messages = [{"role": "user", "content": line} for line in path.read_text("utf-8").splitlines()]
-    return ToolSelector([WEATHER, *OTHERS], cache_dir=None).bind(messages)[0] == WEATHER
+    # Without k, so small a catalog would be offered whole, and nothing would be ranked.
+    return WEATHER in ToolSelector([WEATHER, *OTHERS], k=1, cache_dir=None).bind(messages)
 
 
 def search(path: Path) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.memory import Memory
 
 from toolpickr_integrations import ToolSelector
-from toolpickr_integrations.langchain import ToolExecutorNode, ToolSelectorNode, ToolSelectorState
+from toolpickr_integrations.langchain import DynamicToolBinder, ToolExecutorNode
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
 
 from .bridge import as_llamaindex_llm
@@ -23,21 +23,17 @@ Agent = Callable[[BaseChatModel, ToolSelector], Chat]
 
 
 def langgraph_agent(model: BaseChatModel, selector: ToolSelector) -> Chat:
-    select = ToolSelectorNode(selector)
+    binder = DynamicToolBinder(model, selector)  # In place of model.bind_tools(tools).
 
-    async def call_model(state: ToolSelectorState) -> dict[str, list[BaseMessage]]:
-        tools = select.tools(state)
-        bound = model.bind_tools(tools) if tools else model
-        return {"messages": [await bound.ainvoke(state["messages"])]}
+    async def call_model(state: MessagesState) -> dict[str, list[BaseMessage]]:
+        return {"messages": [await binder.ainvoke(state["messages"])]}
 
-    graph = StateGraph(ToolSelectorState)
-    graph.add_node("select", select)
+    graph = StateGraph(MessagesState)
     graph.add_node("model", call_model)
-    graph.add_node("tools", ToolExecutorNode(selector))
-    graph.add_edge(START, "select")
-    graph.add_edge("select", "model")
+    graph.add_node("tools", ToolExecutorNode(selector))  # In place of ToolNode(tools).
+    graph.add_edge(START, "model")
     graph.add_conditional_edges("model", tools_condition)
-    graph.add_edge("tools", "select")
+    graph.add_edge("tools", "model")
     agent = graph.compile(checkpointer=InMemorySaver())
 
     async def chat(request: str) -> str:

@@ -26,13 +26,21 @@ CONVERSATIONS: list[dict[str, list[Call]]] = [
             ("convert_currency", {"amount": 250, "source": "USD", "target": "JPY"})
         ]
     },
-    {"When am I free on 2030-03-04?": [("find_free_hours", {"day": "2030-03-04"})]},
     {"The bedroom is freezing, make it 21 degrees": [("set_thermostat", {"room": "bedroom", "celsius": 21})]},
     {
         "Has parcel 1042 arrived?": [("track_order", {"order_id": 1042})],
         "And 1043?": [("track_order", {"order_id": 1043})],
     },
+    {  # Nothing in this request hints at a refund. Only the email does.
+        "Check my unread emails and sort out the complaint": [
+            ("list_unread_emails", {}),
+            ("read_email", {"email_id": 2}),
+            ("refund_order", {"order_id": 1042}),
+            ("reply_to_email", {"email_id": 2, "body": "Sorry! We have refunded you."}),
+        ]
+    },
 ]
+SEARCHES = {"refund_order": "pay a customer back for a damaged order"}
 
 
 def choose_model() -> tuple[BaseChatModel, str]:
@@ -41,22 +49,30 @@ def choose_model() -> tuple[BaseChatModel, str]:
         name = os.environ.get("OPENAI_MODEL") or "gpt-4.1-mini"
         return ChatOpenAI(model=name, timeout=60), f"Model: ChatOpenAI ({name}), as OPENAI_API_KEY is set."
     script = {request: calls for conversation in CONVERSATIONS for request, calls in conversation.items()}
-    return ScriptedModel(script=script), (
-        "Model: scripted. Its calls are written in advance, but it can only call a tool that it was offered."
+    return ScriptedModel(script=script, searches=SEARCHES), (
+        "Model: scripted. Its calls are written in advance, but it can only call a tool that it was shown."
         "\nThe selection, the agents and the tools are real. Set OPENAI_API_KEY to use ChatOpenAI."
     )
 
 
 def describe(turn: Turn, everything: Turn) -> str:
-    calls = [f"{name}({', '.join(f'{k}={v!r}' for k, v in args.items())})" for name, args in turn.calls]
     saved = everything.tokens - turn.tokens
-    return (
-        f"  bound   {', '.join(turn.bound) or 'nothing'}\n"
-        f"  called  {', '.join(calls) or 'nothing'}\n"
-        f"  answer  {turn.answer}\n"
-        f"  tokens  {turn.tokens:,} instead of {everything.tokens:,}: "
-        f"{saved:,} saved ({saved / everything.tokens:.0%}){', estimated' if is_estimate() else ''}"
-    )
+    rows = [
+        ("offered", ", ".join(turn.offered) or "nothing"),
+        *(("called", _written(*call)) for call in turn.calls),
+        *([("added", ", ".join(turn.added))] if turn.added else []),
+        ("answer", turn.answer),
+        (
+            "tokens",
+            f"{turn.tokens:,} instead of {everything.tokens:,}: "
+            f"{saved:,} saved ({saved / everything.tokens:.0%}){', estimated' if is_estimate() else ''}",
+        ),
+    ]
+    return "\n".join(f"  {label:8}{text}" for label, text in rows)
+
+
+def _written(name: str, arguments: dict[str, object]) -> str:
+    return f"{name}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
 
 
 async def run_agent(name: str, model: BaseChatModel) -> None:
@@ -75,7 +91,10 @@ async def main() -> None:
     print(notice)
     for name in AGENTS:
         await run_agent(name, model)
-    print("\nSavings are tool-schema tokens (cl100k_base) per model call, before any prompt-cache discount.")
+    print(
+        "\nTokens (cl100k_base) are those of the definitions in a request's largest model call, in `tools` or"
+        "\nas text, before any prompt-cache discount. Each search also costs one more model call."
+    )
 
 
 if __name__ == "__main__":

@@ -4,24 +4,23 @@ import sys
 
 from google import genai
 
-from toolpickr_integrations import BindingPolicy, ToolRegistry, ToolSelector
+from toolpickr_integrations import ToolSelector
+from toolpickr_integrations.providers import Conversation
 
 from .tools import money
 
 
 def answer(client: genai.Client, model: str, request: str) -> str | None:
-    registry = ToolRegistry(money.tools())
-    selector = ToolSelector(registry, k=2, policy=BindingPolicy(search_tool=True))
+    selector = ToolSelector(money.tools(), k=2)  # Without k, so small a catalog would be sent whole.
+    conversation = Conversation(selector, "gemini", model=model)
     contents = [{"role": "user", "parts": [{"text": request}]}]
     for _ in range(10):
-        declarations = [tool.get_json_schema("gemini") for tool in selector.bind(contents)]
-        config = {"tools": [{"function_declarations": declarations}]}
-        response = client.models.generate_content(model=model, contents=contents, config=config)
+        tools, sent = conversation.prepare(contents)
+        response = client.models.generate_content(model=model, contents=sent, config={"tools": tools})
         # The whole response: `response.function_calls` lacks the thought signatures.
-        results = registry.execute_tool_calls(response, selector=selector, timeout=30)
-        if not results:
+        contents += conversation.answer(response, timeout=30)
+        if not conversation.calls(response):
             return response.text
-        contents += registry.build_tool_call_messages(response, results, "gemini")
     raise RuntimeError("The model gave no answer in ten steps.")
 
 

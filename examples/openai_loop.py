@@ -4,22 +4,22 @@ import sys
 
 from openai import OpenAI
 
-from toolpickr_integrations import BindingPolicy, ToolRegistry, ToolSelector
+from toolpickr_integrations import ToolSelector
+from toolpickr_integrations.providers import Conversation
 
 from .tools import money
 
 
 def answer(client: OpenAI, model: str, request: str) -> str | None:
-    registry = ToolRegistry(money.tools())
-    selector = ToolSelector(registry, k=2, policy=BindingPolicy(search_tool=True))
+    selector = ToolSelector(money.tools(), k=2)  # Without k, so small a catalog would be sent whole.
+    conversation = Conversation(selector, "openai-chat", model=model, base_url=client.base_url)
     messages = [{"role": "user", "content": request}]
     for _ in range(10):
-        tools = [tool.get_json_schema("openai-chat") for tool in selector.bind(messages)]
-        response = client.chat.completions.create(model=model, messages=messages, tools=tools)
-        results = registry.execute_tool_calls(response, selector=selector, timeout=30)
-        if not results:
+        tools, sent = conversation.prepare(messages)
+        response = client.chat.completions.create(model=model, messages=sent, tools=tools)
+        messages += conversation.answer(response, timeout=30)
+        if not conversation.calls(response):
             return response.choices[0].message.content
-        messages += registry.build_tool_call_messages(response, results, "openai-chat")
     raise RuntimeError("The model gave no answer in ten steps.")
 
 

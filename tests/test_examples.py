@@ -1,10 +1,10 @@
-import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import convert_to_messages, convert_to_openai_messages
 
 from examples import demo
 from examples.agents import AGENTS
@@ -12,7 +12,7 @@ from examples.measure import converse
 from examples.scripted import ScriptedModel
 from examples.tools import example_catalog
 from toolpickr_integrations import Catalog, Tool, ToolSelector
-from toolpickr_integrations.tokens import schema_tokens
+from toolpickr_integrations.tokens import count_tokens, schema_tokens
 
 from .json_server import JsonServer
 from .sample_tools import TOOLS
@@ -102,38 +102,48 @@ async def test_the_demo_runs_every_request_in_both_agents(capsys):
     for report in reports:
         assert re.findall(r"answer  (.*)", report) == [
             "37500.00 JPY",
-            "[10, 11, 12, 13, 15, 16]",
             "The bedroom goes from 17 to 21 degrees.",
             "Order 1042 (2 x lamp) is delivered.",
             "Order 1043 (1 x kettle) is in transit.",
+            "Sent 'Re: Broken lamp' to sam@example.com.",
         ]
         assert "Follow-up: And 1043?" in report
         assert "called  track_order(order_id=1043)" in report
-        assert min(map(int, re.findall(r"saved \((\d+)%\)", report))) > 80
+        assert min(map(int, re.findall(r"saved \((\d+)%\)", report))) > 70
     assert "before any prompt-cache discount" in reports[-1]
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-async def test_the_scripted_model_cannot_call_a_tool_that_was_not_offered(agent):
-    model = ScriptedModel(script={"weather in Oslo": [("delete_file", {"path": "a"})]})
+async def test_the_demos_long_task_finds_a_tool_that_was_not_offered(agent):
+    selector, (model, _) = ToolSelector(example_catalog(), k=5), demo.choose_model()
+    (turn,) = [turn async for turn in converse(AGENTS[agent], model, selector, demo.CONVERSATIONS[-1])]
+    names = [arguments["name"] if name == "call_tool" else name for name, arguments in turn.calls]
+    assert names == ["list_unread_emails", "read_email", "search_tools", "refund_order", "reply_to_email"]
+    assert ["refund_order" in shown.names for shown in turn.shown] == [False] * 3 + [True] * 3
+    assert "is refunded" in selector.catalog["track_order"].run({"order_id": 1042})
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("searches", [{}, {"delete_file": "get_weather"}], ids=["no search", "a miss"])
+async def test_the_scripted_model_cannot_call_a_tool_that_it_was_not_shown(agent, searches):
+    model = ScriptedModel(script={"weather in Oslo": [("delete_file", {"path": "a"})]}, searches=searches)
     selector = ToolSelector(TOOLS, k=1)
     (turn,) = [turn async for turn in converse(AGENTS[agent], model, selector, ["weather in Oslo"])]
-    assert (turn.bound, turn.calls, turn.answer) == (["get_weather"], [], "I was not offered delete_file.")
+    assert turn.offered == ["search_tools", "call_tool", "get_weather"]
+    assert [name for name, _ in turn.calls] == ["search_tools"] * len(searches)
+    assert turn.answer == "I was not offered delete_file."
 
 
 @pytest.fixture
 def openai_requests(monkeypatch):
+    scripted, _ = demo.choose_model()
+
     def respond(body):
-        """Calls what the demo's script says, then quotes the result."""
-        last = body["messages"][-1]
-        said = last["content"]
-        message = {"role": "assistant", "content": f"The mock read: {said}"}
-        if last["role"] == "user":
-            ((name, arguments),) = next(script[said] for script in demo.CONVERSATIONS if said in script)
-            function = {"name": name, "arguments": json.dumps(arguments)}
-            call = {"id": f"call_{len(server.requests)}", "type": "function", "function": function}
-            message = {"role": "assistant", "content": None, "tool_calls": [call]}
-        return {"model": body["model"], "choices": [{"index": 0, "message": message}]}
+        reply = scripted.bind_tools(body["tools"]).invoke(convert_to_messages(body["messages"]))
+        return {
+            "model": body["model"],
+            "choices": [{"index": 0, "message": convert_to_openai_messages(reply)}],
+        }
 
     with JsonServer(respond) as server:
         monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
@@ -146,16 +156,21 @@ async def test_with_a_key_both_agents_use_chatopenai_and_report_what_was_on_the_
     await demo.main()
     output = capsys.readouterr().out
     assert "ChatOpenAI" in output and "scripted" not in output
-    assert output.count("answer  The mock read: Order 1043 (1 x kettle) is in transit.") == 2
+    assert output.count("answer  Sent 'Re: Broken lamp' to sam@example.com.") == 2
 
-    first_calls, second_calls = openai_requests[::2], openai_requests[1::2]
-    assert len(first_calls) == 10
-    sent = [body["tools"] for body in first_calls]
-    assert re.findall(r"bound   (.*)", output) == [", ".join(t["function"]["name"] for t in s) for s in sent]
-    assert re.findall(r"tokens  (\d+)", output) == [str(schema_tokens(tools)) for tools in sent]
-    for body in second_calls:
-        *_, call, result = body["messages"]
-        assert result["tool_call_id"] == call["tool_calls"][0]["id"]
+    def definitions(body):
+        text = "".join(message["content"] or "" for message in body["messages"])
+        return re.findall(r"(?s)<tool_definitions>.*?</tool_definitions>", text)
+
+    starts = [at for at, body in enumerate(openai_requests) if body["messages"][-1]["role"] == "user"]
+    last_calls = [openai_requests[at - 1] for at in (*starts[1:], 0)]
+    assert len(last_calls) == 10 and any(map(definitions, last_calls))
+    assert re.findall(r"offered (.*)", output) == [
+        ", ".join(tool["function"]["name"] for tool in openai_requests[at]["tools"]) for at in starts
+    ]
+    assert re.findall(r"tokens  (\d+)", output) == [
+        str(schema_tokens(body["tools"]) + sum(map(count_tokens, definitions(body)))) for body in last_calls
+    ]
 
 
 def test_the_benchmark_reports_savings_and_fails_on_a_tool_that_cannot_be_called(tmp_path):

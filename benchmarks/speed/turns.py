@@ -18,7 +18,7 @@ def count_passes(folder: str, requests: list[str]) -> dict[str, dict[str, int]]:
     default_embedder()  # It sets onnxruntime up before importing it.
     from onnxruntime import InferenceSession
 
-    for label, sticky in (("default", False), ("sticky", True)):
+    for label, sticky in (("sticky", True), ("non-sticky", False)):
         selector = prepared(catalog, policy=BindingPolicy(strict=True, sticky=sticky))
         counts = {"first_calls": 0, "first_passes": 0, "later_calls": 0, "later_passes": 0}
         with mock.patch.object(
@@ -31,7 +31,7 @@ def count_passes(folder: str, requests: list[str]) -> dict[str, dict[str, int]]:
                 messages.append({"role": "user", "content": request})
                 for step in range(1 + _LATER_CALLS):
                     run.reset_mock()
-                    tools = selector.bind(messages)
+                    tools = [tool for tool in selector.bind(messages) if tool.id in selector.catalog]
                     kind = "later" if step else "first"
                     counts[f"{kind}_calls"] += 1
                     counts[f"{kind}_passes"] += run.call_count

@@ -17,7 +17,7 @@ def tools() -> list[Callable[..., object]]:
     contacts = {"sam": "sam@example.com", "ada": "ada@example.com"}
     emails = {
         1: Email("ada@example.com", "Invoice 77", "The invoice is due on Friday.", unread=True),
-        2: Email("sam@example.com", "Broken lamp", "One lamp arrived cracked.", unread=True),
+        2: Email("sam@example.com", "Broken lamp", "Order 1042 came cracked.", unread=True),
     }
 
     async def send_email(to: str, subject: str, body: str) -> str:
