@@ -12,10 +12,6 @@ from ..tool import Tool
 from .search import found_ids
 from .view import View
 
-# With no k given, a later turn adds only the picks that score this much, since most of its tools are there
-# already. Chosen on the wire replay in docs/benchmarks.md.
-LATER_TURN_SCORE = 0.55
-
 _REPLAYED_TURNS = 32  # A list that is rebuilt by replay starts afresh this often, which bounds the work.
 _UNANSWERED_MESSAGES = 3
 _TOOLS_FOR_A_STEP = 2
@@ -95,14 +91,8 @@ class Offers:
         said = dialogue(events[:end])
         unanswered = len(list(takewhile(lambda event: event.kind == "user", reversed(said))))
         waiting = min(unanswered, _UNANSWERED_MESSAGES) if self.policy.sticky else 1
-        is_later = any(event.kind == "call" for event in said)
-        is_choosy = is_later and self.policy.sticky and self.has_search and not self.view.k_is_given
-        return self._with_prerequisites(
-            match.tool.id
-            for conversation in (*(said[:-back] for back in range(waiting - 1, 0, -1)), events)
-            for match in self.view.select(conversation)
-            if not is_choosy or match.score >= LATER_TURN_SCORE
-        )
+        conversations = [*(said[:-back] for back in range(waiting - 1, 0, -1)), events]
+        return self._with_prerequisites(key for each in conversations for key in self.view.select(each).ids)
 
     def _named(self, earlier: Sequence[Event]) -> list[str]:
         """What the last two turns, the latest todo list and the system prompt name, newest first."""

@@ -40,7 +40,6 @@ class View:
     ) -> None:
         self.selector = selector
         self.policy = selector.policy
-        self.k_is_given = selector._k is not None
         self.snapshot = selector.catalog.snapshot()
         self.keep = tool_filter(selector.allow, context, where)
         self.find = functools.cache(self._find)
@@ -70,7 +69,7 @@ class View:
     @cached_property
     def whole(self) -> list[Tool] | None:
         """Every allowed tool, if sending them all costs less than selecting, and no cut was asked for."""
-        if self.k_is_given or self.selector.min_score is not None or not self.snapshot.in_memory:
+        if self.selector._k or self.selector.min_score is not None or not self.snapshot.in_memory:
             return None
         tools, characters = [], 0
         for tool in filter(self.keep, chain.from_iterable(self._by_namespace.values())):
