@@ -82,10 +82,14 @@ def test_the_json_is_the_same_in_another_process():
     assert other.strip() == " ".join(c.model_dump_json() for c in ToolSelector(TOOLS).select(request).cards())
 
 
-def test_the_search_tool_can_answer_with_cards_whose_tools_are_then_bound():
-    selector = ToolSelector(TOOLS, k=1, policy=BindingPolicy(search_tool=True, search_cards=True))
+@pytest.mark.parametrize("sticky", [True, False])
+def test_the_search_tool_can_answer_with_cards_whose_tools_are_then_bound(sticky):
+    selector = ToolSelector(TOOLS, k=1, policy=BindingPolicy(search_cards=True, sticky=sticky))
     messages = user("read ticket 7") + search(selector, "dns")
-    assert json.loads(messages[-1]["content"])["tools"] == [selector.select("dns").cards()[0].model_dump()]
+    card, tool = selector.select("dns").cards()[0].model_dump(), selector.catalog["update_dns_record"]
+    if sticky:  # `resolve` cannot know whether the list is frozen, so it gives the definition too.
+        card |= {"description": tool.description, "parameters": tool.parameters}
+    assert json.loads(messages[-1]["content"])["tools"] == [card]
     assert bound(selector, messages)[-1] == "update_dns_record"
 
 

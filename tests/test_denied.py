@@ -1,6 +1,7 @@
 """A denied tool never appears or runs, on any surface.
 
-On each, the model is offered tools, searches, calls every tool by its id, and misspells each id.
+On each, the model is offered tools, searches, calls every tool by its id, and misspells each id. It then
+makes the same calls through `call_tool`, which must run nothing on a surface that has no such tool.
 """
 
 import asyncio
@@ -16,17 +17,24 @@ from mcp import Client
 
 from tests.langchain import agents, scripted
 from tests.llamaindex.scripted import ScriptedLLM, call
+from tests.visible import defined_in
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolPickr, ToolRegistry, ToolSelector
 from toolpickr_integrations.adapters.langchain import to_langchain
+from toolpickr_integrations.errors import ToolCallError
 from toolpickr_integrations.langchain import ToolPickrRetriever, ToolSearchRetriever
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
 from toolpickr_integrations.mcp import create_server
-from toolpickr_integrations.providers import AnthropicToolSearch, OpenAIToolSearch
+from toolpickr_integrations.providers import AnthropicToolSearch, Conversation, OpenAIToolSearch
 
 NAMES = {"mail_send": None, "mail_read": "work", "file_drop": "ops", "file_list": "home"}
 IDS = [Tool(name=name, namespace=namespace).id for name, namespace in NAMES.items()]
 CALLED = [*IDS, *(tool_id[:-1] for tool_id in IDS)]
-USES = [{"type": "tool_use", "id": name, "name": name, "input": {}} for name in CALLED]
+DISPATCHED = [{"name": name, "arguments": {}} for name in CALLED]
+CALLS = [*((name, {}) for name in CALLED), *(("call_tool", arguments) for arguments in DISPATCHED)]
+USES = [
+    {"type": "tool_use", "id": f"use_{n}", "name": name, "input": arguments}
+    for n, (name, arguments) in enumerate(CALLS)
+]
 
 
 @dataclass
@@ -40,6 +48,10 @@ class Scene:
     mode: str
     context: object = "guest"
     ran: list = field(default_factory=list)
+
+    @property
+    def search(self):
+        return "search_tools", {"query": self.request}
 
     def allow(self, tool, context):
         denied = tool.id in self.denied and context == self.context
@@ -64,7 +76,7 @@ class Scene:
 
         return Catalog(map(tool, NAMES, NAMES.values(), IDS))
 
-    def selector(self, search_tool=True):
+    def selector(self, search_tool=None):
         policy = BindingPolicy(search_tool=search_tool)
         selector = ToolSelector(self.catalog(), k=2, always=self.always, policy=policy, **self.rules())
         selector.learn([(self.request, IDS)] * 2)
@@ -73,13 +85,14 @@ class Scene:
 
 def langgraph(surface):
     def seen(scene):
-        calls = [scripted.call("search_tools", query=scene.request), *map(scripted.call, CALLED)]
+        calls = [scripted.call(name, **arguments) for name, arguments in [scene.search, *CALLS]]
         model = scripted.ScriptedModel([scripted.together(*calls)])
         options = {"context": scene.context, "config": {"configurable": {"context": scene.context}}}
         state = agents.run(
             agents.build(surface, model, scene.selector()), scene.request, scene.mode, **options
         )
-        return [model.bound, agents.texts(state)]
+        sent = [[made.get("tools"), defined_in(m.text for m in made["messages"])] for made in model.calls]
+        return [sent, agents.texts(state)]
 
     return seen
 
@@ -101,10 +114,10 @@ def llamaindex(scene):
     async def run():
         await FunctionAgent(llm=llm, tool_retriever=retriever).run(scene.request)
 
-    llm = ScriptedLLM([call("search_tools", query=scene.request), *map(call, CALLED)])
+    llm = ScriptedLLM([call(name, **arguments) for name, arguments in [scene.search, *CALLS]])
     retriever = ToolPickrObjectRetriever(scene.selector(), context=scene.context)
     asyncio.run(run())
-    return [llm.offered, llm.results, [tool.metadata.name for tool in retriever.retrieve(scene.request)]]
+    return [llm.definitions, llm.results, [tool.metadata.name for tool in retriever.retrieve(scene.request)]]
 
 
 def execute(registry, scene, calls, **options):
@@ -124,7 +137,7 @@ def registry(scene):
 
 def own_loop(scene):
     held, context = ToolRegistry(scene.catalog(), **scene.rules()), scene.context
-    selector = ToolSelector(held, always=scene.always, policy=BindingPolicy(search_tool=True))
+    selector = ToolSelector(held, k=2, always=scene.always)
     search = {"type": "tool_use", "id": "s", "name": "search_tools", "input": {"query": scene.request}}
     history = [{"role": "user", "content": scene.request}, {"role": "assistant", "content": USES}]
     anthropic, openai = (kind(selector, context=context) for kind in (AnthropicToolSearch, OpenAIToolSearch))
@@ -132,14 +145,39 @@ def own_loop(scene):
     return [
         execute(held, scene, [search, *USES], selector=selector),
         selector.select(scene.request, context=context).get_schemas(),
-        [tool.id for tool in selector.bind(history, context, tool_choice=IDS)],
+        [tool.get_json_schema() for tool in selector.bind(history, context, tool_choice=IDS)],
         *(anthropic.tools, anthropic.answer(search), openai.tools, openai.answer(native)),
     ]
+
+
+def conversation(scene):
+    held = Conversation(scene.selector(), "anthropic", context=scene.context)
+    messages = [{"role": "user", "content": scene.request}]
+    first = held.prepare(messages, tool_choice=IDS)
+    reply = [
+        {"type": "tool_use", "id": "s", "name": "search_tools", "input": {"query": scene.request}},
+        *USES,
+    ]
+    messages += held.answer(reply) if scene.mode == "sync" else asyncio.run(held.aanswer(reply))
+    second = held.prepare(messages)
+    return [first.tools, second.tools, second.messages[-1]]
+
+
+def resolving_loop(scene):
+    """A loop that looks up each call itself, as `bind`'s callers may."""
+    selector, results = scene.selector(), []
+    for name, arguments in [scene.search, *CALLS]:
+        try:
+            results.append(selector.resolve(name, scene.context).run(arguments))
+        except ToolCallError as error:
+            results.append(str(error))
+    return results
 
 
 def meta_tool(scene):
     pickr = ToolPickr(catalog=scene.catalog(), auto_execute=True, cards=True, **scene.rules())
     calls = [{"action": action, "tool_name": name} for action in ("view", "execute") for name in CALLED]
+    calls += [{"action": "execute", "tool_name": "call_tool", "tool_arguments": each} for each in DISPATCHED]
     calls.append({"action": "search", "queries": [scene.request]})
     results = [pickr.handle_tool_call(each, context=scene.context) for each in calls]
     found = pickr.execute_search_tool(scene.request, context=scene.context)
@@ -155,6 +193,7 @@ def proxy(scene):
                 ("tool_search", {"queries": [scene.request]}),
                 *(("tool_browse", {"path": path}) for path in ("", "work", "ops", "home")),
                 *((meta, {"tool_id": name}) for meta in ("tool_view", "tool_execute") for name in CALLED),
+                *(("tool_execute", {"tool_id": "call_tool", "arguments": each}) for each in DISPATCHED),
             ]
             results = [await client.call_tool(*each) for each in calls]
             return [(await client.list_tools()).tools, [[c.text for c in r.content] for r in results]]
@@ -162,13 +201,11 @@ def proxy(scene):
     return asyncio.run(run())
 
 
-SURFACES = {
+DISPATCHING = {
     **{surface: langgraph(surface) for surface in agents.SURFACES},
-    **{
-        surface.__name__: surface
-        for surface in (retrievers, llamaindex, registry, own_loop, meta_tool, proxy)
-    },
+    **{surface.__name__: surface for surface in (llamaindex, own_loop, conversation, resolving_loop)},
 }
+SURFACES = DISPATCHING | {surface.__name__: surface for surface in (retrievers, registry, meta_tool, proxy)}
 some_ids = st.frozensets(st.sampled_from(IDS))
 
 
@@ -190,5 +227,5 @@ def test_a_denied_tool_never_appears_or_runs(surface, denied, rule, text, always
     for tool_id in denied:  # What the model said may be said back to it.
         seen = seen.replace(f"Tool '{tool_id}' is not allowed", "").replace(rf"\"query\":\"{tool_id}\"", "")
     allowed = sorted(set(IDS) - denied)
-    assert sorted(scene.ran) == allowed
+    assert sorted(scene.ran) == sorted(allowed * (2 if surface in DISPATCHING else 1))
     assert sorted(tool_id for tool_id in IDS if tool_id in seen) == allowed

@@ -113,13 +113,13 @@ def test_the_binder_refuses_a_tool_that_it_could_offer_under_two_names():
         bound.invoke(REQUEST)
     selector.catalog.remove("prod__drop")
     bound.invoke(REQUEST)
-    assert model.bound == [[]]
+    assert model.seen == [[]]
 
 
 def test_tool_choice_does_not_name_a_tool_that_is_sent_under_another_id():
     own, model = langchain_tool("prod"), ScriptedModel()
     DynamicToolBinder(model.bind_tools([own], tool_choice="drop"), selector_with(own)).invoke(REQUEST)
-    assert (model.bound, model.calls[0].get("tool_choice")) == ([["prod__drop"]], None)
+    assert (model.seen, model.calls[0].get("tool_choice")) == ([["prod__drop"]], None)
 
 
 def test_a_bound_definition_is_told_by_its_parameters_and_its_first_description():
@@ -131,7 +131,7 @@ def test_a_bound_definition_is_told_by_its_parameters_and_its_first_description(
     other = Tool(name="drop", description="Drop a table.").get_json_schema()
     for tool in (drop, other):
         DynamicToolBinder(model.bind_tools([tool]), selector).invoke(REQUEST)
-    assert model.bound == [[], ["drop"]]
+    assert model.seen == [[], ["drop"]]
 
 
 @pytest.mark.parametrize("make", [tool_from, FunctionTool.from_defaults])
@@ -165,10 +165,10 @@ def test_the_model_sees_an_edit_of_a_frameworks_tool(make, surface, schema):
     )
     if surface == "llamaindex":
         llm = run_llamaindex(ToolPickrObjectRetriever(selector), [], scripted.call("drop"))
-        [shown], results = llm.definitions[0], llm.results
+        [shown], results = llm.functions(0), llm.results
     else:
         model = ScriptedModel([call("drop")])
         results = texts(run(build(surface, model, selector), REQUEST))
-        [shown] = model.calls[0]["tools"]
-    assert (shown["function"]["description"], results) == ("Edited.", ["prod"])
-    assert shown["function"]["parameters"].get("maxProperties") == edited.parameters.get("maxProperties")
+        [shown] = model.functions(0)
+    assert (shown["description"], results) == ("Edited.", ["prod"])
+    assert shown["parameters"].get("maxProperties") == edited.parameters.get("maxProperties")

@@ -194,5 +194,5 @@ def test_namespaces_deny_unless_the_function_names_them(user, expected):
 
 @pytest.mark.parametrize("always", [[TOOLS[0]], TOOLS[0], [Tool(name="get_weather")]])
 def test_always_takes_names_and_says_so(always):
-    with pytest.raises(ConfigurationError, match="always takes the names"):
+    with pytest.raises(ConfigurationError, match="always takes names, ids or patterns"):
         ToolSelector(TOOLS, embedder=None, always=always)

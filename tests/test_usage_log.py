@@ -213,7 +213,9 @@ ASKED = {"role": "assistant", "content": "Are you sure?"}
         ([user("refund it"), *exchange("search_tools", "1"), ASKED, user("yes")], ["refund it\nyes"]),
         ([message for text in "abcde" for message in (ASKED, user(text))], ["c\nd\ne"]),
         ([user("tell me a joke"), user("lock the door")], ["lock the door"]),
-        ([user("weather"), *exchange("a", "1"), user([{"type": "image_url"}])], []),
+        ([user("weather"), *exchange("a", "1"), ASKED, user([{"type": "image_url"}])], []),
+        # Straight after a result, an image is the tool's, and the turn goes on.
+        ([user("weather"), *exchange("a", "1"), user([{"type": "image_url"}])], ["weather"]),
         ([{"role": "system", "content": "Be brief."}], []),
     ],
 )

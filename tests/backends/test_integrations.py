@@ -12,7 +12,8 @@ from tests.langchain.agents import SURFACES, build, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.llamaindex import scripted as llamaindex
 from tests.sample_tools import TOOLS, delete_file, get_weather, refund_order
-from toolpickr_integrations import BindingPolicy, Catalog, ToolPickr, ToolRegistry, ToolSelector
+from tests.visible import OURS
+from toolpickr_integrations import Catalog, ToolPickr, ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import DatabaseError
 from toolpickr_integrations.evaluation import evaluate
 from toolpickr_integrations.langchain import (
@@ -67,12 +68,12 @@ def test_a_langgraph_agent_follows_the_fleet(surface, writer, catalog):
     ran, denied, unattached = texts(run(agent, REQUEST))
     assert (ran, denied) == ("Sunny in Oslo", DENIED)
     assert "no handler" in unattached
-    assert model.bound[0][0] == "get_weather"
-    assert not any("admin__delete_file" in bound for bound in model.bound)
+    assert model.seen[0][0] == "get_weather"
+    assert not any("admin__delete_file" in bound for bound in model.seen)
 
     publish_refunds(writer, catalog)
     refunded, unknown = texts(run(agent, "refund my order", "async"))
-    assert model.bound[4][0] == "refund_order"
+    assert model.seen[4][0] == "refund_order"
     assert refunded == "Refunded order 7"
     assert "Did you mean: get_weather" in unknown
     assert {name for _, names in writer.usage_log for name in names} == {"get_weather", "refund_order"}
@@ -84,14 +85,14 @@ def test_the_middleware_searches_and_leaves_the_agents_own_tools_bound(catalog):
         """Take a note."""
         return "Noted"
 
-    selector = ToolSelector(catalog, k=1, namespaces=[None], policy=BindingPolicy(search_tool=True))
+    selector = ToolSelector(catalog, k=1, namespaces=[None])
     model = ScriptedModel([call("search_tools", query="weather"), call("note", text="x")])
     agent = create_agent(
         model, [note, langchain_tool(get_weather)], middleware=[ToolPickrMiddleware(selector)]
     )
     assert texts(run(agent, "play a song", "async"))[1] == "Noted"
-    assert model.bound[0] == ["note", "search_tools", "play_song"]
-    assert model.bound[1] == [*model.bound[0], "get_weather"]
+    assert model.bound == [["note", *OURS, "play_song"]] * 3
+    assert model.seen[1] == [*model.seen[0], "get_weather"]
 
 
 def test_a_choice_among_given_tools_reads_only_those(catalog, indexed, monkeypatch):
@@ -100,7 +101,7 @@ def test_a_choice_among_given_tools_reads_only_those(catalog, indexed, monkeypat
     selector, given = ToolSelector(catalog, k=2), [langchain_tool(get_weather)]
     model = ScriptedModel()
     asyncio.run(DynamicToolBinder(model, selector).bind_tools(given).ainvoke("list the invoice records"))
-    assert model.bound == [["get_weather"]]
+    assert model.seen == [["get_weather"]]
 
     retriever = ToolSearchRetriever(selector)
     assert [hit.tool for hit in asyncio.run(retriever.aretrieve("the invoice records", given, None))] == given
@@ -122,8 +123,8 @@ async def test_a_llamaindex_agent_follows_the_fleet(writer, catalog, selector):
     assert llm.results == [DENIED, "Sunny in Oslo"]
     await asyncio.to_thread(publish_refunds, writer, catalog)
     await agent.run("refund my order")
-    assert (llm.offered[-1][0], llm.results) == ("refund_order", ["Refunded order 7"])
-    assert not any("admin__delete_file" in offered for offered in llm.offered)
+    assert (llm.seen[-1][0], llm.results) == ("refund_order", ["Refunded order 7"])
+    assert not any("admin__delete_file" in offered for offered in llm.seen)
 
 
 def test_the_registry_and_native_search(writer, catalog, selector):
@@ -223,4 +224,4 @@ def test_an_outage_does_not_let_a_denied_tool_pass_for_one_of_the_agents_own(ope
     monkeypatch.setattr("toolpickr_integrations.postgres.database.Database.read", down)
     [result] = texts(run(agent, "delete the file"))
     assert result.startswith("Unknown tool 'delete_file'")
-    assert not any(model.bound)
+    assert not any(model.seen)

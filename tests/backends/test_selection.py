@@ -7,6 +7,7 @@ import pytest
 
 from tests.models.counting import Counting
 from tests.sample_tools import TOOLS
+from tests.visible import OURS, without_ours
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector, UsageLog
 from toolpickr_integrations.errors import ModelError, ToolCallError, UnknownToolError
 
@@ -94,7 +95,52 @@ def test_names_always_prerequisites_and_called_tools_reach_past_the_candidates(m
     bound = [
         tool.id for tool in selector.bind(called("book_flight", "settle a debt"), tool_choice="play_song")
     ]
-    assert bound == ["team1__tag_lease", "pay", "login", "token", "book_flight", "play_song"]
+    first_turn = ["read_ticket", "book_flight"]
+    assert bound == ["team1__tag_lease", *OURS, *first_turn, "pay", "login", "token", "play_song"]
+
+
+def test_tools_that_prose_names_reach_past_the_candidates(make, indexed, watch):
+    catalog = make([*WIDE, Tool(name="balance", namespace="bank")])
+    selector = selector_of(catalog, k=1, allow=lambda tool, _: tool.id != "team0__tag_lease")
+    watch()
+    prompt = f"Use bank.balance, `play_song` or scan_parcel, never team0__tag_lease. \x00 \ud800 {'x' * 9000}"
+    messages = [{"role": "system", "content": prompt}, {"role": "user", "content": "the weather forecast"}]
+    assert without_ours(tool.id for tool in selector.bind(messages)) == [
+        "get_weather",
+        "bank__balance",
+        "play_song",
+        "team0__scan_parcel",
+        "team1__scan_parcel",
+    ]
+    assert selector.select("play_song, team1__list_badge", k=1).ids == ["play_song", "team1__list_badge"]
+
+
+@pytest.mark.parametrize("pattern", ["team1__*", "team?__tag_lease", "*_song", "team[0]__list_*", "é*", "%*"])
+def test_a_pattern_in_always_matches_as_on_a_plain_catalog_and_follows_changes(make, pattern):
+    catalog, plain = make(WIDE), Catalog(WIDE)
+    selector, reference = (selector_of(each, always=[pattern]) for each in (catalog, plain))
+    assert selector.always == reference.always
+    assert bool(selector.always) == (pattern[0] in "t*")
+    added = [Tool(name="Zap_song", namespace="team1"), Tool(name="list_song", namespace="team0")]
+    for each in (catalog, plain):
+        each.add_all(added, remove=["team1__tag_lease", "play_song"])
+    assert selector.always == reference.always
+
+
+def test_the_search_tool_names_the_allowed_namespaces_and_follows_changes(make, watch):
+    catalog = make([*crowd(300), Tool(name="water_plants")])
+    watch()
+
+    def listed(**options):
+        description = selector_of(catalog, k=1, **options).resolve("search_tools").description
+        return {word for word in ("team0", "team1", "team2", "plants", "garage") if word in description}
+
+    assert listed() == {"team0", "team1", "team2", "plants"}
+    assert listed(namespaces=["team1", None]) == {"team1", "plants"}
+    assert listed(namespaces=lambda _: []) == set()
+    assert listed(allow=lambda tool, _: tool.namespace == "team2") == {"team2"}
+    catalog.add_all([Tool(name="open_door", namespace="garage")], remove=["water_plants"])
+    assert listed() == {"team0", "team1", "team2", "garage"}
 
 
 def test_examples_and_learning_bring_a_tool_into_the_candidates(make, indexed):

@@ -11,6 +11,8 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
+from tests.visible import OURS, defined_in, without_ours
+
 
 def call(tool, /, **arguments):
     """A reply that calls one tool."""
@@ -43,6 +45,20 @@ class ScriptedModel(BaseChatModel):
         """For each call so far, the names of its tools."""
         tools = (made.get("tools", []) for made in self.calls)
         return [[t.get("function", t).get("name", t.get("type")) for t in each] for each in tools]
+
+    @property
+    def seen(self):
+        """For each call, the names in its `tools` and then those defined in its messages, less our two."""
+        later = (defined_in(message.text for message in made["messages"]) for made in self.calls)
+        return [
+            without_ours([*names, *(definition["name"] for definition in definitions)])
+            for names, definitions in zip(self.bound, later, strict=True)
+        ]
+
+    def functions(self, position):
+        """The definitions in one call's `tools`, less our two."""
+        functions = (tool["function"] for tool in self.calls[position].get("tools", []))
+        return [function for function in functions if function["name"] not in OURS]
 
     def bind_tools(self, tools, *, tool_choice=None, **options):
         if tool_choice:

@@ -32,10 +32,10 @@ async def test_every_way_to_call_it_binds_and_passes_arguments_on():
     assert (await bound.ainvoke(HumanMessage("weather"), stop=["x"])).text == "one two"
     assert [chunk.text for chunk in bound.stream("weather", stop=["x"])][:2] == ["one ", "two"]
     assert [chunk.text async for chunk in bound.astream("weather", stop=["x"])][:2] == ["one ", "two"]
-    assert model.bound == [["get_weather"]] * 4
+    assert model.seen == [["get_weather"]] * 4
     assert len(bound.batch(["email Sam", "refund it"], stop=["x"])) == 2
     assert len(await bound.abatch(["email Sam", "refund it"], stop=["x"])) == 2
-    assert sorted(model.bound[4:]) == [["refund_order"]] * 2 + [["send_email"]] * 2
+    assert sorted(model.seen[4:]) == [["refund_order"]] * 2 + [["send_email"]] * 2
     assert all(made["stop"] == ["x"] for made in model.calls)
 
 
@@ -43,7 +43,7 @@ def test_it_streams_inside_a_chain():
     model = ScriptedModel(["one two"])
     chain = ChatPromptTemplate([("user", "{request}")]) | binder(model) | StrOutputParser()
     assert list(chain.stream({"request": "weather"}))[:2] == ["one ", "two"]
-    assert model.bound == [["get_weather"]]
+    assert model.seen == [["get_weather"]]
 
 
 def test_bound_arguments_tools_config_and_callbacks_are_kept():
@@ -54,7 +54,7 @@ def test_bound_arguments_tools_config_and_callbacks_are_kept():
     binder(inner).bind(top_p=0.5).invoke(
         "weather", {"callbacks": [traces], "tags": ["outer"], "run_name": "ask"}
     )
-    assert model.bound == [["local_lookup", "get_weather", "send_email"]]
+    assert model.seen == [["local_lookup", "get_weather", "send_email"]]
     assert {"seed": 1, "top_p": 0.5, "tool_choice": "send_email"}.items() <= model.calls[0].items()
     (root,) = traces.traced_runs
     assert [root.name, *(child.name for child in root.child_runs)] == ["ask", "ToolPickr", "ScriptedModel"]
@@ -65,7 +65,7 @@ def test_retries_and_fallbacks_get_the_tools():
     first, second = ScriptedModel(lambda _: OSError()), ScriptedModel(["from the fallback"])
     retrying = first.bind(seed=1).with_retry(stop_after_attempt=2, wait_exponential_jitter=False)
     assert binder(retrying.with_fallbacks([second])).invoke("weather").text == "from the fallback"
-    assert first.bound + second.bound == [["get_weather"]] * 3
+    assert first.seen + second.seen == [["get_weather"]] * 3
     assert first.calls[1]["seed"] == 1
 
 
@@ -73,7 +73,7 @@ def test_configurable_alternatives_are_honoured():
     first, second = ScriptedModel(), ScriptedModel()
     either = first.configurable_alternatives(ConfigurableField("model"), other=second)
     binder(either).invoke("weather", {"configurable": {"model": "other"}})
-    assert (first.bound, second.bound) == ([], [["get_weather"]])
+    assert (first.seen, second.seen) == ([], [["get_weather"]])
 
 
 def test_the_context_comes_from_the_config():
@@ -81,14 +81,15 @@ def test_the_context_comes_from_the_config():
     bound = binder(model, allow=lambda tool, context: tool.id == context)
     bound.invoke("weather", {"configurable": {"context": "send_email"}})
     bound.invoke("weather")
-    assert model.bound == [["send_email"], []]
+    assert model.seen == [["send_email"], []]
 
 
 def test_as_an_agents_model_it_binds_only_what_the_agent_can_run(mode):
     model = ScriptedModel([call("get_weather", city="Oslo")])
     bound = binder(model, policy=BindingPolicy(search_tool=True), always=["book_flight"])
     state = run(create_agent(bound, [*TOOLS[:5], local_lookup]), "weather in Oslo", mode)
-    assert model.bound == [["local_lookup", "get_weather"]] * 2
+    assert model.seen == [["local_lookup", "get_weather"]] * 2
+    assert not any("search_tools" in names for names in model.bound)
     assert texts(state) == ["Sunny in Oslo"]
 
 
@@ -128,4 +129,4 @@ def test_it_shows_the_tool_that_the_agent_will_run():
     own = tool("get_weather", description="Mine.")(lambda: "own")
     model = ScriptedModel([call("get_weather")])
     assert texts(run(create_agent(binder(model), [own]), "weather")) == ["own"]
-    assert [each["function"]["description"] for each in model.calls[0]["tools"]] == ["Mine."]
+    assert [each["description"] for each in model.functions(0)] == ["Mine."]

@@ -18,11 +18,11 @@ from langgraph.types import Command
 from tests.langchain.agents import build, results, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.sample_tools import TOOLS, delete_file, send_email
+from tests.visible import OURS
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import DuplicateToolError, ModelError
 from toolpickr_integrations.langchain import DynamicToolBinder, ToolPickrMiddleware, ToolPickrRetriever
 
-SEARCH = BindingPolicy(search_tool=True)
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
@@ -36,34 +36,47 @@ def test_a_follow_up_gets_the_tools_of_recent_turns(surface):
     model = ScriptedModel()
     turns = [("user", "weather in Oslo?"), ("ai", "Shall I check?"), ("user", "go ahead")]
     run(build(surface, model, ToolSelector(TOOLS, k=2)), turns)
-    assert "get_weather" in model.bound[0]
+    assert "get_weather" in model.seen[0]
 
 
-def test_a_tool_called_earlier_stays_bound_and_runs(surface):
+@pytest.mark.parametrize(
+    ("sticky", "expected"),
+    [(True, ["refund_order", "get_weather"]), (False, ["get_weather", "refund_order"])],
+)
+def test_a_tool_called_earlier_stays_bound_and_runs(surface, sticky, expected):
     model = ScriptedModel([call("refund_order", order_id=1), "Refunded.", call("refund_order", order_id=2)])
-    agent = build(surface, model, ToolSelector(TOOLS, k=1), checkpointer=InMemorySaver())
+    selector = ToolSelector(TOOLS, k=1, policy=BindingPolicy(sticky=sticky))
+    agent = build(surface, model, selector, checkpointer=InMemorySaver())
     run(agent, "refund order 1", config=THREAD)
     state = run(agent, "what is the weather forecast for Oslo?", config=THREAD)
-    assert model.bound[2] == ["get_weather", "refund_order"]
+    assert model.seen[2] == expected
     assert texts(state) == ["Refunded order 1", "Refunded order 2"]
 
 
 def test_unindexed_tools_pass_through(mode):
     model, selector = ScriptedModel([call("local_lookup", key="a")]), ToolSelector(TOOLS, k=1)
     state = run(build("middleware", model, selector, tools=[local_lookup]), "weather in Oslo", mode)
-    assert model.bound[0] == ["local_lookup", "get_weather"]
+    assert model.seen[0] == ["local_lookup", "get_weather"]
     assert texts(state) == ["Found a"]
     DynamicToolBinder(model, selector).bind_tools([local_lookup], tool_choice="required").invoke("weather")
-    assert model.bound[-1] == ["local_lookup", "get_weather"]
+    assert model.seen[-1] == ["local_lookup", "get_weather"]
     assert model.calls[-1]["tool_choice"] == "required"
 
 
 def test_tool_choice_is_never_sent_without_tools():
     model = ScriptedModel()
-    binder = DynamicToolBinder(model.bind(parallel_tool_calls=False), TOOLS)
+    selector = ToolSelector(TOOLS, k=1, policy=BindingPolicy(sticky=False))
+    binder = DynamicToolBinder(model.bind(parallel_tool_calls=False), selector)
     binder.bind_tools([], tool_choice="required").invoke(" ")
     binder.invoke(" ", tool_choice="required")
     assert [set(made) for made in model.calls] == [{"messages", "stop"}] * 2
+
+
+def test_a_call_is_not_forced_when_the_dispatcher_has_nothing_to_run():
+    model = ScriptedModel()
+    DynamicToolBinder(model, ToolSelector(TOOLS, k=1)).invoke(" ", tool_choice="required")
+    assert model.seen == [[]] and "search_tools" not in model.bound[0]
+    assert "tool_choice" not in model.calls[0]
 
 
 def test_both_dict_layouts_are_read_and_unknown_ones_pass_through():
@@ -80,14 +93,14 @@ def test_both_dict_layouts_are_read_and_unknown_ones_pass_through():
     model = ScriptedModel()
     run(build("middleware", model, ToolSelector(TOOLS, k=1), tools=offered), "email Sam")
     DynamicToolBinder(model, ToolSelector(TOOLS, k=1)).bind_tools(offered).invoke("email Sam")
-    assert model.bound == [["f", "g", "web_search", "send_email"]] * 2
+    assert model.seen == [["f", "g", "web_search", "send_email"]] * 2
 
 
 def test_a_huge_message_or_description_does_not_overflow(surface):
     model, wordy = ScriptedModel(), Tool(name="wordy", description="lorem ipsum " * 4_500)
     paste = "The quarterly figures were stable. " * 6_000 + "Please email this to Sam."
     run(build(surface, model, ToolSelector([*TOOLS, wordy], k=2)), paste)
-    assert "send_email" in model.bound[0]
+    assert "send_email" in model.seen[0]
 
 
 def test_a_failing_embedder_is_logged_or_raises_if_strict(surface, caplog):
@@ -97,9 +110,9 @@ def test_a_failing_embedder_is_logged_or_raises_if_strict(surface, caplog):
     model = ScriptedModel()
     with caplog.at_level(logging.WARNING):
         run(build(surface, model, ToolSelector(TOOLS, k=1, embedder=broken)), "weather")
-    assert model.bound == [["get_weather"]]
+    assert model.seen == [["get_weather"]]
     assert "lexical" in caplog.text
-    strict = ToolSelector(TOOLS, embedder=broken, policy=BindingPolicy(strict=True))
+    strict = ToolSelector(TOOLS, k=1, embedder=broken, policy=BindingPolicy(strict=True))
     with pytest.raises(ModelError):
         run(build(surface, model, strict), "weather")
 
@@ -111,9 +124,9 @@ async def test_concurrent_runs_without_a_thread_id_keep_their_own_tools(surface)
         return "Done." if len(messages) > 1 else call("search_tools", query=wanted[messages[0].text])
 
     model = ScriptedModel(script)
-    agent = build(surface, model, ToolSelector(TOOLS, k=1, embedder=None, policy=SEARCH))
+    agent = build(surface, model, ToolSelector(TOOLS, k=1, embedder=None))
     await asyncio.gather(*(agent.ainvoke({"messages": [("user", text)]}) for text in [*wanted] * 3))
-    later = [(made["messages"], names) for made, names in zip(model.calls, model.bound, strict=True)]
+    later = [(made["messages"], names) for made, names in zip(model.calls, model.seen, strict=True)]
     later = [(messages[0].text, names) for messages, names in later if len(messages) > 1]
     assert len(later) == 6
     assert all(set(names) & set(wanted.values()) == {wanted[text]} for text, names in later)
@@ -143,7 +156,7 @@ def test_selection_is_traced_but_stays_out_of_the_token_stream(surface, mode):
     (root,) = traces.traced_runs
     (selection,) = [each for each in walk([root]) if each.name == "ToolPickr"]
     assert selection.inputs == {"query": "weather in Oslo"}
-    assert [document.id for document in selection.outputs["documents"]] == ["get_weather"]
+    assert [document.id for document in selection.outputs["documents"]] == [*OURS, "get_weather"]
     assert [each.name for each in selection.child_runs] == ["ScriptedModel"]
 
 
@@ -153,10 +166,10 @@ def test_tools_are_added_and_removed_after_the_agent_is_built(surface, mode):
     agent = build(surface, model, ToolSelector(catalog, k=1))
     catalog.add(send_email)
     assert texts(run(agent, "email Sam", mode)) == ["Sent to Sam"]
-    assert model.bound[0] == ["send_email"]
+    assert model.seen[0] == ["send_email"]
     catalog.remove("delete_file")
     assert texts(run(agent, "delete the file a", mode))[0].startswith("Unknown tool 'delete_file'")
-    assert "delete_file" not in model.bound[2] + model.bound[3]
+    assert "delete_file" not in model.seen[2] + model.seen[3]
 
 
 def test_a_late_tool_gets_its_injected_runtime(surface, mode):
@@ -168,7 +181,7 @@ def test_a_late_tool_gets_its_injected_runtime(surface, mode):
     agent = build(surface, model, selector)
     selector.catalog.add(whoami)
     assert texts(run(agent, "whoami", mode, context="ann")) == ["ann 1 2"]
-    assert list(model.calls[0]["tools"][0]["function"]["parameters"]["properties"]) == ["x"]
+    assert list(model.functions(0)[0]["parameters"]["properties"]) == ["x"]
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -176,7 +189,7 @@ def test_other_middlewares_tools_stay_bound(order):
     model = ScriptedModel([call("write_todos", todos=[])])
     middleware = [TodoListMiddleware(), ToolPickrMiddleware(ToolSelector(TOOLS, k=1))][::order]
     state = run(create_agent(model, middleware=middleware), "weather in Oslo")
-    assert model.bound[0] == ["write_todos", "get_weather"]
+    assert model.seen[0] == ["write_todos", "get_weather"]
     assert results(state)[0].status == "success"
 
 
@@ -246,24 +259,25 @@ def test_camel_case_is_found_and_an_exact_id_ranks_first():
 def test_the_tool_block_is_the_same_within_a_turn(surface, mode):
     model = ScriptedModel([call("read_ticket", number=7), call("read_ticket", number=8)])
     run(build(surface, model, ToolSelector(TOOLS, k=3)), "read ticket 7", mode)
-    assert len(model.calls) == 3 and len(model.bound[0]) == 3
+    assert len(model.calls) == 3 and len(model.seen[0]) == 3
     assert len({json.dumps(made["tools"]) for made in model.calls}) == 1
 
 
 def test_sticky_mode_only_appends_across_turns(surface):
-    model, selector = ScriptedModel(), ToolSelector(TOOLS, k=1, policy=BindingPolicy(sticky=True))
+    model, selector = ScriptedModel(), ToolSelector(TOOLS, k=1)
     agent = build(surface, model, selector, checkpointer=InMemorySaver())
     for request in ("weather in Oslo", "refund the order of a customer"):
         run(agent, request, config=THREAD)
-    assert model.bound == [["get_weather"], ["get_weather", "refund_order"]]
+    assert model.seen == [["get_weather"], ["get_weather", "refund_order"]]
 
 
-def test_search_hits_are_bound_on_the_next_step(surface, mode):
+def test_search_hits_are_offered_on_the_next_step(surface, mode):
     script = [call("search_tools", query="change a DNS record"), call("update_dns_record", domain="a.com")]
     model = ScriptedModel(script)
-    state = run(build(surface, model, ToolSelector(TOOLS, k=1, policy=SEARCH)), "Fix ticket 7", mode)
-    first = ["search_tools", "read_ticket"]
-    assert model.bound == [first, [*first, "update_dns_record"], [*first, "update_dns_record"]]
+    state = run(build(surface, model, ToolSelector(TOOLS, k=1)), "Fix ticket 7", mode)
+    first = ["read_ticket"]
+    assert model.bound[0] == [*OURS, *first]
+    assert model.seen == [first, [*first, "update_dns_record"], [*first, "update_dns_record"]]
     assert texts(state)[-1] == "Updated a.com"
 
 
@@ -280,17 +294,17 @@ def test_a_hidden_tool_runs_if_allowed_and_a_denied_one_never(surface, mode):
 
     def attempt(request, context):
         model = ScriptedModel([call("search_tools", query="delete a file"), call("delete_file", path="a")])
-        agent = build(surface, model, ToolSelector(TOOLS, k=1, allow=allow, policy=SEARCH))
+        agent = build(surface, model, ToolSelector(TOOLS, k=1, allow=allow))
         return texts(run(agent, request, mode, context=context)), model
 
     (found, outcome), model = attempt("delete the file a", "guest")
     assert outcome == "Tool 'delete_file' is not allowed here."
-    assert "delete_file" not in found + str(model.bound)
+    assert "delete_file" not in found + str([model.seen, [made["tools"] for made in model.calls]])
     (_, outcome), model = attempt("delete the file a", "admin")
-    assert outcome == "Deleted a" and "delete_file" in model.bound[0]
+    assert outcome == "Deleted a" and "delete_file" in model.seen[0]
     model = ScriptedModel([call("delete_file", path="a")])
     assert texts(run(build(surface, model, ToolSelector(TOOLS, k=1)), "weather", mode)) == ["Deleted a"]
-    assert model.bound[0] == ["get_weather"]
+    assert model.seen[0] == ["get_weather"]
 
 
 def test_a_second_build_embeds_nothing(tmp_path):
@@ -305,7 +319,7 @@ def test_a_second_build_embeds_nothing(tmp_path):
 
     counts = []
     for _ in range(2):
-        selector = ToolSelector(TOOLS, embedder=Counting(size=8), cache_dir=tmp_path)
+        selector = ToolSelector(TOOLS, k=1, embedder=Counting(size=8), cache_dir=tmp_path)
         run(build("middleware", ScriptedModel(), selector), "weather")
         counts.append(len(embedded))
     assert counts[0] == counts[1] >= len(TOOLS)
@@ -322,7 +336,8 @@ def test_a_tool_is_found_again_after_the_history_is_summarised():
         return handler(request)
 
     model = ScriptedModel([call("search_tools", query="DNS record") for _ in range(2)])
-    middleware = [summarise, ToolPickrMiddleware(ToolSelector(TOOLS, k=1, policy=SEARCH))]
+    middleware = [summarise, ToolPickrMiddleware(ToolSelector(TOOLS, k=1))]
     run(create_agent(model, middleware=middleware), "Fix ticket 7")
-    first = ["search_tools", "read_ticket"]
-    assert model.bound == [first, first, [*first, "update_dns_record"]]
+    first = ["read_ticket"]
+    assert model.bound[0] == [*OURS, *first]
+    assert model.seen == [first, first, [*first, "update_dns_record"]]

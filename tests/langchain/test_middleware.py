@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from tests.langchain.agents import build, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.sample_tools import TOOLS, get_weather
+from tests.visible import OURS
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.langchain import ToolPickrMiddleware
 
@@ -36,13 +37,13 @@ def test_an_outer_middlewares_removal_holds_and_frees_a_place(own_tools):
     model = ScriptedModel()
     remove = changing(tools=lambda request: [t for t in request.tools if t.name != "get_weather"])
     run(create_agent(model, own_tools, middleware=[remove, picker()]), "weather in Oslo")
-    assert len(model.bound[0]) == 1 and model.bound[0] != ["get_weather"]
+    assert len(model.seen[0]) == 1 and model.seen[0] != ["get_weather"]
 
 
 def test_the_tool_that_tool_choice_names_is_bound():
     model = ScriptedModel()
     run(create_agent(model, middleware=[changing(tool_choice=lambda _: "send_email"), picker()]), "weather")
-    assert model.bound == [["get_weather", "send_email"]]
+    assert model.seen == [["get_weather", "send_email"]]
 
 
 def test_structured_output_still_works():
@@ -52,7 +53,7 @@ def test_structured_output_still_works():
     model = ScriptedModel([call("get_weather", city="Oslo"), call("Report", summary="Sunny")])
     state = run(create_agent(model, middleware=[picker()], response_format=ToolStrategy(Report)), "weather")
     assert state["structured_response"] == Report(summary="Sunny")
-    assert model.bound[0] == ["get_weather", "Report"]
+    assert model.seen[0] == ["get_weather", "Report"]
     assert set(state) == {"messages", "structured_response"}
 
 
@@ -60,7 +61,7 @@ def test_two_catalogs_in_one_agent():
     model = ScriptedModel([call("get_weather", city="Oslo"), call("play_song", title="Rain")])
     middleware = [picker(TOOLS[:5], name="first"), picker(TOOLS[5:], name="second")]
     state = run(create_agent(model, middleware=middleware), "play a song about the weather")
-    assert sorted(model.bound[0]) == ["get_weather", "play_song"]
+    assert sorted(model.bound[0]) == sorted([*OURS, "get_weather", "play_song"])
     assert texts(state) == ["Sunny in Oslo", "Playing Rain"]
 
 
@@ -99,7 +100,7 @@ def test_a_summary_stands_in_for_the_request_that_it_replaced():
     model = ScriptedModel([call("read_ticket", number=1)])
     run(create_agent(model, middleware=[summarise, picker()]), "weather in Oslo")
     assert model.calls[1]["messages"][0].additional_kwargs["lc_source"] == "summarization"
-    assert model.bound[1] == ["get_weather", "read_ticket"]
+    assert model.seen[1] == ["get_weather", "read_ticket"]
 
 
 def test_text_blocks_are_read_apart_and_an_image_alone_selects_nothing(surface):
@@ -108,13 +109,14 @@ def test_text_blocks_are_read_apart_and_an_image_alone_selects_nothing(surface):
     agent = build(surface, model, ToolSelector(TOOLS, k=1, embedder=None))
     run(agent, [("user", [{"type": "text", "text": "the"}, image, {"type": "text", "text": "weather"}])])
     run(agent, [("user", [image])])
-    assert model.bound == [["get_weather"], []]
+    assert model.seen == [["get_weather"], []]
 
 
-def test_an_empty_catalog_binds_nothing(surface):
+def test_an_empty_catalog_offers_nothing_to_call_or_search(surface):
     model = ScriptedModel()
     assert run(build(surface, model, []), "hello")["messages"][-1].text == "Done."
-    assert model.bound == [[]]
+    # The catalog may grow, and where `tools` stays fixed, later tools need the dispatcher.
+    assert model.bound == [["call_tool"] if surface in ("middleware", "binder") else []]
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
@@ -147,7 +149,7 @@ def test_the_agents_own_tool_is_not_offered_or_run_under_a_name_that_is_not_its_
     name = selector.catalog.add(own, namespace="met").name
     model = ScriptedModel([call(name, city="Oslo")])
     state = run(create_agent(model, [own], middleware=[ToolPickrMiddleware(selector)]), "weather")
-    assert model.bound[0] == []
+    assert model.seen[0] == []
     assert texts(state) == [f"Unknown tool '{name}'."]
 
 
@@ -173,7 +175,7 @@ def test_the_agents_own_tool_keeps_a_shared_id_and_allow_still_holds(mode, late,
     agent = create_agent(model, [own], middleware=[ToolPickrMiddleware(selector)])
     selector.catalog.add(get_weather, replace=True)
     assert expected in texts(run(agent, "weather", mode, context=role))[0]
-    shown = [each["function"]["description"] for each in model.calls[0].get("tools", [])]
+    shown = [each["description"] for each in model.functions(0)]
     assert shown == ["Mine."] * (role == "admin")
 
 
@@ -196,7 +198,7 @@ def test_tools_left_in_create_agent_are_selected_and_follow_the_catalog(tools):
     newer = Tool(name="get_weather", description="Newer.", handler=lambda city: "newer")
     middleware.selector.catalog.add(newer, replace=True)
     assert texts(run(agent, "weather")) == ["newer"]
-    assert [each["function"]["description"] for each in model.calls[0]["tools"]] == ["Newer."]
+    assert [each["description"] for each in model.functions(0)] == ["Newer."]
 
 
 def test_a_tool_choice_that_names_a_denied_tool_is_not_sent():
@@ -204,7 +206,7 @@ def test_a_tool_choice_that_names_a_denied_tool_is_not_sent():
     selector = ToolSelector(TOOLS, k=1, allow=lambda t, _: t.id != "send_email")
     middleware = [changing(tool_choice=lambda _: "send_email"), ToolPickrMiddleware(selector)]
     run(create_agent(model, middleware=middleware), "weather")
-    assert model.bound == [["get_weather"]]
+    assert model.seen == [["get_weather"]]
     assert "tool_choice" not in model.calls[0]
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from tests.langchain.agents import build, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.sample_tools import TOOLS
+from tests.visible import OURS
 from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.langchain import ToolExecutorNode, ToolSelectorNode
@@ -19,7 +20,7 @@ def names(tools):
 
 def test_the_state_holds_only_ids(mode):
     state = run(build("loop_to_select", ScriptedModel(), ToolSelector(TOOLS, k=1)), "weather in Oslo", mode)
-    assert state["selected_tools"] == ["get_weather"]
+    assert state["selected_tools"] == [*OURS, "get_weather"]
 
 
 def test_a_state_that_does_not_declare_the_key_still_gets_its_tools():
@@ -28,7 +29,7 @@ def test_a_state_that_does_not_declare_the_key_still_gets_its_tools():
         [("select", node), ("model", lambda s: seen.extend(node.tools(s)))]
     )
     run(graph.add_edge(START, "select").compile(), MESSAGES)
-    assert names(seen) == ["get_weather"]
+    assert names(seen) == [*OURS, "get_weather"]
 
 
 def test_an_edited_selection_is_kept_less_what_is_denied_or_gone():
@@ -43,7 +44,7 @@ def test_a_pydantic_state_is_read_and_one_without_messages_is_an_error():
         messages: list
 
     node = ToolSelectorNode(ToolSelector(TOOLS, k=1))
-    assert node.invoke(State(messages=MESSAGES)) == {"selected_tools": ["get_weather"]}
+    assert node.invoke(State(messages=MESSAGES)) == {"selected_tools": [*OURS, "get_weather"]}
     with pytest.raises(ConfigurationError, match="ToolSelectorState"):
         node.invoke({"question": "weather"})
 

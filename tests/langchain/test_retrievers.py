@@ -54,7 +54,7 @@ async def test_the_context_comes_from_the_config():
         (lambda: ToolPickrRetriever(selector=TOOLS).invoke("refund", top_k=1), "top_k"),
         (lambda: ToolPickrRetriever(selector=TOOLS).invoke("refund", k=0), "at least 1"),
         (lambda: ToolSearchRetriever(top_k=1), "top_k"),
-        (lambda: ToolSearchRetriever(TOOLS, embedder=None), "embedder"),
+        (lambda: ToolSearchRetriever(ToolSelector(TOOLS), embedder=None), "embedder"),
     ],
 )
 def test_a_mistake_raises(mistake, named):
@@ -83,7 +83,8 @@ def test_tool_search_follows_the_tools_that_each_call_offers():
     assert retriever.retrieve("письмо", [mail, post], None)[0].tool is post
     changed = named("b", "Send mail")
     assert [hit.tool for hit in retriever.retrieve("mails", [changed], None)] == [changed]
-    assert len(retriever.selector.catalog) == 1
+    assert retriever.retrieve("письмо", [changed], None) == []
+    assert len(retriever.selector.catalog) == 2  # An absent tool stays indexed, but is not found.
 
 
 def test_tool_search_with_a_selector_finds_only_what_is_offered_and_warns_of_the_rest(caplog):

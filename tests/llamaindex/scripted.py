@@ -2,7 +2,7 @@
 
     llm = ScriptedLLM(call("get_weather", city="Oslo"), "It is sunny.")
     await FunctionAgent(llm=llm, tool_retriever=...).run("weather in Oslo?")   # or ReActAgent
-    llm.offered == [["get_weather", ...], ["get_weather", ...]]
+    llm.seen == [["get_weather", ...], ["get_weather", ...]]
 
 A reply is text, a `call`, a list of calls made in parallel, or a function from the messages to one of
 those. A function stays in the script and answers every later request. An empty script answers "Done."
@@ -15,6 +15,8 @@ import re
 from llama_index.core.base.llms.types import ChatMessage, LLMMetadata, ToolCallBlock
 from llama_index.core.llms.mock import MockFunctionCallingLLM
 from pydantic import Field, PrivateAttr
+
+from tests.visible import OURS, without_ours
 
 _ids = itertools.count()
 
@@ -44,6 +46,16 @@ class ScriptedLLM(MockFunctionCallingLLM):
     @property
     def metadata(self):
         return LLMMetadata(is_function_calling_model=True, is_chat_model=True, context_window=1_000_000)
+
+    @property
+    def seen(self):
+        """`offered`, less our two tools."""
+        return list(map(without_ours, self.offered))
+
+    def functions(self, position):
+        """The definitions of one model call, less our two."""
+        functions = (definition["function"] for definition in self.definitions[position])
+        return [function for function in functions if function["name"] not in OURS]
 
     @property
     def results(self):

@@ -16,8 +16,6 @@ from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import DuplicateToolError
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
 
-SEARCH = BindingPolicy(search_tool=True)
-
 
 def lexical(tools=TOOLS, **options):
     return ToolSelector(tools, k=1, embedder=None, **options)
@@ -51,37 +49,42 @@ async def test_a_follow_up_gets_the_tools_of_the_conversation(build):
     agent = build(llm, ToolSelector(TOOLS, k=2))
     await agent.run("weather in Oslo?", memory=memory)
     await agent.run("go ahead", memory=memory)
-    assert "get_weather" in llm.offered[-1]
+    assert "get_weather" in llm.seen[-1]
 
 
-async def test_a_tool_called_earlier_stays_bound_and_resolves(build):
+@pytest.mark.parametrize(
+    ("sticky", "expected"),
+    [(True, ["gold_plan_docs", "send_email"]), (False, ["send_email", "gold_plan_docs"])],
+)
+async def test_a_tool_called_earlier_stays_bound_and_resolves(build, sticky, expected):
     docs = Tool(name="gold_plan_docs", handler=lambda: "65 years")
     llm = ScriptedLLM(call("gold_plan_docs"), "Here.", call("gold_plan_docs"))
-    agent, memory = build(llm, lexical([*TOOLS, docs])), Memory.from_defaults()
+    selector = lexical([*TOOLS, docs], policy=BindingPolicy(sticky=sticky))
+    agent, memory = build(llm, selector), Memory.from_defaults()
     await agent.run("hello", memory=memory)
     await agent.run("email me its age limit", memory=memory)
-    assert llm.offered[2] == ["send_email", "gold_plan_docs"]
+    assert llm.seen[2] == expected
     assert llm.results[-1] == "65 years"
 
 
 async def test_the_agents_own_tools_stay_bound_and_run(build):
     llm = ScriptedLLM(call("local_lookup"))
     await build(llm, lexical([*TOOLS, *filler(40)]), tools=[local_lookup]).run("weather")
-    assert (llm.offered, llm.results) == ([["local_lookup", "get_weather"]] * 2, ["local"])
+    assert (llm.seen, llm.results) == ([["local_lookup", "get_weather"]] * 2, ["local"])
 
 
 async def test_the_tool_that_tool_choice_names_is_bound():
     llm = ScriptedLLM(call("play_song", title="Help"))
     retriever = ToolPickrObjectRetriever(lexical())
     await FunctionAgent(llm=llm, tool_retriever=retriever, initial_tool_choice="play_song").run("weather")
-    assert llm.offered == [["get_weather", "play_song"]] * 2
+    assert llm.seen == [["get_weather", "play_song"]] * 2
 
 
 async def test_nested_and_flat_definitions_are_both_offered(build):
     llm = ScriptedLLM()
     definitions = [{"type": "function", "function": {"name": "refund_f"}}, {"name": "refund_g"}]
     await build(llm, ToolSelector(definitions, embedder=None)).run("refund")
-    assert sorted(llm.offered[0]) == ["refund_f", "refund_g"]
+    assert sorted(llm.seen[0]) == ["refund_f", "refund_g"]
 
 
 async def test_a_huge_message_and_a_huge_description_still_select():
@@ -89,7 +92,7 @@ async def test_a_huge_message_and_a_huge_description_still_select():
     selector = ToolSelector([*TOOLS, Tool(name="wordy", description="Count the stock. " * 3_000)], k=3)
     paste = "The quarter closed without surprises. " * 5_500 + "Email this to Sam."
     await FunctionAgent(llm=llm, tool_retriever=ToolPickrObjectRetriever(selector)).run(paste)
-    assert "send_email" in llm.offered[0]
+    assert "send_email" in llm.seen[0]
 
 
 async def test_concurrent_runs_keep_their_own_search_hits(build):
@@ -106,13 +109,11 @@ async def test_concurrent_runs_keep_their_own_search_hits(build):
         return {"alpha": "refund", "beta": "song"}[next(m.content for m in messages if m.role == "user")]
 
     llm = ScriptedLLM(reply)
-    agent = build(llm, lexical(policy=SEARCH), tools=[meet])
+    agent = build(llm, lexical(), tools=[meet])
     await asyncio.gather(agent.run("alpha"), agent.run("beta"))
-    assert {
-        topic(messages): offered for messages, offered in zip(llm.requests, llm.offered, strict=True)
-    } == {
-        "refund": ["meet", "search_tools", "refund_order"],
-        "song": ["meet", "search_tools", "play_song"],
+    assert {topic(messages): offered for messages, offered in zip(llm.requests, llm.seen, strict=True)} == {
+        "refund": ["meet", "refund_order"],
+        "song": ["meet", "play_song"],
     }
 
 
@@ -136,11 +137,11 @@ async def test_tools_added_and_removed_after_the_build_take_effect(build):
     await agent.run("water")
     selector.catalog.add(water_plants)
     await agent.run("water")
-    assert list(llm.definitions[1][0]["function"]["parameters"]["properties"]) == ["room"]
+    assert list(llm.functions(1)[0]["parameters"]["properties"]) == ["room"]
     assert llm.results == ["Watered hall for 'water'"]
     selector.catalog.remove("water_plants")
     await agent.run("water")
-    assert llm.offered == [[], ["water_plants"], ["water_plants"], [], []]
+    assert llm.seen == [[], ["water_plants"], ["water_plants"], [], []]
     assert "Unknown tool" in llm.results[0]
 
 
@@ -158,26 +159,26 @@ async def test_two_tools_with_one_name_raise_or_take_namespaces(build):
 @pytest.mark.filterwarnings("ignore:Skipping serialization")
 async def test_a_found_tool_that_waits_for_approval_runs_after_a_restart(build):
     llm = ScriptedLLM(call("search_tools", query="delete a file"), call("delete_file", path="a"))
-    handler = build(llm, lexical([delete_file], policy=SEARCH)).run("tidy up")
+    handler = build(llm, lexical([delete_file])).run("tidy up")
     assert await until_asked(handler) == "Delete a?"
     saved = json.dumps(handler.ctx.to_dict())
     memory = await handler.ctx.store.get("memory")
     await handler.cancel_run()
 
     llm = ScriptedLLM()
-    agent = build(llm, lexical([delete_file], policy=SEARCH))
+    agent = build(llm, lexical([delete_file]))
     handler = agent.run(ctx=Context.from_dict(agent, json.loads(saved)))
     await handler.ctx.store.set("memory", memory)
     handler.ctx.send_event(HumanResponseEvent(response="yes"))
     await handler
-    assert (llm.offered, llm.results[-1]) == ([["search_tools", "delete_file"]], "Deleted a")
+    assert (llm.seen, llm.results[-1]) == ([["delete_file"]], "Deleted a")
 
 
 async def test_a_tool_is_called_under_its_own_id_so_approval_fires(build):
     catalog = Catalog()
     catalog.add(FunctionTool.from_defaults(delete_file), namespace="disk")
     llm = ScriptedLLM(call("execute_tool", name="disk__delete_file"), call("disk__delete_file", path="a"))
-    handler = build(llm, lexical(catalog, policy=SEARCH)).run("delete a")
+    handler = build(llm, lexical(catalog)).run("delete a")
     assert await until_asked(handler) == "Delete a?"
     handler.ctx.send_event(HumanResponseEvent(response="no"))
     answer = await handler
@@ -192,17 +193,17 @@ async def test_a_tool_is_called_under_its_own_id_so_approval_fires(build):
 async def test_camel_case_names_are_found(build, query):
     llm = ScriptedLLM()
     await build(llm, lexical([Tool(name="addNote_crm"), Tool(name="addContact_crm")])).run(query)
-    assert llm.offered == [["addContact_crm"]]
+    assert llm.seen == [["addContact_crm"]]
 
 
 async def test_the_tool_list_is_unchanged_within_a_turn_and_sticky_extends_it(build):
     llm = ScriptedLLM(call("read_ticket", number=7), call("read_ticket", number=8))
-    agent = build(llm, ToolSelector(TOOLS, k=2, policy=BindingPolicy(sticky=True)))
+    agent = build(llm, ToolSelector(TOOLS, k=2))
     memory = Memory.from_defaults()
     await agent.run("Read ticket 7", memory=memory)
     assert llm.definitions == [llm.definitions[0]] * 3
     await agent.run("Play a song", memory=memory)
-    assert llm.offered[-1][:3] == [*llm.offered[0], "play_song"]
+    assert llm.seen[-1][:3] == [*llm.seen[0], "play_song"]
 
 
 async def test_search_hits_are_bound_on_the_next_step_and_the_next_turn(build):
@@ -212,11 +213,12 @@ async def test_search_hits_are_bound_on_the_next_step_and_the_next_turn(build):
         "Shall I?",
         call("update_dns_record", domain="example.com"),
     )
-    agent, memory = build(llm, lexical(policy=SEARCH)), Memory.from_defaults()
+    agent, memory = build(llm, lexical()), Memory.from_defaults()
     await agent.run("Fix ticket 7", memory=memory)
-    assert llm.offered[1:] == [llm.offered[0], ["search_tools", "read_ticket", "update_dns_record"]]
+    assert all(names[0] == "search_tools" for names in llm.offered)
+    assert llm.seen[1:] == [llm.seen[0], ["read_ticket", "update_dns_record"]]
     await agent.run("Yes, then email me", memory=memory)
-    assert {"send_email", "update_dns_record"} <= set(llm.offered[3])
+    assert {"send_email", "update_dns_record"} <= set(llm.seen[3])
     assert llm.results[-1] == "Updated example.com"
 
 
@@ -231,12 +233,13 @@ async def test_an_unknown_tool_gets_a_short_error_with_near_names(build):
 
 
 async def test_a_denied_tool_is_never_offered_found_suggested_or_run(build):
-    selector = lexical(policy=SEARCH, allow=lambda tool, role: role == "admin" or tool.id != "delete_file")
+    selector = lexical(allow=lambda tool, role: role == "admin" or tool.id != "delete_file")
     script = [call("delete_file", path="a"), call("search_tools", query="delete file"), call("delete_fil")]
     guest, admin = ScriptedLLM(*script), ScriptedLLM(*script)
     await build(guest, selector, context="guest").run("delete_file")
     await build(admin, selector, context="admin").run("hello")
-    assert guest.offered == [["search_tools"]] * 4
+    assert guest.seen == [[]] * 4
+    assert "delete" not in str(guest.definitions)
     assert "not allowed" in guest.results[0]
     assert "delete_file" not in "".join(guest.results[1:])
     assert admin.results[0] == "Deleted a"
@@ -263,8 +266,8 @@ def test_a_second_build_embeds_no_tool(tmp_path):
 async def test_a_tool_is_found_again_after_the_history_is_summarised(build):
     search = call("search_tools", query="refund")
     llm, memory = ScriptedLLM(search, "Found.", search, search), Memory.from_defaults()
-    agent = build(llm, lexical(policy=SEARCH))
+    agent = build(llm, lexical())
     await agent.run("hello", memory=memory)
     await memory.aset([ChatMessage(role="system", content="Summary: greetings.")])
     await agent.run("hello", memory=memory)
-    assert llm.offered[2:] == [["search_tools"], *[["search_tools", "refund_order"]] * 2]
+    assert llm.seen[2:] == [[], *[["refund_order"]] * 2]

@@ -14,7 +14,7 @@ from openai.types.chat import ChatCompletionMessageFunctionToolCall
 
 from tests.llamaindex.scripted import ScriptedLLM, call
 from tests.sample_tools import TOOLS, get_weather
-from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
+from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever, run
 
@@ -30,24 +30,25 @@ def lexical(tools=TOOLS, **options):
 @pytest.mark.parametrize("streaming", [True, False])
 async def test_an_agent_is_shown_k_tools_and_runs_the_right_one(build, streaming):
     llm = ScriptedLLM(call("get_weather", city="Oslo"), "Sunny.")
-    answer = await build(llm, TOOLS, streaming=streaming).run("Will it rain in Oslo?")
-    assert (len(llm.offered[0]), llm.offered[0][0]) == (5, "get_weather")
+    answer = await build(llm, ToolSelector(TOOLS, k=5), streaming=streaming).run("Will it rain in Oslo?")
+    assert (len(llm.seen[0]), llm.seen[0][0]) == (5, "get_weather")
     assert (llm.results, str(answer)) == (["Sunny in Oslo"], "Sunny.")
 
 
 async def test_plain_retrieval_takes_text_or_a_bundle():
     retriever = ToolPickrObjectRetriever(lexical(always=["play_song"]))
     for query in ("refund it", QueryBundle("refund it")):
-        assert names(retriever.retrieve(query)) == ["play_song", "refund_order"]
-        assert names(await retriever.aretrieve(query)) == ["play_song", "refund_order"]
-    assert names(retriever.retrieve("")) == ["play_song"]
-    assert ToolPickrObjectRetriever(lexical([])).retrieve("refund it") == []
+        assert names(retriever.retrieve(query)) == ["play_song", "search_tools", "refund_order"]
+        assert names(await retriever.aretrieve(query)) == ["play_song", "search_tools", "refund_order"]
+    assert names(retriever.retrieve("")) == ["play_song", "search_tools"]
+    assert ToolPickrObjectRetriever([]).retrieve("refund it") == []
 
 
 async def test_the_base_class_properties_work():
     retriever = ToolPickrObjectRetriever(lexical())
-    (hit,) = await retriever.retriever.aretrieve("refund it")
-    assert retriever.retriever.retrieve("refund it") == [hit]
+    search, hit = await retriever.retriever.aretrieve("refund it")
+    assert retriever.retriever.retrieve("refund it") == [search, hit]
+    assert "refund_order" in retriever.object_node_mapping.from_node(search.node)(query="refund").content
     assert retriever.object_node_mapping.from_node(hit.node)(order_id=1).content == "Refunded order 1"
     assert retriever.node_postprocessors == []
 
@@ -65,16 +66,19 @@ async def test_retrieval_from_a_tool_or_a_custom_step_is_a_plain_search():
 
     llm = ScriptedLLM(call("what_can_do", task="refund it"))
     await FunctionAgent(llm=llm, tools=[what_can_do], tool_retriever=retriever).run("hello")
-    assert llm.results == ["['refund_order']"]
-    assert await Custom().run() == ["refund_order"]
+    assert llm.results == ["['search_tools', 'refund_order']"]
+    assert await Custom().run() == ["search_tools", "refund_order"]
 
 
 async def test_an_id_resolves_whatever_the_threshold(build):
     selector = lexical(min_score=99)
-    assert names(ToolPickrObjectRetriever(selector).retrieve("book_flight")) == ["book_flight"]
+    assert names(ToolPickrObjectRetriever(selector).retrieve("book_flight")) == [
+        "search_tools",
+        "book_flight",
+    ]
     llm = ScriptedLLM(call("play_song", title="Help"))
     await build(llm, selector).run("play a song")
-    assert (llm.offered, llm.results) == ([[], ["play_song"]], ["Playing Help"])
+    assert (llm.seen, llm.results) == ([[], ["play_song"]], ["Playing Help"])
 
 
 async def test_a_look_up_embeds_nothing(build):
@@ -84,7 +88,7 @@ async def test_a_look_up_embeds_nothing(build):
         embedded.extend(texts)
         return [[1.0, len(text)] for text in texts]
 
-    selector = ToolSelector(TOOLS, embedder=embed, cache_dir=None)
+    selector = ToolSelector(TOOLS, k=5, embedder=embed, cache_dir=None)
     selector.prepare(progress=False)
     embedded.clear()
     await build(ScriptedLLM(call("no_such_tool"), call("play_song", title="a")), selector).run("hello")
@@ -97,7 +101,7 @@ async def test_a_failing_embedder_does_not_end_the_run(build, caplog):
 
     llm = ScriptedLLM()
     await build(llm, lexical(embedder=embed, cache_dir=None)).run("refund it")
-    assert llm.offered == [["refund_order"]]
+    assert llm.seen == [["refund_order"]]
     assert "offline" in caplog.text
 
 
@@ -139,14 +143,14 @@ async def test_return_direct_ends_the_run(build, make, namespace):
     added = selector.catalog.add(make(get_weather, return_direct=True), namespace=namespace)
     llm = ScriptedLLM(call(added.id, city="Oslo"))
     assert str(await build(llm, selector).run("weather")) == "Sunny in Oslo"
-    assert len(llm.offered) == 1
+    assert len(llm.seen) == 1
 
 
 async def test_a_name_that_the_agent_has_is_sent_once_and_its_own_tool_runs(build):
     own = FunctionTool.from_defaults(lambda city: "own", name="get_weather")
     llm = ScriptedLLM(call("get_weather", city="Oslo"))
     await build(llm, lexical(), tools=[own]).run("weather")
-    assert (llm.offered, llm.results) == ([["get_weather"]] * 2, ["own"])
+    assert (llm.seen, llm.results) == ([["get_weather"]] * 2, ["own"])
 
 
 @pytest.mark.parametrize("internals", [True, False])
@@ -194,7 +198,7 @@ async def test_the_run_works_without_llamaindex_internals(build, monkeypatch):
     monkeypatch.setattr(run, "_agent", lambda *_: asyncio.sleep(0))
     llm = ScriptedLLM(call("play_song", title="Help"), call("nothing"))
     await build(llm, lexical()).run("weather")
-    assert llm.offered[-1] == ["get_weather", "play_song"]
+    assert llm.seen[-1] == ["get_weather", "play_song"]
     assert llm.results[0] == "Playing Help"
     assert "not found" in llm.results[1]
 
@@ -203,7 +207,7 @@ async def test_the_run_works_without_a_step_context(build, monkeypatch):
     monkeypatch.delattr(Context, "get_step_context")
     llm = ScriptedLLM(call("play_song", title="Help"))
     await build(llm, lexical()).run("weather")
-    assert (llm.offered[0], llm.results) == (["get_weather"], ["Playing Help"])
+    assert (llm.seen[0], llm.results) == (["get_weather"], ["Playing Help"])
 
 
 @pytest.mark.parametrize("kind", [FunctionAgent, ReActAgent])
@@ -216,7 +220,7 @@ async def test_each_agent_of_a_workflow_selects_for_itself(kind):
         for n, llm in [("desk", first), ("billing", second)]
     ]
     await AgentWorkflow(agents, root_agent="desk").run("refund my flight")
-    assert (first.offered, second.offered[0]) == ([["book_flight", "handoff"]], ["refund_order", "handoff"])
+    assert (first.seen, second.seen[0]) == ([["book_flight", "handoff"]], ["refund_order", "handoff"])
     assert second.results[-1] == "Refunded order 7"
 
 
@@ -225,7 +229,7 @@ def test_a_catalog_tool_named_handoff_is_refused_or_left_out_with_a_warning(capl
         ToolPickrObjectRetriever(lexical([Tool(name="handoff")]))
     retriever = ToolPickrObjectRetriever(lexical([]))
     retriever.selector.catalog.add(Tool(name="handoff"))
-    assert retriever.retrieve("handoff") == []
+    assert names(retriever.retrieve("handoff")) == ["search_tools"]
     assert "reserves" in caplog.text
 
 
@@ -245,17 +249,17 @@ async def test_an_image_alone_keeps_the_tools_in_use(build):
     await agent.run(
         ChatMessage(role="user", blocks=[ImageBlock(url="https://example.com/a.png")]), memory=memory
     )
-    assert llm.offered[-1] == ["get_weather"]
+    assert llm.seen[-1] == ["get_weather"]
 
 
 async def test_the_state_prompt_is_not_searched():
     llm, memory = ScriptedLLM(), ChatMemoryBuffer.from_defaults()
-    retriever = ToolPickrObjectRetriever(lexical(k=5, policy=BindingPolicy(sticky=True)))
+    retriever = ToolPickrObjectRetriever(lexical(k=5))
     agent = FunctionAgent(llm=llm, tool_retriever=retriever, initial_state={"song": "flight"})
     await agent.run("refund", memory=memory)
     await agent.run("refund", memory=memory)
     assert "flight" in llm.requests[-1][0].content
-    assert llm.offered == [["refund_order"]] * 2
+    assert llm.seen == [["refund_order"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -277,7 +281,7 @@ async def test_calls_are_read_from_chat_history_in_each_layout(earlier_call):
     ]
     llm = ScriptedLLM()
     await FunctionAgent(llm=llm, tool_retriever=ToolPickrObjectRetriever(lexical())).run(chat_history=history)
-    assert llm.offered == [["refund_order", "play_song"]]
+    assert llm.seen == [["play_song", "refund_order"]]
 
 
 async def test_a_memory_that_cannot_be_listed_costs_only_the_history(build, caplog):
@@ -287,7 +291,7 @@ async def test_a_memory_that_cannot_be_listed_costs_only_the_history(build, capl
 
     llm = ScriptedLLM(call("play_song", title="Help"))
     await build(llm, lexical()).run("weather", memory=Unlistable.from_defaults())
-    assert llm.offered[-1] == ["get_weather", "play_song"]
+    assert llm.seen[-1] == ["get_weather", "play_song"]
     assert "memory cannot be read" in caplog.text
 
 
@@ -299,4 +303,4 @@ async def test_a_saved_context_keeps_the_conversation_when_memory_is_passed_on_e
     await agent.run("hello", ctx=context, memory=memory)
     restored = Context.from_dict(agent, json.loads(json.dumps(context.to_dict())))
     await agent.run("refund", ctx=restored, memory=memory)
-    assert llm.offered[-1] == ["refund_order", "play_song"]
+    assert llm.seen[-1] == ["play_song", "refund_order"]

@@ -16,6 +16,7 @@ from tests.postgres.replicas import (
     schema_of,
 )
 from tests.sample_tools import TOOLS, get_weather
+from tests.visible import OURS
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.errors import (
     DatabaseError,
@@ -214,15 +215,17 @@ def test_a_change_to_several_tools_is_seen_whole(opened, in_memory):
         writing.result()
 
 
-def test_a_window_never_mixes_cached_tools_with_newer_ones(opened, monkeypatch):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_window_never_mixes_cached_tools_with_newer_ones(opened, monkeypatch, order):
     publisher = opened()
     publisher.add_all(pair(0))
     monkeypatch.setattr(replica, "POLL_SECONDS", 2)
     window = opened(in_memory=False)
     assert window["left"].description == "Paint version 0"
     publisher.add_all(pair(1), replace=True)
-    for tools in (ToolSelector(window).select("paint").tools, ToolSelector(window).bind("paint")):
-        assert [tool.description for tool in tools] == ["Paint version 1"] * 2
+    selector = ToolSelector(window)
+    for ask in [lambda text: selector.select(text).tools, selector.bind][::order]:
+        assert [tool.description for tool in ask("paint") if tool.id not in OURS] == ["Paint version 1"] * 2
 
 
 @both_modes

@@ -4,11 +4,12 @@ import json
 import numpy as np
 import pytest
 
-from toolpickr_integrations import BindingPolicy, ToolRegistry, ToolSelector
+from toolpickr_integrations import ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.messages.conversation import Event, read_conversation
 
 from ..sample_tools import TOOLS
+from ..visible import OURS
 
 ARGUMENTS = {"query": "weather"}
 FUNCTION = {"name": "search_tools", "arguments": json.dumps(ARGUMENTS)}
@@ -40,7 +41,7 @@ QUESTIONS = {
 @pytest.mark.parametrize("source", REPLIES)
 def test_any_reply_is_stored_in_any_format_and_read_back(source, api_format):
     registry = ToolRegistry(TOOLS)
-    selector = ToolSelector(registry, k=1, embedder=None, policy=BindingPolicy(search_tool=True))
+    selector = ToolSelector(registry, k=1, embedder=None)
     results = registry.execute_tool_calls(REPLIES[source], selector=selector)
     messages = registry.build_tool_call_messages(REPLIES[source], results, api_format)
     history = json.loads(json.dumps([QUESTIONS[api_format], *messages]))
@@ -50,7 +51,15 @@ def test_any_reply_is_stored_in_any_format_and_read_back(source, api_format):
         Event("call", tool="search_tools"),
         Event("result", *results.values(), "search_tools"),
     ]
-    assert [tool.id for tool in selector.bind(history)] == ["search_tools", "refund_order", "get_weather"]
+    bound = [tool.id for tool in selector.bind(history)]
+    if (
+        source == api_format == "anthropic"
+    ):  # Signed thinking freezes the list, so the result defines the hit.
+        assert bound == [*OURS, "refund_order"]
+        (hit,) = json.loads(*results.values())["tools"]
+        assert (hit["name"], list(hit["parameters"]["properties"])) == ("get_weather", ["city"])
+    else:
+        assert bound == [*OURS, "refund_order", "get_weather"]
 
 
 def test_histories_of_sdk_objects_are_read():
