@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from langchain.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -18,9 +20,11 @@ def names(tools):
     return [each.name for each in tools]
 
 
-def test_the_state_holds_only_ids(mode):
+def test_the_state_holds_only_ids_and_plain_data(mode):
     state = run(build("loop_to_select", ScriptedModel(), ToolSelector(TOOLS, k=1)), "weather in Oslo", mode)
     assert state["selected_tools"] == [*OURS, "get_weather"]
+    assert set(state) == {"messages", "selected_tools", "tool_record"}
+    assert json.loads(json.dumps(state["tool_record"])) == state["tool_record"]
 
 
 def test_a_state_that_does_not_declare_the_key_still_gets_its_tools():
@@ -44,7 +48,7 @@ def test_a_pydantic_state_is_read_and_one_without_messages_is_an_error():
         messages: list
 
     node = ToolSelectorNode(ToolSelector(TOOLS, k=1))
-    assert node.invoke(State(messages=MESSAGES)) == {"selected_tools": [*OURS, "get_weather"]}
+    assert node.invoke(State(messages=MESSAGES))["selected_tools"] == [*OURS, "get_weather"]
     with pytest.raises(ConfigurationError, match="ToolSelectorState"):
         node.invoke({"question": "weather"})
 

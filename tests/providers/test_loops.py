@@ -18,10 +18,13 @@ from toolpickr_integrations.providers import OpenAIToolSearch
 
 from ..json_server import JsonServer
 from ..sample_tools import TOOLS
+from ..visible import defined_in
+from . import released_loops
 
 REQUEST = "What is the monthly payment on my mortgage?"
 SEARCH = {"query": "convert money to another currency"}
 CONVERT = {"amount": 10, "source": "USD", "target": "EUR"}
+STEPS = [("search_tools", SEARCH), ("call_tool", {"name": "convert_currency", "arguments": CONVERT})]
 
 
 @pytest.fixture
@@ -50,7 +53,7 @@ def test_openai_chat(server):
     said = [call("a", "search_tools", SEARCH), call("b", "convert_currency", CONVERT), {"content": "9 EUR"}]
     server.script = [{"choices": [{"index": 0, "message": {"role": "assistant", **m}}]} for m in said]
     client = openai.OpenAI(base_url=server.url, api_key="mock", max_retries=0)
-    assert openai_loop.answer(client, "model", REQUEST) == "9 EUR"
+    assert released_loops.openai(client, "model", REQUEST) == "9 EUR"
 
     first, second, third = ([t["function"]["name"] for t in r["tools"]] for r in server.requests)
     assert "convert_currency" not in first and "convert_currency" in second
@@ -74,7 +77,7 @@ def test_anthropic_with_deferred_tools(server):
     ]
     server.script = [{"type": "message", "role": "assistant", "content": content} for content in said]
     client = anthropic.Anthropic(base_url=server.url, api_key="mock", max_retries=0)
-    assert anthropic_loop.answer(client, "model", REQUEST) == "9 EUR"
+    assert released_loops.anthropic(client, "model", REQUEST) == "9 EUR"
 
     tools, messages = server.requests[-1]["tools"], server.requests[-1]["messages"]
     assert [request["tools"] for request in server.requests] == [tools] * 3
@@ -99,7 +102,7 @@ def test_gemini_without_ids_and_with_signatures(server):
     said = [[signed], both, [{"text": "9 EUR"}]]
     server.script = [{"candidates": [{"content": {"role": "model", "parts": parts}}]} for parts in said]
     client = genai.Client(api_key="mock", vertexai=False, http_options={"base_url": server.url})
-    assert gemini_loop.answer(client, "model", REQUEST) == "9 EUR"
+    assert released_loops.gemini(client, "model", REQUEST) == "9 EUR"
 
     first, second, third = (
         [tool["name"] for tool in request["tools"][0]["functionDeclarations"]] for request in server.requests
@@ -112,6 +115,51 @@ def test_gemini_without_ids_and_with_signatures(server):
     good, bad = (part["functionResponse"] for part in contents[4]["parts"])
     assert good == {"name": "convert_currency", "response": {"output": "9.00 EUR"}}
     assert "target" in bad["response"]["error"]
+
+
+def openai_example(url):
+    def reply(number, name, arguments):
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        return {"tool_calls": [{"id": str(number), "type": "function", "function": function}]}
+
+    said = [*(reply(number, *step) for number, step in enumerate(STEPS)), {"content": "9 EUR"}]
+    script = [{"choices": [{"index": 0, "message": {"role": "assistant", **message}}]} for message in said]
+    return openai_loop, openai.OpenAI(base_url=url, api_key="mock", max_retries=0), script
+
+
+def anthropic_example(url):
+    uses = ({"type": "tool_use", "id": name, "name": name, "input": arguments} for name, arguments in STEPS)
+    said = [*uses, {"type": "text", "text": "9 EUR"}]
+    script = [{"type": "message", "role": "assistant", "content": [block]} for block in said]
+    return anthropic_loop, anthropic.Anthropic(base_url=url, api_key="mock", max_retries=0), script
+
+
+def gemini_example(url):
+    said = [
+        *({"functionCall": {"name": name, "args": arguments}} for name, arguments in STEPS),
+        {"text": "9 EUR"},
+    ]
+    script = [{"candidates": [{"content": {"role": "model", "parts": [part]}}]} for part in said]
+    return gemini_loop, genai.Client(api_key="mock", vertexai=False, http_options={"base_url": url}), script
+
+
+def strings(value):
+    if isinstance(value, (dict, list)):
+        return [
+            text for item in (value.values() if isinstance(value, dict) else value) for text in strings(item)
+        ]
+    return [value] if isinstance(value, str) else []
+
+
+@pytest.mark.parametrize("make", [openai_example, anthropic_example, gemini_example])
+def test_an_example_runs_a_found_tool_and_never_changes_its_tools(server, make):
+    example, client, server.script = make(server.url)
+    assert example.answer(client, "model", REQUEST) == "9 EUR"
+    first, second, third = server.requests
+    assert first["tools"] == second["tools"] == third["tools"]
+    assert "convert_currency" not in str(first)
+    assert "convert_currency" in [definition["name"] for definition in defined_in(strings(second))]
+    assert "9.00 EUR" in strings(third)
 
 
 def test_openai_responses_with_client_side_search(server):
