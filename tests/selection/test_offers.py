@@ -67,6 +67,14 @@ def test_an_ordinary_word_names_a_tool_only_as_code_and_a_result_names_none():
     assert offered(make(), [user("weather"), *call("get_weather", result=page)]) == ["get_weather"]
 
 
+def test_a_qualified_name_does_not_draw_in_its_namesakes():
+    selector = make([*TOOLS, *GIT, Tool(name="git_log", namespace="other")])
+    assert offered(selector, [user("weather"), assistant("Next, git.git_log")]) == [
+        "get_weather",
+        "git__git_log",
+    ]
+
+
 def test_thirty_named_tools_are_offered_and_the_users_come_first():
     prompt = {"role": "system", "content": ", ".join(tool.id for tool in NUMBERED)}
     ids = offered(make([*TOOLS, *NUMBERED]), [prompt, user("weather forecast for a city, then step_39")])

@@ -123,6 +123,7 @@ class AgentCall:
         choice = possible_choice(
             request.tool_choice, exchange.tools, request.tools, tools.view.snapshot.may_hold
         )
+        choice = None if exchange.has_nothing_to_call else choice
         sent = exchange.as_dicts() if stack.selector_after else exchange.tools
         self.request = request.override(tools=sent, messages=exchange.messages, tool_choice=choice)
 

@@ -134,6 +134,7 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
                 shown=namesakes(offered, snapshot, origins),
             )
             choice = possible_choice(options.get("tool_choice"), made.tools, given, managed)
+            choice = None if made.has_nothing_to_call else choice
             return Prepared(made, _bind(model, made.tools, {**options, "tool_choice": choice}), bool(among))
 
         def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:

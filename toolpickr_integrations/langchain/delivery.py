@@ -86,6 +86,11 @@ class Exchange:
         self.tools = [*self._others, *map(self._tool_for, self._delivery.entries)]
         self.messages = self._with_definitions(messages)
 
+    @property
+    def has_nothing_to_call(self) -> bool:
+        """Whether the only tool is the dispatcher, so that the model must not be forced to call one."""
+        return not self._others and self.sent == {self._view.dispatcher_name}
+
     def as_dicts(self) -> list[Any]:
         """`tools`, with ours as plain definitions."""
         return [*self._others, *map(without_extras, self._delivery.entries)]

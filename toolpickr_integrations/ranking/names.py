@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import chain
 
 from ..snapshot import Snapshot
 from ..tool import Tool
@@ -38,11 +39,10 @@ def mentioned_tools(text: str, snapshot: Snapshot, keep: Callable[[Tool], bool])
     """
     text = keep_ends(text, _MAX_SCANNED)
     code = {ticked or called for ticked, called in _CODE.findall(text)}
+    pieces = {found: re.split("[./:]+", found) for found in _WORD.findall(text)}
+    known = snapshot.holding({*pieces, *chain.from_iterable(pieces.values())})
     # "read_file/write_file" and "functions.read_file" name tools too.
-    words = dict.fromkeys(
-        word for found in dict.fromkeys(_WORD.findall(text)) for word in (found, *re.split("[./:]+", found))
-    )
-    known = snapshot.holding(words)
+    words = [word for found, parts in pieces.items() for word in ([found] if known.named(found) else parts)]
     clear = [t for word in words if word in code or _IDENTIFIER.search(word) for t in known.named(word)]
     ordinary = [known.tools[word] for word in words if word in known.tools]
     return list(filter(keep, dict.fromkeys([*clear, *ordinary])))[:MAX_NAMED]
