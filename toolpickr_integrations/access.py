@@ -123,10 +123,14 @@ def _verdict(allow: Allow, tool: Tool, context: Any) -> bool:
 def called_tool(tool_id: str, snapshot: Snapshot, keep: Filter) -> Tool:
     """The tool with exactly this id. Raises ToolCallError, whose message names only allowed tools."""
     if (tool := snapshot.tools.get(tool_id)) is None:
-        raise ToolCallError(f"Unknown tool {shorten(repr(tool_id), 80)}.{snapshot.suggest(tool_id, keep)}")
+        raise unknown_tool(tool_id, snapshot, keep)
     if not keep(tool):
         raise not_allowed(tool_id)
     return tool
+
+
+def unknown_tool(tool_id: str, snapshot: Snapshot, keep: Filter) -> ToolCallError:
+    return ToolCallError(f"Unknown tool {shorten(repr(tool_id), 80)}.{snapshot.suggest(tool_id, keep)}")
 
 
 def not_allowed(tool_id: str) -> ToolCallError:

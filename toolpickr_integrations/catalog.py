@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
+from weakref import WeakSet
 
 from pydantic import BaseModel
 
 from .adapters import to_tools
 from .errors import DuplicateToolError, InvalidToolError, shorten
-from .forking import Lock
+from .forking import Lock, cached_property
 from .snapshot import Snapshot
 from .tool import Tool
 
@@ -26,6 +27,11 @@ class Catalog:
         self._snapshot: Snapshot | None = None
         self._lock = Lock()
         self.add_all(tools)
+
+    @cached_property
+    def _selectors(self) -> WeakSet[Any]:
+        """Those that follow this catalog, so that a registry can answer the searches that they offer."""
+        return WeakSet()
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:

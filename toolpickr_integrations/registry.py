@@ -1,13 +1,14 @@
 """Plain function calling: a catalog that speaks the providers' formats and runs their calls."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal, TypeVar, overload
-from weakref import WeakSet
 
 from .access import (
     Allow,
+    Filter,
     Namespaces,
     access_rules,
     called_tool,
@@ -33,7 +34,10 @@ from .selection.selector import ToolSelector
 from .selection.view import View
 from .tool import Tool
 
+logger = logging.getLogger(__name__)
 T = TypeVar("T")
+
+_OUR_TOOLS = (*SEARCH_NAMES, *DISPATCHER_NAMES)
 
 
 class ToolRegistry:
@@ -54,7 +58,6 @@ class ToolRegistry:
         namespaces: Namespaces | None = None,
     ) -> None:
         self._catalog, self._allow, self._namespaces = access_rules(tools, allow, namespaces)
-        self._selectors: WeakSet[ToolSelector] = WeakSet()  # Each adds itself.
 
     @property
     def catalog(self) -> Catalog:
@@ -162,7 +165,7 @@ class ToolRegistry:
             timeout: Seconds for each call.
             context: Passed to `allow`.
             selector: Answers `search_tools` and `call_tool`, and its `allow` holds too. A native search also
-                does. Without it, those two are answered if just one selector was made from this registry.
+                does. Without it, those two are answered by the selectors of this registry's catalog.
             history: The conversation, so that calls that succeed go to the selector's usage log.
         """
         read, batch = self._batch(calls, selector, context, history, execution_mode, timeout)
@@ -214,28 +217,37 @@ class ToolRegistry:
         if source is None and history is not None:
             raise ConfigurationError("history is for a selector's usage log. Pass selector= as well.")
         read, snapshot = read_calls(calls), self.catalog.snapshot()
-        if source is None and len(selectors := list(self._selectors)) == 1:
-            ours = (
-                c.name in (*SEARCH_NAMES, *DISPATCHER_NAMES) and c.name not in snapshot.tools for c in read
-            )
-            source = selectors[0] if any(ours) else None
+        where = None
+        if source is None and any(c.name in _OUR_TOOLS and c.name not in snapshot.tools for c in read):
+            source, where = self._following_selectors(context)
         find: Callable[[str], Tool] | None = None
         if isinstance(source, NativeSearch):
             context = source._context if context is None else context
             find = partial(source._resolve, context=context)
         elif source is not None:
-            view = View(source, context)
+            view = View(source, context, where)
             read = real_calls(read, view.is_dispatcher)
             find = partial(view.resolve, defined=_may_be_frozen(view.policy, read))
         keep = tool_filter(self._allow, context)
 
         def resolve(tool_id: str) -> Tool:
             tool = find(tool_id) if find else None
-            if tool and tool_id not in snapshot.tools and tool_id in (*SEARCH_NAMES, *DISPATCHER_NAMES):
+            if tool and tool_id not in snapshot.tools and tool_id in _OUR_TOOLS:
                 return tool
             return called_tool(tool_id, snapshot, keep)
 
         return read, Batch(read, resolve, mode, timeout)
+
+    def _following_selectors(self, context: Any) -> tuple[ToolSelector | None, Filter]:
+        """One of the catalog's selectors, and the rules of all, as any may have offered the search."""
+        selectors = list(self.catalog._selectors)
+        rules = [tool_filter(each.allow, context) for each in (self, *selectors)]
+        source = next((each for each in selectors if each.policy.search_tool is not False), None)
+        if source is None:
+            logger.warning(
+                "The model asked for more tools, which needs execute_tool_calls(..., selector=...)."
+            )
+        return source, lambda tool: all(rule(tool) for rule in rules)
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         return self.get_callable(name)

@@ -4,8 +4,8 @@ from langchain.agents import create_agent
 
 from tests.langchain.agents import build, run
 from tests.langchain.scripted import ScriptedModel, call
-from tests.sample_tools import TOOLS, delete_file, get_weather
-from toolpickr_integrations import ToolSelector
+from tests.sample_tools import TOOLS, delete_file, get_weather, send_email
+from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.langchain import ToolPickrMiddleware, create_deep_agent
 
@@ -47,6 +47,23 @@ def test_a_sub_agent_with_its_own_tools_gets_no_others():
     spec = {"name": "met", "description": "Weather.", "system_prompt": "Be brief.", "tools": [get_weather]}
     run(create_deep_agent(model, ToolSelector(TOOLS, **OPTIONS), subagents=[spec]), "hello")
     assert results_in(model.calls[3]) == ["Tool 'send_email' is not allowed here.", "Sunny in Oslo"]
+
+
+def test_a_sub_agent_with_a_rule_of_its_own_has_the_agents_too():
+    model = delegating("met", call("delete_file", path="a"))
+    own = ToolPickrMiddleware([Tool(name="get_tides")], embedder=None, allow=lambda *_: True)
+    spec = {"name": "met", "description": "Weather.", "tools": [delete_file, send_email], "middleware": [own]}
+    ours = ToolPickrMiddleware(TOOLS, always=["send_email"], **OPTIONS)
+    run(create_deep_agent(model, ours, subagents=[spec]), "hello", context="guest")
+    assert {"get_tides", "send_email"} <= set(listed(model.calls[1]))
+    assert results_in(model.calls[2]) == ["Tool 'delete_file' is not allowed here."]
+    with pytest.raises(ConfigurationError, match="delete_file"):
+        deepagents.create_deep_agent(model, middleware=[ours], subagents=[spec])
+
+
+def test_a_rule_over_all_tools_covers_the_sub_agents_files():
+    with pytest.raises(ConfigurationError, match="write_file"):
+        deepagents.create_deep_agent(ScriptedModel(), middleware=[ToolPickrMiddleware(**OPTIONS)])
 
 
 def compiled(runnable):

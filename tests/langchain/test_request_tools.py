@@ -78,6 +78,15 @@ async def test_concurrent_users_see_find_and_run_only_their_own_tools():
         assert f"for {other} alone" not in str(made["tools"]) and f"diary of {other}" not in str(made)
 
 
+def test_another_users_tool_is_unknown_and_no_denied_name_is_listed():
+    model = ScriptedModel(["Hello.", call("ann_diary")])
+    agent = create_agent(
+        model, TOOLS, middleware=[PerUser(), picker(allow=lambda t, _: t.id != "delete_file")]
+    )
+    run(agent, "hello", context="ann")
+    assert texts(run(agent, "hello", context="bob")) == ["Unknown tool 'ann_diary'."]
+
+
 def test_each_tool_is_embedded_once():
     embedded = []
 

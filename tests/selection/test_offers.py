@@ -122,6 +122,11 @@ def test_what_a_harness_adds_does_not_replace_the_task(added):
     assert offered(make(policy=BindingPolicy(sticky=False)), messages) == ["refund_order", "read_ticket"]
 
 
+def test_a_request_with_an_image_after_a_result_is_the_users():
+    request = user([{"type": "text", "text": "Translate the text in this photo"}, {"type": "image_url"}])
+    assert make().select([user("refund my order"), *call("refund_order"), request]).ids == ["translate_text"]
+
+
 def test_hits_pins_and_named_tools_bring_their_prerequisites():
     tools = [*TOOLS, Tool(name="check_out", depends_on=["log_in"]), Tool(name="log_in")]
     assert found(make(tools), "check out") == found(make(tools), "check_out") == ["check_out", "log_in"]

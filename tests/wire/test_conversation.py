@@ -48,9 +48,19 @@ def test_an_addition_of_a_failed_request_does_not_stay_before_the_next_user_mess
     assert (server.searches, server.refusals) == (0, [])
 
 
-def test_the_system_prompt_names_tools_and_the_callers_messages_stay_as_they_were():
+def test_a_shortened_history_keeps_the_tools_in_play():
+    with MockAnthropic([Use("get_weather", {"city": "Oslo"}), DELETE, "Deleted.", DELETE]) as server:
+        chat = LoopChat("claude", server, selector())
+        chat("weather")
+        chat.messages[:] = [{"role": "user", "content": "A summary."}, chat.messages[-1]]
+        chat("Once more")
+    assert (server.searches, server.refusals) == (1, []) and "Deleted a" in chat.stored
+
+
+@pytest.mark.parametrize("system", ["Finish with send_email.", [{"type": "text", "text": "Use send_email."}]])
+def test_the_system_prompt_names_tools_and_the_callers_messages_stay_as_they_were(system):
     messages = [{"role": "user", "content": "weather"}]
-    tools, sent = Conversation(selector(), "anthropic").prepare(messages, system="Finish with send_email.")
+    tools, sent = Conversation(selector(), "anthropic").prepare(messages, system=system)
     assert [tool["name"] for tool in tools] == ["search_tools", "call_tool", "get_weather", "send_email"]
     assert sent == messages == [{"role": "user", "content": "weather"}]
 

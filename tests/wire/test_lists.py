@@ -58,6 +58,17 @@ def test_a_checkpointed_frozen_list_outlasts_learning_a_change_and_a_denial():
     server.assert_only_grows()
 
 
+def test_with_no_selector_named_a_search_keeps_the_rule_of_each_that_may_have_offered_it(caplog):
+    registry, search = (
+        ToolRegistry(TOOLS),
+        [{"id": "1", "name": "search_tools", "args": {"query": "DNS weather"}}],
+    )
+    assert "Unknown tool" in registry.execute_tool_calls(search)["1"] and "selector=" in caplog.text
+    selectors = selector(registry.catalog), selector(registry, allow=lambda tool, _: tool.id != "get_weather")
+    found = registry.execute_tool_calls(search)["1"]
+    assert "update_dns_record" in found and "get_weather" not in found and len(selectors) == 2
+
+
 @pytest.mark.parametrize("with_selector", [True, False])
 def test_the_registrys_loop_freezes(with_selector):
     registry = ToolRegistry(TOOLS)

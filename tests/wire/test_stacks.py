@@ -17,7 +17,7 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.structured_output import ProviderStrategy
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
-from langchain_core.messages import AIMessage, messages_from_dict
+from langchain_core.messages import AIMessage, HumanMessage, messages_from_dict
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -86,6 +86,29 @@ def test_a_definition_that_a_later_middleware_cut_out_can_be_found_again():
 
     server, _ = play("chat", [DNS, DNS], [picker(), clear])
     assert server.searches == 2
+
+
+@pytest.mark.parametrize("change", ["arguments", "reminder", "other tool"])
+def test_no_change_by_an_earlier_middleware_leaves_stale_thinking(change):
+    def shortened(message):
+        return message.model_copy(update={"tool_calls": [made | {"args": {}} for made in message.tool_calls]})
+
+    @wrap_model_call
+    def edit(request, handler):
+        messages, count = request.messages, len(request.messages)
+        changes = {
+            "arguments": {
+                "messages": [shortened(m) if m.type == "ai" else m for m in messages[:-2]] + messages[-2:]
+            },
+            "reminder": {
+                "messages": [*messages, HumanMessage(f"<system-reminder>{count}</system-reminder>")]
+            },
+            "other tool": {"tools": [*request.tools, tool("count", description=str(count))(lambda: "")]},
+        }
+        return handler(request.override(**changes[change]))
+
+    server, _ = play("claude", [WEATHER, DNS, DNS, WEATHER], [edit, picker()])
+    assert server.searches == 1
 
 
 @either_order

@@ -9,6 +9,7 @@ from ..lookups import Origins
 from ..selection.selector import ToolSelector
 from .middleware import ToolPickrMiddleware
 from .offered import name_of
+from .sub_agents import has_rule
 
 
 def create_deep_agent(
@@ -41,11 +42,15 @@ def create_deep_agent(
 
 
 def _with_middleware(spec: Mapping[str, Any], ours: ToolPickrMiddleware) -> Mapping[str, Any]:
-    present = spec.get("middleware", ())
-    if "runnable" in spec or "graph_id" in spec or any(isinstance(m, ToolPickrMiddleware) for m in present):
+    present, selector = spec.get("middleware", ()), ours.selector
+    if "runnable" in spec or "graph_id" in spec or any(has_rule(each, selector) for each in present):
         return spec
+    # LangChain takes only one middleware of a name.
+    name = f"{ours.name}.parent" if any(each.name == ours.name for each in present) else ours.name
     if "tools" in spec and ours._follower is None:
-        origins = Origins(ours.selector.catalog)
-        ids = {origins.id_of(name, tool) or name for tool in spec["tools"] if (name := name_of(tool))}
-        ours = ToolPickrMiddleware(ours.selector._narrowed(Among(ids)), name=ours.name)
+        origins = Origins(selector.catalog)
+        ids = {origins.id_of(own, tool) or own for tool in spec["tools"] if (own := name_of(tool))}
+        selector = selector._narrowed(Among(ids))
+    if (name, selector) != (ours.name, ours.selector):
+        ours = ours._with(selector, name)
     return {**spec, "middleware": [*present, ours]}

@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 from ..adapters.langchain import to_bindable
 from ..messages.conversation import Event, read_messages
 from ..messages.dispatch import unwrapped, wrapped
+from ..messages.fields import read_field
 from ..messages.thinking import without_signed_thinking
 from ..schema import with_object_root
 from ..selection.delivery import ModelCall, deliver, entry_name
@@ -73,7 +74,7 @@ class Exchange:
                 records={at: r for at, message in enumerate(messages) if (r := record_of(message, owner))},
                 entry=self._entry,
                 preamble=preamble,
-                other_tools=[name for tool in self._others if (name := name_of(tool))],
+                other_tools={name: _description(tool) for tool in self._others if (name := name_of(tool))},
                 agent=agent,
                 tool_choice=options.get("tool_choice"),
                 shown={key: tool for key, (_, tool) in shown.items()},
@@ -188,6 +189,10 @@ def is_ours(tool: object) -> bool:
 def _call_fields(message: AIMessage) -> dict[str, Any]:
     """LangChain may hold one call in all three of these."""
     return {key: getattr(message, key) for key in ("content", "tool_calls", "additional_kwargs")}
+
+
+def _description(tool: object) -> str:
+    return str(read_field(read_field(tool, "function") or tool, "description"))
 
 
 def _records_in(message: object) -> Mapping[str, Any]:

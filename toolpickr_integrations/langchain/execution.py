@@ -15,12 +15,11 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolCallRequest
 from langgraph.runtime import get_runtime
 
-from ..access import Among, not_allowed
+from ..access import Among, not_allowed, tool_filter, unknown_tool
 from ..adapters.langchain import WrappedTool, has_edited_schema, to_langchain, with_sync
 from ..errors import ToolCallError, invalid_arguments
 from ..formats.nulls import drop_null_optionals
 from ..lookups import Origins, in_catalog, look_up
-from ..messages.conversation import read_messages
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, real_call
 from ..schema import argument_problems
 from ..selection.following import Follower
@@ -122,8 +121,10 @@ class Router:
         if not self._is_ours(name, current) and not (self._follower and current):
             return request
         if self._follower:
-            if self.selector.allow and (tool := as_tool(current) if current else self.selector.catalog[name]):
-                self._view(request).resolve(tool.id)
+            # With no tool, a later middleware may supply one: the definition last seen stands for it.
+            tool = as_tool(current) if current else self.selector.catalog.snapshot().tools.get(name)
+            if tool and not tool_filter(self.selector.allow, request.runtime.context)(tool):
+                raise not_allowed(name)
             return request
         found = self._view(request).resolve(name)
         if has_edited_schema(found):
@@ -141,7 +142,7 @@ class Router:
             return View(self.selector, request.runtime.context)
         tools = {t.id: t for each in (*request.runtime.tools, request.tool) if each and (t := as_tool(each))}
         with self._follower.holding(tools.values()):
-            return View(self.selector, request.runtime.context, Among({*tools, request.tool_call["name"]}))
+            return View(self.selector, request.runtime.context, Among(tools))
 
     def _with_search(self, request: ToolCallRequest, record: Record | None, messages: Any) -> ToolCallRequest:
         """Point the call at our search, together with that of an earlier middleware if there is one."""
@@ -149,7 +150,7 @@ class Router:
             return request
         view, name = self._view(request), request.tool_call["name"]
         # With a record, the next request delivers the hits. Without one, its list may be frozen.
-        events = [] if record else [event for message in read_messages(messages) for event in message]
+        events = [] if record else view.read(messages)
         ours = view.search_handler(defined=frozen_at(events, view.policy) is not None)
         if (
             record
@@ -197,6 +198,8 @@ class Router:
                 if name in DISPATCHER_NAMES and not view.policy.rebinds:
                     # It is never run here: by now, approval has seen only the dispatcher's name.
                     name = dispatched_call(name, request.tool_call["args"]).name
+                if self._follower:  # The catalog also has other requests' tools, which are unknown here.
+                    raise unknown_tool(name, view.snapshot, view.keep)
                 view.resolve(name)
             except ToolCallError as error:
                 return refusal(request.tool_call, error)

@@ -1,6 +1,7 @@
 """Tool selection for `create_agent`."""
 
 import asyncio
+import copy
 import functools
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import takewhile
@@ -115,6 +116,13 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         return await self._router.acall(request, handler)
+
+    def _with(self, selector: ToolSelector, name: str) -> "ToolPickrMiddleware":
+        """The same middleware for a sub-agent, under another name or with fewer tools allowed."""
+        other = copy.copy(self)
+        other.selector, other._name = selector, name
+        other._router = Router(selector, self._registered, name, follower=self._follower)
+        return other
 
     def _direct_answer(self, request: ModelRequest[Any]) -> ModelResponse[Any] | None:
         """Without `_EndNode`, a `return_direct` tool that joined later gives the reply."""

@@ -14,7 +14,7 @@ from langgraph.prebuilt import ToolNode
 from ..adapters.langchain import to_bindable
 from ..errors import ConfigurationError
 from ..lookups import look_up
-from ..messages.conversation import Event, read_messages
+from ..messages.conversation import Event
 from ..messages.fields import read_field
 from ..selection.delivery import entry_name
 from ..selection.lists import continued_list, frozen_at, tool_list
@@ -98,7 +98,7 @@ class ToolSelectorNode(Runnable[Any, dict[str, Any]]):
 
     def _read(self, state: Any, context: Any, config: RunnableConfig | None) -> tuple[Offers, list[Event]]:
         view = View(self.selector, context)
-        events = [e for message in read_messages(_messages(state), view.dispatcher_name) for e in message]
+        events = view.read(_messages(state))
         return Offers(
             view, answers_searches=searches_are_answered(self.selector, config) is not False
         ), events
@@ -155,7 +155,9 @@ def _frozen_entries(state: Any, offers: Offers, events: Sequence[Event]) -> dict
 def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None) -> bool | None:
     """Whether a ToolExecutorNode will get the model's calls. None if that cannot be told."""
     if nodes := running_tool_nodes(config):
-        return any(isinstance(node, ToolExecutorNode) for node in nodes)
+        executors = [node for node in nodes if isinstance(node, ToolExecutorNode)]
+        # Beside a plain ToolNode, an executor of another catalog is likely to be another agent's.
+        return len(executors) == len(nodes) or any(e.selector.catalog is selector.catalog for e in executors)
     return True if selector in _EXECUTED else None  # It may be called from inside a node, or from a loop.
 
 

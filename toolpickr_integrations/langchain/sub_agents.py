@@ -21,29 +21,36 @@ def check_sub_agents(selector: ToolSelector, middleware: Iterable[object], *, co
     origins, snapshot = Origins(selector.catalog), selector.catalog.snapshot()
     for spec in (spec for each in middleware for spec in sub_agents(each)):
         for tools, wrappers in _tools_and_wrappers(spec):
-            names = ((name, tool) for tool in tools if (name := name_of(tool)))
-            ruled = [n for n, tool in names if covers_all or snapshot.may_hold(n) or origins.id_of(n, tool)]
-            if ruled and not any(getattr(getattr(w, "selector", None), "allow", None) for w in wrappers):
+            if any(has_rule(wrapper, selector) for wrapper in wrappers):
+                continue
+            given = [(name, tool) for tool in (*tools, *_catalog_tools(wrappers)) if (name := name_of(tool))]
+            ruled = [n for n, tool in given if covers_all or snapshot.may_hold(n) or origins.id_of(n, tool)]
+            brought = (t for w in wrappers if not hasattr(w, "selector") for t in getattr(w, "tools", ()))
+            ruled += [tool.name for tool in brought if covers_all or origins.id_of(tool.name, tool)]
+            if ruled:
                 raise ConfigurationError(
                     f"The sub-agent '{spec['name']}' could run {shorten(', '.join(ruled))} without asking "
                     "allow. Build the agent with toolpickr_integrations.langchain.create_deep_agent, and "
-                    "give a compiled sub-agent a ToolPickrMiddleware that has the rule."
+                    "give a compiled sub-agent a ToolPickrMiddleware with the agent's own selector."
                 )
 
 
+def has_rule(wrapper: object, selector: ToolSelector) -> bool:
+    """Whether this middleware or node applies the selector's `allow` to the selector's tools."""
+    own = getattr(wrapper, "selector", None)
+    return isinstance(own, ToolSelector) and selector in (own, own._narrowed_from)
+
+
 def _tools_and_wrappers(spec: Mapping[str, Any]) -> Iterator[tuple[Sequence[Any], Sequence[object]]]:
-    if "runnable" in spec:
-        for node in tool_nodes(spec["runnable"]):
-            wrappers = [node, *tool_call_wrappers(node)]
-            yield [*node.tools_by_name.values(), *_catalog_tools([node])], wrappers
-    else:
-        wrappers = spec.get("middleware", ())
-        yield [*spec.get("tools", ()), *_catalog_tools(wrappers)], wrappers
+    if "runnable" not in spec:
+        yield spec.get("tools", ()), spec.get("middleware", ())
+    for node in tool_nodes(spec.get("runnable")):
+        yield list(node.tools_by_name.values()), [node, *tool_call_wrappers(node)]
 
 
 def _catalog_tools(wrappers: Iterable[object]) -> list[Any]:
-    """What those of our middlewares and nodes that have no rule of their own can run."""
+    """What other selectors' middlewares and nodes can run."""
     selectors = (getattr(wrapper, "selector", None) for wrapper in wrappers)
     return [
-        {"name": t.id} for s in selectors if isinstance(s, ToolSelector) and not s.allow for t in s.catalog
+        {"name": tool.id} for each in selectors if isinstance(each, ToolSelector) for tool in each.catalog
     ]

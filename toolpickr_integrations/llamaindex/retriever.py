@@ -16,7 +16,7 @@ from ..access import not_allowed
 from ..adapters.llamaindex import dispatching, refusal, to_llamaindex
 from ..errors import ConfigurationError, ToolCallError, shorten
 from ..lookups import Origins, in_catalog, look_up
-from ..messages.conversation import Event, read_messages
+from ..messages.conversation import Event
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
 from ..selection.lists import frozen_at, tool_list
 from ..selection.offers import Offers
@@ -95,7 +95,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
 
     async def _events(self, run: Run) -> tuple[list[Event], int | None]:
         """The conversation, and where its list of tools was frozen."""
-        events = [event for message in read_messages(await run.conversation()) for event in message]
+        view, messages = self._view(run.own_tools), await run.conversation()
+        events = await look_up(self.selector.catalog, view.read, messages)
         return events, frozen_at(events, self.selector.policy) if run.may_freeze else None
 
     def _look_up(self, name: str, run: Run, is_frozen: bool) -> list[BaseTool]:

@@ -28,8 +28,10 @@ class Event:
     text: str = ""
     tool: str = ""
     call_id: object = field(default=None, compare=False)
+    arguments: object = field(default=None, compare=False)
 
 
+DIALOGUE = ("user", "assistant", "call", "result")
 _ROLES = {
     **dict.fromkeys(["user", "human", "HumanMessageChunk"], "user"),
     **dict.fromkeys(["assistant", "ai", "model", "chatbot", "AIMessageChunk"], "assistant"),
@@ -46,7 +48,7 @@ def read_conversation(request: Request) -> list[Event]:
 
 
 def dialogue(events: Iterable[Event]) -> list[Event]:
-    return [event for event in events if event.kind in ("user", "assistant", "call", "result")]
+    return [event for event in events if event.kind in DIALOGUE]
 
 
 def read_messages(request: Request, dispatcher: str = DISPATCHER) -> list[list[Event]]:
@@ -144,7 +146,7 @@ class _Reader:
             name, arguments = real
         call_id = read_field(call, "call_id", "id")
         self._called[call_id] = name
-        yield Event("call", tool=name, call_id=call_id)
+        yield Event("call", tool=name, call_id=call_id, arguments=arguments)
         if name in _TODO_TOOLS:
             yield todo_list(arguments)
 

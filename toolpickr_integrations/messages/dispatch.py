@@ -40,10 +40,10 @@ def free_name(names: tuple[str, str], is_taken: Callable[[str], bool]) -> str:
 
 def real_call(arguments: object) -> ToolCall | None:
     """The call that the dispatcher's arguments ask for, or None if they are malformed."""
-    given = _as_object(arguments)
+    given = as_object(arguments)
     if given is None or given.keys() - {"name", "arguments"}:
         return None
-    name, inner = given.get("name"), _as_object(given.get("arguments"))
+    name, inner = given.get("name"), as_object(given.get("arguments"))
     is_name = isinstance(name, str) and _TOOL_NAME.fullmatch(name)
     return ToolCall(given["name"], inner) if is_name and inner is not None else None
 
@@ -72,7 +72,7 @@ def wrapped(message: Any, dispatcher: str, names: Container[str], *, as_text: bo
     def change(call: ToolCall) -> ToolCall | None:
         if call.name not in names:
             return None
-        arguments = _as_object(call.arguments) or {}
+        arguments = as_object(call.arguments) or {}
         return ToolCall(
             dispatcher, {"name": call.name, "arguments": _json(arguments) if as_text else arguments}
         )
@@ -100,7 +100,7 @@ def _rewritten(item: Any, change: Callable[[ToolCall], ToolCall | None]) -> Any:
     }
 
 
-def _as_object(value: object) -> dict[str, Any] | None:
+def as_object(value: object) -> dict[str, Any] | None:
     """Arguments as a dict. They may come as JSON text, and none at all are an empty object."""
     if isinstance(value, str):
         try:

@@ -8,7 +8,12 @@ DEFINITIONS_TAG = "tool_definitions"
 
 _OPENING_TAG = re.compile(rf"<(system[-_](?:reminder|message|notification)|reminder|{DEFINITIONS_TAG})>")
 _MEDIA = ("image", "image_url", "input_image", "file", "input_file", "document", "audio", "video")
-_CAPTION = re.compile(r"image|screenshot|picture|photo|file|attach|tool|result|output|content", re.I)
+# A caption names what it shows, where a user's request begins with what to do.
+_CAPTION = re.compile(
+    r"\W*(?:(?:here|below|the|this|these|attached|following)\b.{0,40}?)?"
+    r"\b(?:image|screenshot|picture|photo|file|attachment|tool|result|output|content)",
+    re.I,
+)
 
 
 def split_reminders(text: str) -> tuple[str, list[str]]:
@@ -38,4 +43,4 @@ def is_caption(message: object, text: str) -> bool:
         read_field(block, "type") in _MEDIA or read_field(block, "inline_data", "inlineData")
         for block in read_blocks(message)
     )
-    return has_media and "?" not in text and (not text.strip() or bool(_CAPTION.search(text)))
+    return has_media and "?" not in text and (not text.strip() or bool(_CAPTION.match(text)))

@@ -78,39 +78,40 @@ class Conversation:
         replies = {str(position): record.stored() for position, record in self._records.items()}
         return {"version": _VERSION, "replies": replies}
 
-    def prepare(self, messages: Sequence[Any], *, system: str = "", tool_choice: object = None) -> ModelInput:
+    def prepare(
+        self, messages: Sequence[Any], *, system: str | Sequence[Any] = "", tool_choice: object = None
+    ) -> ModelInput:
         """The tools and the messages for the next request.
 
         Args:
             messages: The whole conversation. It is not changed.
-            system: The system prompt, if you send it beside the messages. Tools that it names are offered.
+            system: The system prompt, if it is sent apart from the messages. Tools that it names are offered.
             tool_choice: The request's. A tool that it names is put in `tools`.
         """
         view = View(self.selector, self.context)
         events = read_messages(messages, view.dispatcher_name)
         self._messages = [messages] if isinstance(messages, str) else list(messages)
         # A request that failed has no reply, so what it added was never part of the conversation.
-        self._records = {
-            at: r for at, r in self._records.items() if at < len(events) and _is_reply(events[at])
-        }
+        records = {at: r for at, r in self._records.items() if at < len(events) and _begins_reply(events[at])}
         call = ModelCall(
             model=self._model,
             way=self._way,
             messages=events,
-            records=self._records,
+            records=records,
+            latest=max(self._records.items(), default=None),
             entry=lambda tool: tool.get_json_schema(self._format),
-            preamble=[Event("system", system)] if system else [],
+            preamble=read_messages([{"role": "system", "content": system}])[0] if system else [],
             tool_choice=tool_choice,
         )
         delivery = deliver(Offers(view), call)
-        self._records[len(events)] = delivery.record
+        self._records = {**delivery.chain, len(events): delivery.record}
         tools = delivery.entries
         if self._format == "gemini" and tools:
             tools = [{"function_declarations": tools}]
         return ModelInput(tools, self._sent(self._messages, delivery, view.dispatcher_name))
 
     async def aprepare(
-        self, messages: Sequence[Any], *, system: str = "", tool_choice: object = None
+        self, messages: Sequence[Any], *, system: str | Sequence[Any] = "", tool_choice: object = None
     ) -> ModelInput:
         """Like `prepare`, without blocking the event loop."""
         return await asyncio.to_thread(self.prepare, messages, system=system, tool_choice=tool_choice)
@@ -167,8 +168,8 @@ class Conversation:
 
     def _sent(self, messages: Sequence[Any], delivery: Delivery, dispatcher: str) -> list[Any]:
         sent = list(messages)
-        for start, end in pairwise([*sorted(self._records), len(sent)]):
-            if start in delivery.chain and (names := delivery.chain[start].dispatched):
+        for start, end in pairwise([*delivery.chain, len(sent)]):
+            if names := delivery.chain[start].dispatched:
                 sent[start:end] = renamed_results(
                     wrapped(list(map(self._plain, sent[start:end])), dispatcher, names)
                 )
@@ -194,7 +195,7 @@ class Conversation:
         return f"<Conversation in {self._format}, delivery={self._way!r}>"
 
 
-def _is_reply(events: Sequence[Event]) -> bool:
+def _begins_reply(events: Sequence[Event]) -> bool:
     """A reply may begin with an item that has no events, such as OpenAI's reasoning."""
     return all(event.kind in ("thinking", "assistant", "call", "todos") for event in events)
 

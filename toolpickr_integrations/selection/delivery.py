@@ -33,7 +33,8 @@ class ModelCall:
         records: The records of earlier replies, by the position of the reply.
         entry: Writes a tool as an entry of `tools`. It may raise InvalidToolError.
         preamble: What the model is told outside the messages, such as a system prompt.
-        other_tools: The names of the tools that the agent sends itself.
+        other_tools: The descriptions of the tools that the agent sends itself, by name.
+        latest: The newest record with its position, if a rewritten history has left it out of `records`.
         agent: Tells this agent from others that share the conversation.
         shown: By id, tools of the agent's that the model must see in place of the catalog's.
         other_toolkits: Those of another selector in the same agent, if that offers a search too.
@@ -46,7 +47,8 @@ class ModelCall:
     records: Mapping[int, Record]
     entry: Callable[[Tool], dict[str, Any]]
     preamble: Sequence[Event] = ()
-    other_tools: Collection[str] = ()
+    other_tools: Mapping[str, str] = field(default_factory=dict)
+    latest: tuple[int, Record] | None = None
     agent: str = ""
     tool_choice: object = None
     shown: Mapping[str, Tool] = field(default_factory=dict)
@@ -101,15 +103,16 @@ def deliver(offers: Offers, call: ModelCall) -> Delivery:
         if any(tool.id not in _listed(earlier) for tool in _chosen(offers, call)):
             earlier = {}  # A provider can be made to call only what is in `tools`.
         sent = {key: value for record in earlier.values() for key, value in record.defined.items()}
-        foresee = len(sent) < offers.policy.max_sticky or not offers.has_search
+        foresee = len(sent.keys() - offers.pinned) < offers.policy.max_sticky or not offers.has_search
         ids = _in_play(offers, call, histories, offers.for_turn(call.events, foresee=foresee))
         tools = writer.tools(ids, sent)
         content = writer.later(tools, sent, earlier) if earlier else writer.opening(tools)
         entries = _opening(earlier) if earlier else list(map(json.loads, content["opening"]))
     in_play = [tool.id for tool in tools if offers.view.find(tool.id)]
-    record = Record(setting=setting, history=histories[-1], in_play=in_play, **content)
+    notes = history_digests(call.messages, ["note"])
+    record = Record(setting=setting, history=histories[-1], notes=notes[-1], in_play=in_play, **content)
     texts, additions = _placed({**earlier, len(call.messages): record}, call.messages)
-    return Delivery(entries, tools, earlier, record, texts, additions, _stale(call, earlier))
+    return Delivery(entries, tools, earlier, record, texts, additions, _stale(call, earlier, notes))
 
 
 def entry_name(entry: Mapping[str, Any]) -> str:
@@ -130,7 +133,13 @@ def _setting(offers: Offers, call: ModelCall) -> str:
     system = [event.text for event in (*call.preamble, *leading) if event.kind == "system"]
     own = offers.view.search_name, offers.view.dispatcher_name, call.arguments_as_text
     return digest(
-        call.agent, call.model.name, call.model.api_format, call.way, system, [*call.other_tools], own
+        call.agent,
+        call.model.name,
+        call.model.api_format,
+        call.way,
+        system,
+        list(call.other_tools.items()),
+        own,
     )
 
 
@@ -141,11 +150,13 @@ def _chosen(offers: Offers, call: ModelCall) -> list[Tool]:
 def _in_play(offers: Offers, call: ModelCall, histories: Sequence[str], offered: list[str]) -> list[str]:
     """`offered`, after the last request's tools if its turn goes on or its history has been rewritten."""
     carried: list[str] = []
-    if call.records and offers.policy.sticky:
-        position, last = max(call.records.items())
+    if offers.policy.sticky and (latest := call.latest or max(call.records.items(), default=None)):
+        position, last = latest
         is_new_turn = any(event.kind == "user" for events in call.messages[position:] for event in events)
-        if not is_new_turn or last.history != histories[position]:
-            carried = last.in_play[-offers.policy.max_sticky :] if offers.policy.max_sticky else []
+        if not is_new_turn or histories[position : position + 1] != [last.history]:
+            room = max(offers.policy.max_sticky - len({*offered}.difference(offers.pinned)), 0)
+            extra = [tool_id for tool_id in last.in_play if tool_id not in offered][::-1][:room]
+            carried = [tool_id for tool_id in last.in_play if tool_id in offered or tool_id in extra]
     return [*carried, *offered, *(tool.id for tool in _chosen(offers, call))]
 
 
@@ -183,9 +194,10 @@ def _host(messages: Sequence[Sequence[Event]], position: int) -> int | None:
     return None
 
 
-def _stale(call: ModelCall, repeated: Collection[int]) -> set[int]:
+def _stale(call: ModelCall, repeated: Mapping[int, Record], notes: Sequence[str]) -> set[int]:
     thinking = {at for at, events in enumerate(call.messages) if Event("thinking") in events}
-    return thinking.difference(repeated) if checks_thinking(call.model.name) else set()
+    valid = {at for at, record in repeated.items() if record.notes == notes[at]}
+    return thinking - valid if checks_thinking(call.model.name) else set()
 
 
 class _Writer:

@@ -55,7 +55,8 @@ class Offers:
             fresh = self._opening(events[:end] if next_end else events, end, True)
             grown = self._allowed([*ids, *fresh])
             ids = self.extended(
-                grown if len(grown) <= self.policy.max_sticky else fresh, events[end:next_end]
+                grown if len(grown) - len(self.pinned) <= self.policy.max_sticky else fresh,
+                events[end:next_end],
             )
         return ids
 

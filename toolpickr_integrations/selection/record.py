@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ..messages.conversation import Event, dialogue
+from ..messages.conversation import DIALOGUE, Event
+from ..messages.dispatch import as_object
 from ..messages.fields import read_field
 from .search import Hits
 
@@ -20,6 +21,7 @@ class Record(BaseModel):
     Attributes:
         setting: A digest of the model, the system prompt and the agent's other tools.
         history: A digest of the dialogue before the reply.
+        notes: A digest of the harness's notes before it. They may come and go, which spoils only thinking.
         opening: The entries of `tools`, if this request set them.
         additions: The provider's own blocks that add tools.
         text: Definitions that were sent as text.
@@ -35,6 +37,7 @@ class Record(BaseModel):
     version: Literal[1] = 1
     setting: str = ""
     history: str = ""
+    notes: str = ""
     opening: list[str] | None = None
     additions: list[str] = []
     text: str = ""
@@ -61,14 +64,14 @@ class Record(BaseModel):
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(values, default=str, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def history_digests(messages: Iterable[Sequence[Event]]) -> list[str]:
-    """For each position, a digest of the dialogue before it. Notes come and go, so they do not count."""
+def history_digests(messages: Iterable[Sequence[Event]], kinds: Collection[str] = DIALOGUE) -> list[str]:
+    """For each position, a digest of the events of these kinds before it."""
     digests = [""]
     for events in messages:
-        said = [(event.kind, event.text.strip(), event.tool) for event in dialogue(events)]
+        said = [(e.kind, e.text.strip(), e.tool, as_object(e.arguments)) for e in events if e.kind in kinds]
         digests.append(digest(digests[-1], said) if said else digests[-1])
     return digests
 

@@ -14,7 +14,7 @@ from ..access import Allow, Namespaces, access_rules, tool_filter
 from ..access import Filter as Filter
 from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
-from ..messages.conversation import Request, read_conversation, read_messages
+from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
 from ..ranking.backend import backend_of
 from ..ranking.failures import Failures
@@ -99,6 +99,7 @@ class ToolSelector:
         self.card_packer = card_packer
         self._k = None if k is None else check_count("k", k)
         self._warned: set[str] = set()
+        self._narrowed_from: ToolSelector | None = None
         self._catalog, self._allow, self._namespaces = access_rules(catalog, allow, namespaces)
         self._always = [self._pin(name) for name in check_always(always)]
         self.min_score = min_score
@@ -123,8 +124,7 @@ class ToolSelector:
         )
         if self.usage_log:
             self.learn(self.usage_log)
-        if (selectors := getattr(catalog, "_selectors", None)) is not None:
-            selectors.add(self)  # A registry answers the searches that its selector offers.
+        self.catalog._selectors.add(self)
 
     @property
     def k(self) -> int:
@@ -220,8 +220,7 @@ class ToolSelector:
             tool_choice: The call's `tool_choice`. A tool that it names is bound.
         """
         view = View(self, context, where)
-        events = [event for message in read_messages(messages, view.dispatcher_name) for event in message]
-        return tool_list(Offers(view), events, tool_choice)
+        return tool_list(Offers(view), view.read(messages), tool_choice)
 
     async def abind(
         self,
@@ -267,6 +266,7 @@ class ToolSelector:
         """A selector that shares this one's index, and also denies what `where` does not pass."""
         narrowed, allow = copy.copy(self), self.allow
         narrowed._allow = lambda tool, context: tool_filter(allow, context, where)(tool)
+        narrowed._narrowed_from = self
         return narrowed
 
     def _warn_once(self, message: str) -> None:

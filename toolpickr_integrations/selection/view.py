@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..access import Among, Filter, called_tool, tool_filter
 from ..forking import cached_property
-from ..messages.conversation import Event, dialogue
+from ..messages.conversation import Event, Request, dialogue, read_messages
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
 from ..ranking.index import Search
 from ..ranking.names import mentioned_tools
@@ -55,6 +55,10 @@ class View:
     @cached_property
     def dispatcher_name(self) -> str:
         return free_name(DISPATCHER_NAMES, self._is_taken)
+
+    def read(self, messages: Request) -> list[Event]:
+        """Everything that happened in the conversation, with calls through our dispatcher as real calls."""
+        return list(chain.from_iterable(read_messages(messages, self.dispatcher_name)))
 
     def select(self, events: Sequence[Event], k: int | None = None) -> Selection:
         """The best tools for the latest user message, and their prerequisites."""
