@@ -18,8 +18,10 @@ from benchmarks.scenarios import SCENARIOS, SMALL_TALK
 from benchmarks.stuffing import stuffed_tools
 from toolpickr_integrations import BindingPolicy
 from toolpickr_integrations.evaluation import Case
-from toolpickr_integrations.ranking import dense, lexical, query
+from toolpickr_integrations.ranking.request import parts as query
 from toolpickr_integrations.ranking.rerank import CrossEncoderReranker
+from toolpickr_integrations.ranking.scorers import bm25 as lexical
+from toolpickr_integrations.ranking.scorers import dense
 
 Figures = Iterator[tuple[str, float]]
 SAMPLE = 200

@@ -26,7 +26,7 @@ from typing_extensions import TypedDict
 
 from toolpickr_integrations import Catalog
 from toolpickr_integrations.errors import InvalidToolError
-from toolpickr_integrations.formats.layouts import FORMATS
+from toolpickr_integrations.schema.formats.layouts import FORMATS
 
 
 class RosettaDefinition(TypedDict):

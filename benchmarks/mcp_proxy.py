@@ -19,7 +19,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from toolpickr_integrations import Catalog, Tool
-from toolpickr_integrations.schema import argument_problems
+from toolpickr_integrations.schema.validate import argument_problems
 from toolpickr_integrations.tokens import count_tokens, is_estimate
 
 ROUNDS = 2

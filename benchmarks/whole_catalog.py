@@ -14,7 +14,7 @@ from typing import Any
 
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector
 from toolpickr_integrations.providers import Conversation
-from toolpickr_integrations.ranking.words import split_identifiers
+from toolpickr_integrations.ranking.text.words import split_identifiers
 from toolpickr_integrations.selection import view
 from toolpickr_integrations.selection.search import written_definition
 

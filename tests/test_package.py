@@ -6,7 +6,7 @@ import toolpickr_integrations
 
 def test_importing_prints_nothing_and_loads_no_framework_or_model():
     heavy = "langchain_core llama_index torch onnxruntime huggingface_hub faiss mcp tiktoken"
-    heavy += " toolpickr_integrations.pickr toolpickr_integrations.registry"
+    heavy += " toolpickr_integrations.pickr toolpickr_integrations.providers.registry"
     code = f"import sys, toolpickr_integrations; assert not set({heavy.split()}) & set(sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -17,9 +17,9 @@ from pydantic import BaseModel
 import toolpickr_integrations
 from toolpickr_integrations.cli.main import app
 from toolpickr_integrations.evaluation import report, results
-from toolpickr_integrations.mcp.changes import Change
-from toolpickr_integrations.mcp.config import ProxyConfig
-from toolpickr_integrations.mcp.entries import ServerConfig
+from toolpickr_integrations.mcp.config.servers import ServerConfig
+from toolpickr_integrations.mcp.config.settings import ProxyConfig
+from toolpickr_integrations.mcp.installer.diffs import Change
 from toolpickr_integrations.selection.browsing import GroupEntry
 
 FIXTURE = Path(__file__).parent / "fixtures" / "public_api.txt"

@@ -3,29 +3,29 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from .catalog import Catalog
 from .errors import ToolPickrError
-from .ranking.navigation import Navigator
-from .ranking.scoring import Match, Reranker, Scorer
-from .ranking.tree import ToolGroup
-from .selection.binding import BindingPolicy
+from .ranking.protocols import Match, Reranker, Scorer
+from .ranking.tree.groups import ToolGroup
+from .ranking.tree.navigation import Navigator
 from .selection.browsing import Page
 from .selection.cards import Card
+from .selection.policy import BindingPolicy
 from .selection.result import Selection
 from .selection.selector import ToolSelector
-from .selection.usage_log import UsageLog
-from .tool import Tool
+from .selection.usage.log import UsageLog
+from .tools.catalog import Catalog
+from .tools.tool import Tool
 
 if TYPE_CHECKING:
     from .pickr import Parameters, Property, SearchResult, ToolCallResult, ToolDefinition, ToolPickr
-    from .registry import ToolRegistry
+    from .providers.registry import ToolRegistry
 else:
 
     def __getattr__(name):
         """Selection needs neither the registry nor the toolpickr facade, so they load on first use."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = ".registry" if name == "ToolRegistry" else ".pickr"
+        home = ".providers.registry" if name == "ToolRegistry" else ".pickr"
         return getattr(importlib.import_module(home, __name__), name)
 
     def __dir__():

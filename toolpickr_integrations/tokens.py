@@ -14,9 +14,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .forking import Lock
-from .formats.layouts import layout
-from .tool import Tool
+from ._support.forking import Lock
+from .schema.formats.layouts import layout
+from .tools.tool import Tool
 
 if TYPE_CHECKING:
     from tiktoken import Encoding

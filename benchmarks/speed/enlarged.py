@@ -14,8 +14,8 @@ from toolpickr_integrations import Tool
 from toolpickr_integrations.models.base import Vectors, normalise
 from toolpickr_integrations.models.encoder import Encoder
 from toolpickr_integrations.models.minilm import MiniLM, default_embedder
-from toolpickr_integrations.ranking.dense import tool_texts
-from toolpickr_integrations.ranking.documents import name_text
+from toolpickr_integrations.ranking.scorers.dense import tool_texts
+from toolpickr_integrations.ranking.text.documents import name_text
 
 from .ours import usual_cache
 

@@ -17,7 +17,7 @@ from benchmarks.speed.targets import verdicts
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.models.base import normalise
 from toolpickr_integrations.models.minilm import default_embedder
-from toolpickr_integrations.ranking.documents import full_text, name_text
+from toolpickr_integrations.ranking.text.documents import full_text, name_text
 
 WORDS = ["apple", "brick", "cloud", "drum", "eagle", "flute", "grape", "house"]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from toolpickr_integrations import Tool
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.mcp import read_config
-from toolpickr_integrations.mcp.documents import parse_document
+from toolpickr_integrations.mcp.config.json_files import parse_document
 
 SECRET = "sk-very-secret"
 VS_CODE = """{

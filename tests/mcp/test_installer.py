@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 
 from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
-from toolpickr_integrations.mcp import changes, install, read_config
-from toolpickr_integrations.mcp.clients import CLIENTS
-from toolpickr_integrations.mcp.editing import remove_members, set_members
+from toolpickr_integrations.mcp import install, read_config
+from toolpickr_integrations.mcp.installer import diffs as changes
+from toolpickr_integrations.mcp.installer.clients import CLIENTS
+from toolpickr_integrations.mcp.installer.editing import remove_members, set_members
 
 SECRET = "sk-very-secret"
 CURSOR = """{

@@ -168,7 +168,7 @@ async def test_a_pinned_tool_that_comes_late_is_announced(mode):
 
 
 async def test_a_slow_model_holds_up_only_search_and_only_until_the_limit(monkeypatch):
-    from toolpickr_integrations.ranking import backend
+    from toolpickr_integrations.ranking.index import backend
 
     release, load = threading.Event(), backend.load_embedder
     monkeypatch.setattr(backend, "load_embedder", lambda spec: release.wait(120) and load(spec))

@@ -17,8 +17,8 @@ from toolpickr_integrations.mcp import (
     upstream_listing,
     upstream_transport,
 )
-from toolpickr_integrations.mcp.entries import ServerConfig
-from toolpickr_integrations.mcp.upstream_secrets import Secrets
+from toolpickr_integrations.mcp.config.servers import ServerConfig
+from toolpickr_integrations.mcp.upstream.redaction import Secrets
 
 from .faulty_server import entry, http_server
 from .test_upstream import config, run, status, until

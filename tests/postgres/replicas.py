@@ -17,7 +17,7 @@ import pytest
 
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.postgres.entries import term_key
-from toolpickr_integrations.ranking.lexical import FIELD_COUNT, ToolTerms
+from toolpickr_integrations.ranking.scorers.bm25 import FIELD_COUNT, ToolTerms
 
 both_modes = pytest.mark.parametrize("in_memory", [True, False], ids=["mirror", "window"])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from toolpickr_integrations import Catalog, Tool, ToolSelector
-from toolpickr_integrations.ranking import kernels
+from toolpickr_integrations.ranking.scorers import kernels
 
 
 def bag_of_words(texts):

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.scenarios import CONFIRMATIONS, PROSE, SMALL_TALK
 from tests.sample_tools import TOOLS
-from tests.test_binding import call, user
+from tests.selection.test_bind import call, user
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
 
 

@@ -8,7 +8,7 @@ from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, ModelError
 from toolpickr_integrations.models.base import normalise
 from toolpickr_integrations.models.minilm import default_embedder
-from toolpickr_integrations.ranking.failures import Failures
+from toolpickr_integrations.ranking.degrade import Failures
 
 
 class Favourite:

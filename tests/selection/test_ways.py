@@ -3,7 +3,7 @@ from langchain_anthropic.data._profiles import _PROFILES
 
 from toolpickr_integrations import BindingPolicy
 from toolpickr_integrations.errors import ConfigurationError
-from toolpickr_integrations.selection.ways import is_local, takes_additions
+from toolpickr_integrations.selection.delivery.ways import is_local, takes_additions
 
 
 def test_claudes_names_agree_with_langchains_profiles():

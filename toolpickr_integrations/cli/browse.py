@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from ..display import print_table
+from .._support.tables import print_table
 from ..models.loading import DEFAULT_EMBEDDER, model_or_none
-from ..selection.binding import BindingPolicy
+from ..selection.policy import BindingPolicy
 from ..selection.selector import ToolSelector
 from .catalogs import load_catalog
 from .options import CatalogArgument, EmbedderOption, JsonOption

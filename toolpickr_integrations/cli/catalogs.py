@@ -4,10 +4,10 @@ import logging
 import re
 from pathlib import Path
 
-from ..catalog import Catalog
+from .._support.files.records import read_records
+from .._support.files.storage import read_text
 from ..errors import ConfigurationError, DuplicateToolError, FileFormatError
-from ..files.records import read_records
-from ..files.storage import read_text
+from ..tools.catalog import Catalog
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def _lists_servers(path: Path) -> bool:
 
 def _ask_servers(path: Path) -> Catalog:
     from ..mcp import UpstreamManager, read_config
-    from ..mcp.config import unmatched_patterns
+    from ..mcp.config.settings import unmatched_patterns
 
     config = read_config(path)
     with UpstreamManager(config) as manager:

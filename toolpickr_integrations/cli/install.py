@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..display import printable
+from .._support.tables import printable
 
 
 def install_proxy(

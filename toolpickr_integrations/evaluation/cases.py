@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from ..catalog import Catalog
+from .._support.files.json_syntax import parse_json
+from .._support.files.records import file_format, read_records
+from .._support.files.sheets import SUFFIXES, read_sheet
+from .._support.files.syntax import ParseError
 from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError, shorten
-from ..files.json_syntax import parse_json
-from ..files.records import file_format, read_records
-from ..files.syntax import ParseError
 from ..messages.conversation import Request, read_conversation
 from ..selection.selector import ToolSelector
-from ..snapshot import Snapshot
-from .sheets import SUFFIXES, read_sheet
+from ..tools.catalog import Catalog
+from ..tools.snapshot import Snapshot
 
 MAX_CASES = 100_000
 MAX_LABELS_LENGTH = 100_000

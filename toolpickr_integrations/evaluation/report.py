@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..display import Cell, Table, html_table, printable, show_tables
+from .._support.tables import Cell, Table, html_table, printable, show_tables
 from ..errors import ConfigurationError, needs_extra
-from ..selection.binding import check_count
+from ..selection.policy import check_count
 from .cases import Case
 from .metrics import paired_interval
 from .plots import plot_curves

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from ..access import Allow, Namespaces
-from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
-from ..ranking.scoring import Reranker
-from ..selection.binding import BindingPolicy
+from ..ranking.protocols import Reranker
+from ..selection.policy import BindingPolicy
 from ..selection.selector import ToolSelector
+from ..tools.access import Allow, Namespaces
+from ..tools.catalog import Catalog
 
 ALL_TOOLS = "all-tools"
 DEFAULT_RETRIEVERS = (ALL_TOOLS, "bm25", "embeddings", "hybrid")

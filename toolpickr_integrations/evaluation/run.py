@@ -6,16 +6,16 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..access import namespaces_of, tool_filter
-from ..catalog import Catalog
-from ..display import progress_bar
+from .._support.tables import progress_bar
 from ..errors import ConfigurationError, UnknownToolError, shorten
 from ..models.cross_encoder import DEFAULT_RERANKER
-from ..ranking.scoring import Reranker
-from ..selection.binding import check_count
+from ..ranking.protocols import Reranker
+from ..selection.policy import check_count
 from ..selection.selector import ToolSelector
 from ..tokens import is_estimate, schema_tokens
-from ..tool import Tool
+from ..tools.access import namespaces_of, tool_filter
+from ..tools.catalog import Catalog
+from ..tools.tool import Tool
 from .cases import Case, CaseSource, CatalogSource, as_catalog, read_cases
 from .report import Report
 from .results import Outcome, Result

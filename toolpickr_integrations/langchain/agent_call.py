@@ -9,16 +9,16 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 
-from ..access import Among
 from ..errors import ConfigurationError, shorten
 from ..messages.conversation import read_messages, todo_list
 from ..selection.following import Follower
 from ..selection.offers import Offers
 from ..selection.view import View
-from ..tool import Tool
-from .delivery import Exchange, is_ours
+from ..tools.access import Among
+from ..tools.tool import Tool
+from .exchange import Exchange, is_ours
 from .execution import Router
-from .offered import as_tool, name_of, namesakes, possible_choice, unselected
+from .request_tools import as_tool, name_of, namesakes, possible_choice, unselected
 from .stack import Stack
 
 

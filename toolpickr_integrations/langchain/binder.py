@@ -14,19 +14,19 @@ from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
-from ..access import Among
 from ..errors import ConfigurationError
-from ..lookups import Origins, in_catalog
 from ..selection.offers import Offers
-from ..selection.recording import is_recording
 from ..selection.selector import ToolSelector, as_selector
+from ..selection.usage.recording import is_recording
 from ..selection.view import View
+from ..tools.access import Among
+from ..tools.origins import Origins, in_catalog
 from .context import configured_context
 from .delivering_model import DeliveringModel, Prepared, as_messages
-from .delivery import Exchange
+from .exchange import Exchange
 from .nodes import BINDER, searches_are_answered
-from .offered import name_of, namesakes, outside, possible_choice, unselected
-from .usage import record_latest_results
+from .request_tools import name_of, namesakes, outside, possible_choice, unselected
+from .served_calls import record_latest_results
 
 Model = Runnable[LanguageModelInput, AIMessage]
 

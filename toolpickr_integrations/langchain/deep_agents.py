@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..access import Among
 from ..errors import needs_extra
-from ..lookups import Origins
 from ..selection.selector import ToolSelector
+from ..tools.access import Among
+from ..tools.origins import Origins
 from .middleware import ToolPickrMiddleware
-from .offered import name_of
+from .request_tools import name_of
 from .sub_agents import has_rule
 
 

@@ -13,7 +13,7 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from ..selection.search import compact_json
-from .delivery import RECORD_KEY, Exchange
+from .exchange import RECORD_KEY, Exchange
 from .tracing import Traced
 
 

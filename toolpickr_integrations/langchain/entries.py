@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..adapters.langchain import WrappedTool, survives_conversion, to_bindable
 from ..selection.search import compact_json
-from ..tool import Tool
+from ..tools.adapters.langchain import WrappedTool, survives_conversion, to_bindable
+from ..tools.tool import Tool
 
 Bindable = BaseTool | dict[str, Any]
 

@@ -15,25 +15,25 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolCallRequest
 from langgraph.runtime import get_runtime
 
-from ..access import Among, not_allowed, tool_filter, unknown_tool
-from ..adapters.langchain import WrappedTool, has_edited_schema, to_langchain, with_sync
 from ..errors import ToolCallError, invalid_arguments
-from ..formats.nulls import drop_null_optionals
-from ..lookups import Origins, in_catalog, look_up
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, real_call
-from ..schema import argument_problems
+from ..schema.formats.nulls import drop_null_optionals
+from ..schema.validate import argument_problems
+from ..selection.delivery.lists import frozen_at
+from ..selection.delivery.record import Record, digest
 from ..selection.following import Follower
-from ..selection.lists import frozen_at
-from ..selection.record import Record, digest
-from ..selection.recording import is_recording
 from ..selection.search import SearchHandler, dispatched_call, search_tool
 from ..selection.selector import ToolSelector
+from ..selection.usage.recording import is_recording
 from ..selection.view import View
-from ..tool import Tool
-from .delivery import record_of
-from .offered import as_tool, is_own, name_of
+from ..tools.access import Among, not_allowed, tool_filter, unknown_tool
+from ..tools.adapters.langchain import WrappedTool, has_edited_schema, to_langchain, with_sync
+from ..tools.origins import Origins, in_catalog, look_up
+from ..tools.tool import Tool
+from .exchange import record_of
+from .request_tools import as_tool, is_own, name_of
+from .served_calls import record_result, state_messages
 from .stand_ins import AsyncHandler, Guard, Handler, Result, in_place_of, refusal
-from .usage import record_result, state_messages
 
 
 class Router:

@@ -14,10 +14,10 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import TracePolicy, omit_payload
 
-from ..adapters.langchain import to_langchain
-from ..lookups import look_up
 from ..selection.following import Follower
 from ..selection.selector import ToolSelector, as_selector, check_always
+from ..tools.adapters.langchain import to_langchain
+from ..tools.origins import look_up
 from ._compat import agent_being_built
 from .agent_call import AgentCall, catalog_tools, followed_tools
 from .execution import Router, returns_direct

@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.runnables.base import RunnableBindingBase
 
 from ..messages.fields import read_field
-from ..selection.ways import Model, is_local
+from ..selection.delivery.ways import Model, is_local
 
 
 def describe(model: Any) -> Model:

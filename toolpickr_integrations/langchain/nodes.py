@@ -11,19 +11,19 @@ from langchain_core.tools import BaseTool
 from langgraph.graph import MessagesState
 from langgraph.prebuilt import ToolNode
 
-from ..adapters.langchain import to_bindable
 from ..errors import ConfigurationError
-from ..lookups import look_up
 from ..messages.conversation import Event
 from ..messages.fields import read_field
-from ..selection.delivery import entry_name
-from ..selection.lists import continued_list, frozen_at, tool_list
+from ..selection.delivery.deliver import entry_name
+from ..selection.delivery.lists import continued_list, frozen_at, tool_list
+from ..selection.delivery.record import Record
 from ..selection.offers import Offers
-from ..selection.record import Record
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from ..tool import Tool
+from ..tools.adapters.langchain import to_bindable
+from ..tools.origins import look_up
+from ..tools.tool import Tool
 from ._compat import running_tool_nodes
 from .context import runtime_of
 from .entries import Bindable, entry_of, tool_for

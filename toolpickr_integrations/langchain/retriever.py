@@ -9,12 +9,12 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 
-from ..adapters.langchain import to_langchain
 from ..errors import ConfigurationError
-from ..selection.binding import check_count
+from ..selection.policy import check_count
 from ..selection.result import Selection
 from ..selection.selector import ToolSelector, as_selector
-from ..tool import Tool
+from ..tools.adapters.langchain import to_langchain
+from ..tools.tool import Tool
 from .context import configured_context
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 
 from ..errors import ConfigurationError
-from ..selection.binding import BindingPolicy
-from .offered import name_of
+from ..selection.policy import BindingPolicy
+from .request_tools import name_of
 
 # Classes are told by name, because some are in packages, or versions, that may not be installed.
 _CHANGE_THE_MODEL = {"ModelFallbackMiddleware", "ModelRouterMiddleware", "ModelRefusalMiddleware"}

@@ -10,10 +10,10 @@ from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from ..adapters.langchain import injected_arguments, with_sync
-from ..catalog import Catalog
 from ..errors import ToolCallError
-from ..lookups import look_up
+from ..tools.adapters.langchain import injected_arguments, with_sync
+from ..tools.catalog import Catalog
+from ..tools.origins import look_up
 
 Result = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Result]

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import ConfigurationError, shorten
-from ..lookups import Origins
 from ..selection.selector import ToolSelector
+from ..tools.origins import Origins
 from ._compat import sub_agents, tool_call_wrappers, tool_nodes
-from .offered import name_of
+from .request_tools import name_of
 
 
 def check_sub_agents(selector: ToolSelector, middleware: Iterable[object], *, covers_all: bool) -> None:

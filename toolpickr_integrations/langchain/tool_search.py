@@ -9,14 +9,14 @@ from langchain.agents.middleware.tool_search import SearchHit
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
-from ..access import Among
 from ..errors import shorten
 from ..messages.conversation import Event
-from ..selection.binding import check_count
 from ..selection.following import Follower
+from ..selection.policy import check_count
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from .offered import as_tool
+from ..tools.access import Among
+from .request_tools import as_tool
 
 logger = logging.getLogger(__name__)
 

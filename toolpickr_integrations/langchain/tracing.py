@@ -12,7 +12,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from ..errors import shorten
 from ..messages.conversation import Request, read_conversation
-from ..tool import Tool
+from ..tools.tool import Tool
 from .retriever import to_document
 
 T = TypeVar("T")

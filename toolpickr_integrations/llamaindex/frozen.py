@@ -10,12 +10,12 @@ from typing import Any
 
 from llama_index.core.tools import BaseTool
 
-from ..adapters.llamaindex import to_llamaindex
 from ..messages.conversation import Event
 from ..messages.fields import read_field
-from ..selection.record import Record, history_digests
+from ..selection.delivery.record import Record, history_digests
 from ..selection.search import compact_json
-from ..tool import Tool
+from ..tools.adapters.llamaindex import to_llamaindex
+from ..tools.tool import Tool
 from .run import Run
 
 _KEY = "toolpickr_tools"

@@ -12,22 +12,22 @@ from llama_index.core.objects.fn_node_mapping import FnNodeMapping
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType, TextNode
 from llama_index.core.tools import BaseTool
 
-from ..access import not_allowed
-from ..adapters.llamaindex import dispatching, refusal, to_llamaindex
 from ..errors import ConfigurationError, ToolCallError, shorten
-from ..lookups import Origins, in_catalog, look_up
 from ..messages.conversation import Event
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
-from ..selection.lists import frozen_at, tool_list
+from ..selection.delivery.lists import frozen_at, tool_list
 from ..selection.offers import Offers
-from ..selection.recording import is_recording
 from ..selection.search import dispatched_call
 from ..selection.selector import Filter, ToolSelector, as_selector
+from ..selection.usage.recording import is_recording
 from ..selection.view import View
-from ..tool import Tool
+from ..tools.access import not_allowed
+from ..tools.adapters.llamaindex import dispatching, refusal, to_llamaindex
+from ..tools.origins import Origins, in_catalog, look_up
+from ..tools.tool import Tool
 from .frozen import as_first_sent
 from .run import Run, current_run
-from .usage import mark_turn, recorded
+from .served_calls import mark_turn, recorded
 
 logger = logging.getLogger(__name__)
 

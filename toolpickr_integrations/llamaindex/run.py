@@ -15,7 +15,7 @@ from llama_index.core.workflow import Context
 from workflows.errors import WorkflowRuntimeError
 
 from ..messages.fields import read_field
-from ..selection.ways import is_local
+from ..selection.delivery.ways import is_local
 from .messages import Message, chat_messages
 
 logger = logging.getLogger(__name__)

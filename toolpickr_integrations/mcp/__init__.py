@@ -3,11 +3,11 @@
 from ..errors import needs_extra
 
 with needs_extra("mcp"):
-    from .config import read_config
-    from .installer import install
-    from .server import create_server
-    from .serving import run_http_server, run_stdio_server
-    from .upstream import UpstreamManager
+    from .config.settings import read_config
+    from .installer.install import install
+    from .proxy.server import create_server
+    from .proxy.serving import run_http_server, run_stdio_server
+    from .upstream.manager import UpstreamManager
 
 __all__ = [
     "UpstreamManager",

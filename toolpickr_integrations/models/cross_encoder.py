@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Sequence
 
+from .._support.forking import Lock
 from ..errors import ConfigurationError, ModelError, well_formed
-from ..forking import Lock
-from .failures import guarded
 from .loading import split_model_string
+from .redaction import guarded
 from .transformer import load_model
 
 DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"

@@ -8,11 +8,11 @@ from types import EllipsisType
 import numpy as np
 import platformdirs
 
+from .._support.lru import Recent
 from ..errors import ModelError, well_formed
-from ..recent import Recent
 from .base import Embedder, Vectors, normalise
 from .cache import VectorCache
-from .failures import guarded
+from .redaction import guarded
 
 CHUNK = 200
 REQUEST_BYTES_KEPT = 32_000_000

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..errors import ConfigurationError, shorten
 from .base import Embedder
-from .failures import redact
 from .foreign import ForeignEmbedder
 from .hosted import GeminiEmbedder, OpenAIEmbedder
 from .minilm import default_embedder
+from .redaction import redact
 from .transformer import TransformerEmbedder, load_transformer
 
 DEFAULT_EMBEDDER = "sentence_transformers/all-MiniLM-L6-v2"

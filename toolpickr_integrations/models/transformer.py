@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from .._support.forking import Lock
 from ..errors import needs_extra
-from ..forking import Lock
 from .base import Embedder, Vectors
-from .failures import guarded
+from .redaction import guarded
 
 # Families that were trained with (query, document) prefixes, but whose repositories may not declare them.
 _UNDECLARED_PREFIXES = {

@@ -4,5 +4,5 @@ from .definitions import Parameters as Parameters
 from .definitions import Property as Property
 from .definitions import ToolDefinition as ToolDefinition
 from .facade import ToolPickr as ToolPickr
-from .results import SearchResult as SearchResult
-from .results import ToolCallResult as ToolCallResult
+from .responses import SearchResult as SearchResult
+from .responses import ToolCallResult as ToolCallResult

@@ -12,25 +12,24 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .. import handlers
-from ..access import Namespaces, not_allowed
-from ..adapters import to_tools
-from ..catalog import Catalog
+from ..calls.json_arguments import read_arguments
+from ..calls.outcomes import ToolFailure, error_text, raised
+from ..calls.run import arun_call, check_timeout, start_call
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments, shorten
-from ..formats.nulls import drop_null_optionals
 from ..messages.conversation import Request
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
-from ..providers.arguments import read_arguments
-from ..providers.results import ToolFailure, error_text, raised
-from ..providers.threads import arun_call, check_timeout, start_call
-from ..ranking.scoring import Match, Reranker
-from ..schema import argument_problems
-from ..selection.binding import check_count
-from ..selection.recording import is_recording, record_calls
+from ..ranking.protocols import Match, Reranker
+from ..schema.formats.nulls import drop_null_optionals
+from ..schema.validate import argument_problems
+from ..selection.policy import check_count
 from ..selection.selector import ToolSelector
-from ..selection.usage_log import UsageLog
-from ..tool import Tool, bind_arguments
-from .listing import describe, listed_name, schemas
+from ..selection.usage.log import UsageLog
+from ..selection.usage.recording import is_recording, record_calls
+from ..tools import handlers
+from ..tools.access import Namespaces, not_allowed
+from ..tools.adapters import to_tools
+from ..tools.catalog import Catalog
+from ..tools.tool import Tool, bind_arguments
 from .meta_tool import (
     CARD_INSTRUCTIONS,
     CARD_META_TOOL,
@@ -40,7 +39,8 @@ from .meta_tool import (
     echo,
     read_queries,
 )
-from .results import SearchResult, ToolCallResult
+from .responses import SearchResult, ToolCallResult
+from .shapes import describe, listed_name, schemas
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from ..errors import ToolCallError, shorten, well_formed
-from ..tool import Tool
+from ..tools.tool import Tool
 
 MAX_QUERIES = 25
 

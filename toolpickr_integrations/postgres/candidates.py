@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from pgvector import SparseVector
 
 from ..models.base import Vectors
-from ..ranking.lexical import FIELD_COUNT
-from ..ranking.postings import idf
+from ..ranking.scorers.bm25 import FIELD_COUNT
+from ..ranking.scorers.postings import idf
 from .database import Connection
 from .entries import label, term_key
 from .tables import HNSW_DIMENSIONS, KEY_SPACE

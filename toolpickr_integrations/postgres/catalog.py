@@ -6,24 +6,24 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, NoReturn, Self
 
-from ..adapters.dispatch import framework_of, to_tools
-from ..catalog import Catalog, checked_removals
 from ..errors import ConfigurationError, InvalidToolError
 from ..models.encoder import Encoder, cache_folder
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
-from ..ranking.backend import Backend
-from ..ranking.index import Indexes, Scoring
-from ..ranking.live import LiveIndex
-from ..selection.usage_log import UsageLog
-from ..snapshot import Snapshot
-from ..tool import Tool
+from ..ranking.index.backend import Backend
+from ..ranking.index.index import Indexes, Scoring
+from ..ranking.index.live import LiveIndex
+from ..selection.usage.log import UsageLog
+from ..tools.adapters.dispatch import framework_of, to_tools
+from ..tools.catalog import Catalog, checked_removals
+from ..tools.snapshot import Snapshot
+from ..tools.tool import Tool
 from .database import Connection, Database
 from .entries import Entry, read_entries
 from .publishing import new_entries, store
 from .replica import Replica
+from .shared_usage import SharedUsage, SharedUsageLog
 from .shortlists import Shortlists
 from .tables import Tables
-from .usage import SharedUsage, SharedUsageLog
 from .views import Handlers, Mirror, Window
 
 

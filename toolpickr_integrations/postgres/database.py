@@ -15,8 +15,8 @@ from psycopg import sql
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
+from .._support.forking import watch_forks
 from ..errors import ConfigurationError, DatabaseError, shorten
-from ..forking import watch_forks
 
 T = TypeVar("T")
 

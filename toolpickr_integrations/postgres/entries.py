@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._support.forking import cached_property
 from ..errors import DatabaseError, InvalidToolError
-from ..forking import cached_property
-from ..ids import tool_id
 from ..models.base import Vectors
-from ..ranking.lexical import ToolTerms
-from ..tool import Tool
+from ..ranking.scorers.bm25 import ToolTerms
+from ..tools.ids import tool_id
+from ..tools.tool import Tool
 from .database import Connection
 from .tables import KEY_SPACE
 

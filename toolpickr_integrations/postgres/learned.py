@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..forking import cached_property
+from .._support.forking import cached_property
 from ..models.base import Vectors
-from ..ranking.kernels import inner_products
-from ..ranking.tfidf import TfidfIndex
-from ..ranking.usage import Pairs
-from ..ranking.words import terms
+from ..ranking.scorers.kernels import inner_products
+from ..ranking.scorers.learned import Pairs
+from ..ranking.scorers.tfidf import TfidfIndex
+from ..ranking.text.words import terms
 
 _NEIGHBOURS = 10
 

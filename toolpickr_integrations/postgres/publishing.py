@@ -11,14 +11,14 @@ import numpy as np
 from pgvector import SparseVector
 
 from ..errors import ConfigurationError, InvalidToolError
-from ..files.catalogs import plain_definition
 from ..models.encoder import Encoder
-from ..ranking.dense import request_vectors, tool_texts, tool_vectors
-from ..ranking.lexical import ALL_WORDS, FIELD_COUNT, ToolTerms
-from ..ranking.postings import damping
-from ..ranking.usage import example_requests
-from ..ranking.words import terms
-from ..tool import Tool
+from ..ranking.scorers.bm25 import ALL_WORDS, FIELD_COUNT, ToolTerms
+from ..ranking.scorers.dense import request_vectors, tool_texts, tool_vectors
+from ..ranking.scorers.learned import example_requests
+from ..ranking.scorers.postings import damping
+from ..ranking.text.words import terms
+from ..tools.files import plain_definition
+from ..tools.tool import Tool
 from .database import Connection
 from .entries import Entry, label, term_key, terms_json
 from .tables import KEY_SPACE, Totals, announce

@@ -6,8 +6,8 @@ import time
 import weakref
 from collections.abc import Callable, Collection
 
+from .._support.forking import Lock, watch_forks
 from ..errors import ToolPickrError
-from ..forking import Lock, watch_forks
 from .database import Connection, Database
 from .tables import Revision, Tables, Totals, newest_revision
 

@@ -8,20 +8,20 @@ from itertools import chain
 
 import numpy as np
 
-from ..access import Among
+from .._support.forking import Lock
 from ..errors import DatabaseError, ToolCallError
-from ..forking import Lock
 from ..models.base import Vectors
-from ..ranking.dense import FLOOR_SAMPLE, DenseIndex, DenseScorer, Progress, cosine_floor, query_text
 from ..ranking.fusion import Evidence
-from ..ranking.index import Index, Scoring, Search, assemble
-from ..ranking.kernels import inner_products
-from ..ranking.lexical import ALL_WORDS, FIELD_COUNT, BM25Index, BM25Scorer, word_pairs
-from ..ranking.postings import Corpus, Counts
-from ..ranking.scoring import Scorer, ScoreTexts
-from ..ranking.usage import Usage
-from ..ranking.words import terms
-from ..snapshot import Snapshot
+from ..ranking.index.index import Index, Scoring, Search, assemble
+from ..ranking.protocols import Scorer, ScoreTexts
+from ..ranking.scorers.bm25 import ALL_WORDS, FIELD_COUNT, BM25Index, BM25Scorer, word_pairs
+from ..ranking.scorers.dense import FLOOR_SAMPLE, DenseIndex, DenseScorer, Progress, cosine_floor, query_text
+from ..ranking.scorers.kernels import inner_products
+from ..ranking.scorers.learned import Usage
+from ..ranking.scorers.postings import Corpus, Counts
+from ..ranking.text.words import terms
+from ..tools.access import Among
+from ..tools.snapshot import Snapshot
 from . import candidates
 from .candidates import Scope
 from .database import Connection

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from psycopg import sql
 
+from .._support.forking import cached_property
 from ..errors import ConfigurationError, DatabaseError
-from ..forking import cached_property
 from ..models.base import Vectors
 from ..models.cache import PROBE_TOLERANCE
 from ..models.encoder import Encoder
-from ..ranking.lexical import FIELD_COUNT
+from ..ranking.scorers.bm25 import FIELD_COUNT
 from .database import TABLES_GONE, Connection, Database, lock_setup
 
 # It covers the tables and what is derived for them: a tool's embedded text, its terms and their keys.

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._support.lru import Recent
 from ..errors import DatabaseError
-from ..recent import Recent
-from ..snapshot import Snapshot, literal_start
-from ..tool import MAX_NAME, Tool
+from ..tools.snapshot import Snapshot, literal_start
+from ..tools.tool import MAX_NAME, Tool
 from .candidates import EVERYWHERE, Scope, ids_from, ids_in, namespace_samples
 from .database import Connection, Database
 from .entries import PAGE, Entry, all_entries, label, labelled_ids, page_after, read_entries

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ..calls.batch import Batch
+from ..calls.outcomes import ToolFailure
 from ..errors import ConfigurationError
 from ..messages.conversation import Event, as_message, read_messages
 from ..messages.dispatch import unwrapped, wrapped
 from ..messages.fields import read_field
+from ..messages.replies import Call, read_calls, real_calls
 from ..messages.thinking import without_signed_thinking
-from ..selection.delivery import ANTHROPIC_BETA, Delivery, ModelCall, deliver
+from ..selection.delivery.deliver import ANTHROPIC_BETA, Delivery, ModelCall, deliver
+from ..selection.delivery.record import Record
+from ..selection.delivery.ways import Model, choose_way, is_local, takes_additions
 from ..selection.offers import Offers
-from ..selection.record import Record
-from ..selection.recording import is_recording, record_calls
 from ..selection.selector import ToolSelector, as_selector
+from ..selection.usage.recording import is_recording, record_calls
 from ..selection.view import View
-from ..selection.ways import Model, choose_way, is_local, takes_additions
-from .calls import Call, read_calls, real_calls
 from .editing import renamed_results, with_text
-from .execution import Batch
-from .messages import Message, build_messages, chat_format, plain
-from .results import ToolFailure
+from .history import Message, build_messages, chat_format, plain
 
 _VERSION = 1
 

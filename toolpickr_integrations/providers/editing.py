@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..messages.fields import read_blocks, read_field
-from .messages import Message, plain
+from .history import Message, plain
 
 _RESPONSE_KEYS = ("functionResponse", "function_response")
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..access import Allow, NamespaceRule, Namespaces, tool_filter
-from ..catalog import Catalog
-from ..tool import Tool
+from ..tools.access import Allow, NamespaceRule, Namespaces, tool_filter
+from ..tools.catalog import Catalog
+from ..tools.tool import Tool
 
 
 def allowed_tools(

@@ -9,20 +9,20 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..access import namespaces_of
+from ..calls.batch import prepare_call
+from ..calls.outcomes import FoundTools, ToolFailure
+from ..calls.run import run_call
 from ..errors import ConfigurationError, shorten
 from ..messages.dispatch import SEARCH_TOOL
 from ..messages.fields import read_field
+from ..messages.replies import Call, read_calls
 from ..selection.search import check_name_is_free, search_tool
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from ..tool import Tool
-from .calls import Call, read_calls
-from .execution import prepare_call
+from ..tools.access import namespaces_of
+from ..tools.tool import Tool
+from .history import anthropic_result, responses_output
 from .listing import allowed_tools
-from .messages import anthropic_result, responses_output
-from .results import FoundTools, ToolFailure
-from .threads import run_call
 
 _MAX_ANTHROPIC_TOOLS = 10_000
 

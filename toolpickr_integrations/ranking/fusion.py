@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..messages.conversation import Event, turn_ends
-from .followups import Lead, is_bare_reply, reply_chance, subject_words
-from .query import Part, parts
-from .scoring import Scores
-from .words import keep_ends
+from .protocols import Scores
+from .request.followups import Lead, is_bare_reply, reply_chance, subject_words
+from .request.parts import Part, parts
+from .text.words import keep_ends
 
 TEMPERATURE = 0.1
 NO_TOOL_SCORE = 0.5

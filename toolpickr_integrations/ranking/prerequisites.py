@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ..snapshot import Snapshot
-from ..tool import Tool
+from ..tools.snapshot import Snapshot
+from ..tools.tool import Tool
 
 
 def prerequisites(

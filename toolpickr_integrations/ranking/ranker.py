@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from ..errors import ConfigurationError, ModelError, shorten
 from ..messages.conversation import Event, turn_ends
-from ..snapshot import Snapshot
-from .failures import Failures
+from ..tools.snapshot import Snapshot
+from .degrade import Failures
 from .fusion import Evidence
-from .index import Index, Indexes, Search
-from .kernels import best_rows
-from .names import MAX_NAMED, listed_names
-from .navigation import Navigator
-from .scoring import Match, Reranker, Rows, Scores
-from .stand_ins import StandIns
-from .tree import ToolGroup, Trees
+from .index.index import Index, Indexes, Search
+from .index.pending import StandIns
+from .protocols import Match, Reranker, Rows, Scores
+from .request.names import MAX_NAMED, listed_names
+from .scorers.kernels import best_rows
+from .tree.groups import ToolGroup, Trees
+from .tree.navigation import Navigator
 
 Mask = NDArray[np.bool_]
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ..errors import ConfigurationError
 from ..models.cross_encoder import DEFAULT_RERANKER, load_cross_encoder
-from .documents import full_text
-from .scoring import Match, Reranker
+from .protocols import Match, Reranker
+from .text.documents import full_text
 
 
 class CrossEncoderReranker:

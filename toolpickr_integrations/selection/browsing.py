@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel, ConfigDict
 
 from ..errors import ToolCallError, shorten
-from ..ranking.tree import Range, ToolGroup, path_step
+from ..ranking.tree.groups import Range, ToolGroup, path_step
 from .cards import Card
 
 _LONGEST_PATH = 1_000

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model
 
 from .. import tokens
 from ..errors import well_formed
-from ..tool import Tool
+from ..tools.tool import Tool
 
 AIM = 60
 CAP = 80

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from .._support.forking import Lock
 from ..errors import ModelError
-from ..forking import Lock
-from ..tool import Tool
+from ..tools.tool import Tool
 from .selector import ToolSelector
 
 _MAX_ABSENT = 5_000  # Tools of other requests that stay indexed, so that they need not be embedded again.

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from itertools import islice, takewhile
 
 from ..messages.conversation import Event, dialogue, turn_ends
-from ..ranking.followups import Lead, agrees
 from ..ranking.fusion import WINNER_LEAST
-from ..ranking.names import MAX_NAMED
-from ..ranking.query import steps
-from ..tool import Tool
+from ..ranking.request.followups import Lead, agrees
+from ..ranking.request.names import MAX_NAMED
+from ..ranking.request.parts import steps
+from ..tools.tool import Tool
 from .search import found_ids
 from .view import View
 

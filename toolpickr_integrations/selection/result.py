@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
-from ..formats.layouts import canonical_format
-from ..ranking.scoring import Match
-from ..tool import Tool
+from ..ranking.protocols import Match
+from ..schema.formats.layouts import canonical_format
+from ..tools.tool import Tool
 from .cards import Card, CardPacker, card
 
 
@@ -62,6 +62,6 @@ class Selection(Sequence[Match]):
         return f"<Selection {', '.join(f'{m.tool.id} {m.score:.3f}' for m in self) or 'of no tools'}>"
 
     def _repr_html_(self) -> str:
-        from ..display import selection_html
+        from .._support.tables import selection_html
 
         return selection_html(self.matches, self.prerequisites)

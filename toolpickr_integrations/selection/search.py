@@ -7,8 +7,8 @@ from typing import Any
 
 from ..errors import ConfigurationError, ToolCallError, invalid_arguments
 from ..messages.dispatch import SEARCH_TOOL, ToolCall, real_call
-from ..schema import with_object_root
-from ..tool import Tool
+from ..schema.validate import with_object_root
+from ..tools.tool import Tool
 from .toolkits import within_bounds
 
 Hits = list[dict[str, Any]]

@@ -10,31 +10,31 @@ from numbers import Real
 from types import EllipsisType
 from typing import Any
 
-from ..access import Allow, Namespaces, access_rules, tool_filter
-from ..access import Filter as Filter
-from ..catalog import Catalog
 from ..errors import ConfigurationError, shorten
 from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
-from ..ranking.backend import backend_of
-from ..ranking.failures import Failures
-from ..ranking.followups import subject_words
-from ..ranking.index import Scoring
-from ..ranking.navigation import Navigator, load_navigator
+from ..ranking.degrade import Failures
+from ..ranking.index.backend import backend_of
+from ..ranking.index.index import Scoring
+from ..ranking.protocols import Reranker, Scorer
 from ..ranking.ranker import Ranker
+from ..ranking.request.followups import subject_words
 from ..ranking.rerank import load_reranker
-from ..ranking.scorers import load_scorers
-from ..ranking.scoring import Reranker, Scorer
-from ..ranking.tree import Trees
-from ..snapshot import is_pattern
-from ..tool import Tool
-from .binding import BindingPolicy, check_count
+from ..ranking.scorers.load import load_scorers
+from ..ranking.tree.groups import Trees
+from ..ranking.tree.navigation import Navigator, load_navigator
+from ..tools.access import Allow, Namespaces, access_rules, tool_filter
+from ..tools.access import Filter as Filter
+from ..tools.catalog import Catalog
+from ..tools.snapshot import is_pattern
+from ..tools.tool import Tool
 from .browsing import Page, page
 from .cards import CardPacker, card
-from .lists import tool_list
+from .delivery.lists import tool_list
 from .offers import Offers
+from .policy import BindingPolicy, check_count
 from .result import Selection
-from .usage_log import UsageLog
+from .usage.log import UsageLog
 from .view import View
 
 logger = logging.getLogger(__name__)
@@ -183,7 +183,7 @@ class ToolSelector:
 
     def prepare(self, *, progress: bool = True) -> None:
         """Index now instead of in the first `select`. A failing embedder raises."""
-        from ..display import progress_bar
+        from .._support.tables import progress_bar
 
         with progress_bar("Embedding the tools' texts", progress) as report:
             self._ranker.indexes.prepare(report)

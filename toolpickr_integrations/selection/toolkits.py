@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
 from ..errors import shorten
-from ..ranking.words import STOP_WORDS, split_identifiers
-from ..tool import Tool
+from ..ranking.text.words import STOP_WORDS, split_identifiers
+from ..tools.tool import Tool
 
 MAX_CHARACTERS = 600  # About 150 tokens, which is less than the average tool.
 

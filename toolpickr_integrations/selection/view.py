@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from ..access import Among, Filter, called_tool, tool_filter
-from ..forking import cached_property
+from .._support.forking import cached_property
 from ..messages.conversation import Event, Request, dialogue, read_messages
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
-from ..ranking.index import Search
-from ..ranking.names import mentioned_tools
+from ..ranking.index.index import Search
 from ..ranking.prerequisites import prerequisites
-from ..tool import Tool
+from ..ranking.request.names import mentioned_tools
+from ..tools.access import Among, Filter, called_tool, tool_filter
+from ..tools.tool import Tool
 from .result import Selection
 from .search import Hits, SearchHandler, dispatched_call, dispatcher_tool, search_tool, written_definition
 from .toolkits import toolkits

@@ -1,0 +1,184 @@
+"""Tables and progress for terminals and notebooks. Whatever users wrote is shown as text."""
+
+import html
+import re
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import NamedTuple
+
+from ..errors import shorten
+from ..ranking.protocols import Match
+from ..tools.tool import Tool
+
+MAX_ROWS = 50
+_MAX_CELL = 200
+_PIPED_WIDTH = 140  # Room for the longest id on one line.
+_REDRAW_SECONDS = 0.2  # Jupyter drops a kernel's output past 1,000 messages a second.
+_UNPRINTABLE = re.compile(
+    "["
+    "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029"  # Control characters, but for tabs and line feeds.
+    "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # The marks that change the direction of text.
+    "\U000e0000-\U000e007f"  # Tag characters, which a model reads and a person cannot see.
+    "\ud800-\udfff"  # Halves of surrogate pairs.
+    "]"
+)
+
+_Update = Callable[[int, int], None]
+Cell = str | int | float
+
+
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def catalog_html(tools: Collection[Tool]) -> str:
+    shown = islice(tools, MAX_ROWS)
+    rows = [(t.id, t.description, ", ".join(t.parameters.get("properties") or ())) for t in shown]
+    return html_table(Table(_count(len(tools), "tool", "tools"), ("Tool", "Description", "Parameters"), rows))
+
+
+def selection_html(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> str:
+    rows = _selection_rows(matches[:MAX_ROWS], prerequisites)
+    return html_table(Table(_count(len(matches), "match", "matches"), _SELECTION_COLUMNS, rows))
+
+
+def print_selection(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> None:
+    print_table(_SELECTION_COLUMNS, _selection_rows(matches, prerequisites))
+
+
+def show_tables(tables: Sequence[Table]) -> None:
+    """As HTML in a notebook, and else on stdout."""
+    from rich.console import Console
+
+    console = Console()
+    if console.is_jupyter:
+        plain = "\n".join(_cell(table.title) for table in tables)
+        page = {"text/html": "".join(map(html_table, tables)), "text/plain": plain}
+        sys.modules["IPython.display"].display(page, raw=True)
+        return
+    for number, table in enumerate(tables):
+        print("\n" * bool(number) + _encodable(_cell(table.title), console.encoding))
+        print_table(table.columns, table.rows)
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int = _MAX_CELL) -> None:
+    """Print to stdout. Long cells are cut, and the first column is kept on one line where it fits."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+
+    def cells(row: Sequence[Cell]) -> list[Text]:
+        return [Text(_encodable(_cell(value, longest), console.encoding)) for value in row]
+
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    body = [cells(row) for row in rows]
+    for position, title in enumerate(cells(columns)):
+        numeric = any(not isinstance(row[position], str) for row in rows)
+        short = all(row[position].cell_len <= console.width // 2 for row in body)
+        table.add_column(
+            title,
+            justify="right" if numeric else "left",
+            overflow="fold",
+            no_wrap=short and (numeric or position == 0),
+        )
+    for row in body:
+        table.add_row(*row)
+    console.print(table)
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: control characters are spelt out, as in `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+@contextmanager
+def progress_bar(title: str, show: bool) -> Iterator[_Update]:
+    """Yields `report(done, total)`. Nothing is shown until it is called."""
+    with ExitStack() as stack:
+        update: _Update | None = None
+        due = 0.0
+
+        def report(done: int, total: int) -> None:
+            nonlocal update, due
+            if show and total and (done >= total or time.monotonic() >= due):
+                update = update or _start_bar(_cell(title), stack)
+                update(done, total)
+                due = time.monotonic() + _REDRAW_SECONDS
+
+        yield report
+
+
+def _start_bar(title: str, stack: ExitStack) -> _Update:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    if console.is_jupyter:  # There, rich's own bar needs ipywidgets.
+        handle = sys.modules["IPython.display"].DisplayHandle()
+        handle.display({"text/plain": title}, raw=True)
+
+        def redraw(done: int, total: int) -> None:
+            bar = f'{_escape_html(title)} <progress value="{done}" max="{total}"></progress> {done}/{total}'
+            handle.update({"text/html": bar, "text/plain": f"{title} {done}/{total}"}, raw=True)
+
+        return redraw
+    _, *bar = Progress.get_default_columns()  # The first would read the title as markup.
+    columns = (TextColumn("{task.description}", markup=False), *bar, MofNCompleteColumn())
+    progress = stack.enter_context(Progress(*columns, console=console, redirect_stdout=False))
+    task = progress.add_task(title, total=None)
+    return lambda done, total: progress.update(task, completed=done, total=total)
+
+
+_SELECTION_COLUMNS = ("Tool", "Score", "From", "Description")
+
+
+def _selection_rows(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> list[Sequence[Cell]]:
+    rows: list[Sequence[Cell]] = []
+    for match in matches:
+        signals = ", ".join(f"{name} {value:.3f}" for name, value in match.signals.items())
+        rows.append((match.tool.id, match.score, signals, match.tool.description))
+    return [*rows, *((tool.id, "", "prerequisite", tool.description) for tool in prerequisites)]
+
+
+def _count(count: int, one: str, many: str) -> str:
+    cut = f", of which the first {MAX_ROWS} are shown" if count > MAX_ROWS else ""
+    return f"{count:,} {one if count == 1 else many}{cut}"
+
+
+def _cell(value: Cell, longest: int = _MAX_CELL) -> str:
+    text = f"{value:.3f}" if isinstance(value, float) else str(value)
+    return printable(shorten(" ".join(text.split()), longest))
+
+
+def _encodable(text: str, encoding: str) -> str:
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _escape_html(text: str) -> str:
+    # MathJax reads the page after entities are decoded, but finds no formula across elements.
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
+
+
+def html_table(table: Table) -> str:
+    def line(tag: str, row: Sequence[Cell]) -> str:
+        cells = "".join(
+            f'<{tag} style="text-align:left">{_escape_html(_cell(value))}</{tag}>' for value in row
+        )
+        return f"<tr>{cells}</tr>"
+
+    body = "".join(line("td", row) for row in table.rows)
+    # Left alone, a caption wraps at the width of a narrow table, and Jupyter puts it underneath.
+    style = "caption-side:top;text-align:left;white-space:nowrap"
+    return (
+        f'<table class="tex2jax_ignore mathjax_ignore">'
+        f'<caption style="{style}">{_escape_html(_cell(table.title))}</caption>'
+        f"<thead>{line('th', table.columns)}</thead><tbody>{body}</tbody></table>"
+    )

@@ -1,0 +1,1 @@
+"""How a model's calls are run, and what comes of them."""

@@ -1,0 +1,1 @@
+"""Reading the proxy's config, and the servers that it lists."""

@@ -1,0 +1,84 @@
+"""A client's config file as plain data, and where it keeps its servers."""
+
+import re
+from collections.abc import Mapping, Sized
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..._support.files.json_syntax import parse_json
+from ..._support.files.records import read_records
+from ..._support.files.storage import check_not_fenced, read_text
+from ..._support.files.syntax import ParseError
+from ...errors import ConfigurationError, FileFormatError
+
+OPTIONS_KEY = "toolpickr"
+# The last is VS Code's settings.json.
+SERVER_KEYS = (("mcpServers",), ("servers",), ("mcp", "servers"))
+MAX_SERVERS = 1_000
+MAX_COMMENTS = 100_000
+
+# Group 1 is what stays. A string or comment that never ends is taken whole: the JSONC libraries take
+# quadratic time on those.
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENTS = re.compile(rf'//[^\n]*|/\*.*?\*/|((?:[^"/]++|{_STRING})++|/\*.*)', re.DOTALL)
+_TRAILING_COMMAS = re.compile(rf'((?:[^",]++|{_STRING}|,(?!\s*+[\]}}]))++)|,', re.DOTALL)
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return parse_document(read_text(path), path)
+    return _one_object([record.value for record in islice(read_records(path), 2)], path)
+
+
+def parse_document(text: str, path: Path) -> dict[str, Any]:
+    """JSON that may have comments and trailing commas. Clients take an empty file for no settings."""
+    if not text.strip():
+        return {}
+    check_not_fenced(text, path)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    for pattern in (_COMMENTS, _TRAILING_COMMAS):
+        most = 2 * MAX_COMMENTS + 1  # What stays between them is matched too.
+        text, matches = pattern.subn(lambda found: found[1] or _blank(found[0]), text, most + 1)
+        if matches > most:
+            raise FileFormatError(
+                f"{path}: has more than {MAX_COMMENTS:,} comments or trailing commas. Remove them."
+            )
+    try:
+        return _one_object([value for value, _ in islice(parse_json(text), 2)], path)
+    except ParseError as error:
+        raise FileFormatError(f"{path}, line {error.line}: {error}") from None
+
+
+def check_server_count(servers: Sized, where: object) -> None:
+    if len(servers) > MAX_SERVERS:
+        raise ConfigurationError(
+            f"{where}: it lists {len(servers):,} servers, and the limit is {MAX_SERVERS:,}. Split it."
+        )
+
+
+def lookup(document: Any, keys: tuple[str, ...]) -> Any:
+    """The value that the keys lead to, or None."""
+    for key in keys:
+        document = document.get(key) if isinstance(document, Mapping) else None
+    return document
+
+
+def project_folder(path: Path) -> Path | None:
+    """The project that a config file belongs to, if it lies where a client looks for a project's servers."""
+    if path.name == ".mcp.json":
+        return path.parent
+    if path.parent.name in (".vscode", ".cursor") and path.parent.parent != Path.home():
+        return path.parent.parent
+    return None
+
+
+def _blank(text: str) -> str:
+    """Space of the same shape, so that an error names the true line and column."""
+    return "\n" * text.count("\n") + " " * len(text.rpartition("\n")[2])
+
+
+def _one_object(values: list[Any], path: Path) -> dict[str, Any]:
+    if len(values) != 1 or not isinstance(values[0], dict):
+        raise FileFormatError(f'{path}: an MCP config is one object, such as {{"mcpServers": {{...}}}}.')
+    return values[0]

@@ -1,0 +1,60 @@
+"""The `${...}` forms of Claude Code, Cursor and VS Code."""
+
+import os
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...errors import ConfigurationError, shorten
+
+VARIABLE = re.compile(r"\$\{([^{}]*)\}")
+ENVIRONMENT_FORM = re.compile(r"(env:)?([A-Za-z_][A-Za-z0-9_()]*)(?::-(.*))?", re.DOTALL)
+WORKSPACE_FORMS = ("workspaceFolder", "workspaceRoot", "workspaceFolderBasename")
+MACHINE_FORMS = ("userHome", "pathSeparator", "/")
+WORKSPACE_VARIABLE = "TOOLPICKR_WORKSPACE"
+INPUT_PREFIX = "TOOLPICKR_INPUT_"
+
+
+def input_variable(input_id: str) -> str:
+    """The environment variable that stands in for VS Code's prompt."""
+    return INPUT_PREFIX + re.sub(r"[^A-Z0-9]", "_", input_id.upper())
+
+
+@dataclass(frozen=True, repr=False)
+class Variables:
+    environment: Mapping[str, str]
+    workspace: Path
+    input_defaults: Mapping[str, str]
+
+    def expand(self, text: str, own: Container[str] = ()) -> str:
+        """Fill in the text. `own` names the variables that the server gets, and so can expand by itself."""
+        return VARIABLE.sub(lambda found: self._value(found[1], own), text)
+
+    def _value(self, form: str, own: Container[str]) -> str:
+        if form in WORKSPACE_FORMS:
+            return self.workspace.name if form == "workspaceFolderBasename" else str(self.workspace)
+        if form in MACHINE_FORMS:
+            return str(Path.home()) if form == "userHome" else os.sep
+        if form.startswith("input:"):
+            input_id = form.removeprefix("input:")
+            name = input_variable(input_id)
+            if (value := self.environment.get(name, self.input_defaults.get(input_id))) is None:
+                raise ConfigurationError(f"it asks for the input {input_id!r}. Set the variable {name}")
+            return value
+        if not (parts := ENVIRONMENT_FORM.fullmatch(form)):
+            kind, colon, _ = form.partition(":")
+            if colon and kind in ("command", "config", "workspaceFolder"):
+                raise ConfigurationError(f"only the editor knows ${{{shorten(form, 60)}}}. Write its value")
+            return f"${{{form}}}"  # Meant for a shell or a template.
+        prefix, name, default = parts.groups()
+        if not prefix and name in own:
+            return f"${{{form}}}"
+        value = self.environment.get(name)
+        if default is not None:
+            return value or default
+        if value is None and name == "CLAUDE_PROJECT_DIR":
+            return str(self.workspace)
+        if value is None:
+            raise ConfigurationError(f"the environment variable {name} is not set. Set it")
+        return value

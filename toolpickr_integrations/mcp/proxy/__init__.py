@@ -1,0 +1,1 @@
+"""The MCP server that stands for all of them."""

@@ -1,0 +1,248 @@
+"""What the proxy's tools do, apart from any transport."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from mcp import MCPError, types
+from pydantic import ValidationError
+
+from ...calls.outcomes import ToolFailure
+from ...calls.run import acall_detached, await_call, in_thread
+from ...errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrError, shorten
+from ...models.loading import DEFAULT_EMBEDDER
+from ...selection.selector import ToolSelector
+from ...selection.usage.log import UsageLog
+from ...tools.access import Allow, called_tool, namespaces_of, not_allowed, tool_filter
+from ...tools.catalog import Catalog
+from ...tools.ids import tool_id as make_id
+from ...tools.origins import look_up
+from ...tools.tool import Tool, bind_arguments
+from ..config.settings import ProxyConfig, unmatched_patterns
+from ..upstream.manager import UpstreamManager
+from ..upstream.tools import UpstreamHandler
+from .arguments import checked, meant
+from .content import tool_result
+from .meta_tools import BROWSE, EXECUTE, NAMES, SEARCH, VIEW, meta_tools
+from .searches import Searches
+from .warmup import Warmup
+
+logger = logging.getLogger(__name__)
+
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+_POLL_SECONDS = 0.05
+
+
+class Proxy:
+    """Lists, finds and runs the tools of upstreams, a catalog or a selector. Make it on the serving loop."""
+
+    def __init__(
+        self,
+        source: UpstreamManager | ToolSelector | Catalog,
+        config: ProxyConfig,
+        allow: Allow | None,
+        call_timeout: float | None,
+    ) -> None:
+        self._config, self._call_timeout = config, call_timeout or config.call_timeout
+        self._upstreams = source if isinstance(source, UpstreamManager) else None
+        self._catalog = source if isinstance(source, Catalog) else source.catalog
+        self._deadline = time.monotonic() + config.startup_timeout
+        self._meta_tools = meta_tools(config.read_only)
+        given = source if isinstance(source, ToolSelector) else None
+        self._allow = given.allow if given else allow or (lambda tool, _: config.allows(tool))
+        self._pinned: Sequence[str] = given.always if given else config.pinned
+        log = given.usage_log if given else UsageLog(config.usage_log) if config.usage_log else None
+        self._searches = Searches(log)
+        k = given.k if given else config.k
+        make = partial(
+            ToolSelector,
+            self._catalog,
+            k=k,
+            allow=self._allow,
+            namespaces=namespaces_of(given),
+            usage_log=log,
+        )
+        embedder = ... if config.embedder == DEFAULT_EMBEDDER else config.embedder  # Or a shared catalog's.
+        self._warmup = Warmup(
+            lambda: given or make(embedder=embedder, reranker=config.reranker, min_score=config.min_score),
+            partial(make, embedder=None),
+            self._deadline,
+        )
+
+    async def warm_up(self) -> None:
+        await self._all_upstreams()
+        await look_up(self._catalog, self._report_pins)
+        with suppress(DatabaseError):
+            await look_up(self._catalog, self._report_patterns)
+        await self._warmup.index()
+        if servers := len(self._config.servers):
+            logger.info("Ready, with %d of %d servers.", servers - len(self._not_ready()), servers)
+
+    async def list_tools(self) -> list[types.Tool]:
+        """The four tools, then the pinned ones that the catalog has now. No request changes it."""
+        return [*self._meta_tools.values(), *await look_up(self._catalog, self._pins)]
+
+    def _pins(self) -> list[types.Tool]:
+        pinned: dict[str, types.Tool] = {}
+        for name in filter(self._catalog.snapshot().named, self._pinned):
+            try:
+                tool = self._pin(name)
+            except (ToolPickrError, ValidationError):
+                continue  # `_report_pins` says why, once.
+            pinned[tool.name] = tool
+        return list(pinned.values())
+
+    async def pins_known(self) -> None:
+        for name in self._pinned:
+            await self._upstream_of(name)
+
+    async def call(self, name: str, arguments: dict[str, Any], progress: Progress) -> types.CallToolResult:
+        """Raises MCPError for a name that is not listed. Every other failure is a result."""
+        try:
+            if name not in NAMES:
+                return await self._call_pinned(name, arguments, progress)
+            given = checked(name, self._meta_tools[name].input_schema, meant(name, arguments))
+            if name == EXECUTE:
+                tool = await self._tool(given["tool_id"])
+                return await self._run(tool, given.get("arguments", {}), progress)
+            if name == VIEW:
+                return tool_result(VIEW, _view(await self._tool(given["tool_id"])))
+            return await (self._search(**given) if name == SEARCH else self._browse(**given))
+        except ToolPickrError as error:
+            return tool_result(name, ToolFailure(error))
+
+    async def _search(self, queries: list[str]) -> types.CallToolResult:
+        if not all(query.strip() for query in queries):
+            raise ToolCallError("A query is empty. Say in a few words what you need to do.")
+        await self._all_upstreams()
+        selector, note = await self._warmup.selector()
+
+        def search(query: str) -> tuple[list[str], dict[str, Any]]:
+            selection = selector.select(query)
+            found = {"query": shorten(query), "tools": selection.cards()}
+            needed = [selector.card_packer(tool, None) for tool in selection.prerequisites]
+            return selection.ids, found | ({"prerequisites": needed} if needed else {})
+
+        results = await _off_loop(lambda: {query: search(query) for query in queries})
+        self._searches.remember({query: ids for query, (ids, _) in results.items()})
+        return tool_result(
+            SEARCH, {"results": [found for _, found in results.values()], **self._caveats(note)}
+        )
+
+    async def _browse(self, path: str = "") -> types.CallToolResult:
+        await self._all_upstreams()
+        selector, note = await self._warmup.selector()
+        try:
+            page = await _off_loop(lambda: selector.browse(path))
+        except ToolCallError as error:
+            raise self._with_absent(error) from None
+        return tool_result(BROWSE, {**page.model_dump(mode="json"), **self._caveats(note)})
+
+    async def _call_pinned(
+        self, name: str, arguments: dict[str, Any], progress: Progress
+    ) -> types.CallToolResult:
+        if self._pinned:
+            await self._upstream_of(name)
+        if any(tool.name == name for tool in await self.list_tools()):
+            return await self._run(await self._tool(name), arguments, progress)
+        unknown = f"Unknown tool {shorten(repr(name), 80)}. Run tools that are not listed with {EXECUTE}."
+        if self._pinned and self._owners(name) & self._not_ready().keys():
+            raise self._with_absent(ToolCallError(f"Tool {shorten(repr(name), 80)} is not available."))
+        raise MCPError(types.INVALID_PARAMS, unknown)
+
+    async def _run(self, tool: Tool, arguments: dict[str, Any], progress: Progress) -> types.CallToolResult:
+        query = self._searches.query_for(tool.id)
+        if isinstance(tool.handler, UpstreamHandler):  # Its `arun` would flatten the result to text.
+            forward: Callable[..., Awaitable[types.CallToolResult]] = tool.handler.call
+            arguments = checked(tool.id, tool.parameters, arguments)
+            result = await forward(tool.handler.tool_id, arguments, on_progress=progress)
+        else:
+            value = await await_call(
+                tool.id, lambda: acall_detached(bind_arguments(tool, arguments)), self._call_timeout
+            )
+            result = tool_result(tool.id, value)
+        if query and not result.is_error:
+            await asyncio.to_thread(self._searches.record, query, tool.id)
+        return result
+
+    async def _tool(self, tool_id: str) -> Tool:
+        await self._upstream_of(tool_id)
+        return await look_up(self._catalog, self._called, tool_id)
+
+    def _called(self, tool_id: str) -> Tool:
+        try:
+            return called_tool(tool_id, self._catalog.snapshot(), tool_filter(self._allow, None))
+        except ToolCallError as error:
+            if any(tool.id == tool_id for tool in self._denied()):
+                raise not_allowed(tool_id) from None
+            raise error if tool_id in self._catalog.snapshot().tools else self._with_absent(error) from None
+
+    def _denied(self) -> list[Tool]:
+        return self._upstreams.denied() if self._upstreams else []
+
+    def _pin(self, name: str) -> types.Tool:
+        snapshot = self._catalog.snapshot()
+        tool = called_tool(snapshot.resolve(name).id, snapshot, tool_filter(self._allow, None))
+        if tool.id in NAMES:
+            raise InvalidToolError("The proxy has a tool of that name. Give yours a namespace.")
+        return types.Tool.model_validate(tool.get_json_schema("mcp"))
+
+    def _report_pins(self) -> None:
+        for name in self._pinned:
+            try:
+                self._pin(name)
+            except (ToolPickrError, ValidationError) as error:
+                logger.warning("The pinned tool %r is not listed. %s", name, error)
+
+    def _report_patterns(self) -> None:
+        if self._config.allow or self._config.deny:
+            snapshot = self._catalog.snapshot()
+            held = (
+                snapshot.tools.values()
+                if snapshot.in_memory
+                else snapshot.in_namespaces(self._config.servers.keys())
+            )
+            for warning in unmatched_patterns(self._config, [*held, *self._denied()]):
+                logger.warning("%s", warning)
+
+    async def _all_upstreams(self) -> None:
+        if self._upstreams:
+            await self._upstreams.await_ready()
+
+    async def _upstream_of(self, name: str) -> None:
+        """Wait, up to the start-up limit, for only those upstreams that could bring this tool."""
+        while self._upstreams and self._owners(name) & self._upstreams.starting():
+            # A shared catalog may hold the tool before this process has connected to its server.
+            found = await look_up(self._catalog, self._catalog.snapshot().named, name)
+            if (found and all(tool.handler for tool in found)) or time.monotonic() >= self._deadline:
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _owners(self, name: str) -> set[str]:
+        keys = set(self._config.servers)
+        named = {k for k in keys if name.startswith((f"{k}.", make_id("x", k).rpartition("__")[0] + "__"))}
+        return named or keys  # A bare name, or an id in which the key was shortened, could be anyone's.
+
+    def _not_ready(self) -> dict[str, str]:
+        return self._upstreams.not_ready() if self._upstreams else {}
+
+    def _caveats(self, note: str | None) -> dict[str, Any]:
+        return {key: value for key, value in {"not_ready": self._not_ready(), "note": note}.items() if value}
+
+    def _with_absent(self, error: ToolCallError) -> ToolCallError:
+        absent = "; ".join(f"'{key}' ({reason})" for key, reason in self._not_ready().items())
+        return ToolCallError(f"{error} These servers are not ready: {absent}.") if absent else error
+
+
+def _view(tool: Tool) -> dict[str, Any]:
+    definition = tool.get_json_schema("mcp")
+    return {"id": definition.pop("name"), **definition}
+
+
+async def _off_loop(work: Callable[[], Any]) -> Any:
+    """Not `to_thread`: a stalled embedder must not keep the process from ending."""
+    return await asyncio.wrap_future(in_thread(work))

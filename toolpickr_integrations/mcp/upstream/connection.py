@@ -1,0 +1,288 @@
+"""Keeping one server connected. All of it runs on the manager's event loop."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+from mcp import Client
+from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp_types import METHOD_NOT_FOUND, PARSE_ERROR, CallToolResult
+from mcp_types import Tool as McpTool
+from mcp_types import ToolListChangedNotification as ToolListChanged
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from ..._support.tables import printable
+from ...errors import DatabaseError, ModelError, ToolCallError, shorten
+from ..config.settings import ProxyConfig
+from .listing import Warn, list_tools, skip_invalid_tools
+from .redaction import Secrets
+from .transport import Transport, UpstreamFault
+
+logger = logging.getLogger(__name__)
+
+FIRST_DELAY = 0.25
+MAX_DELAY = 30.0
+# An attempt goes on past the start-up limit, as npx and uvx may first have to download the server.
+MIN_CONNECT_LIMIT = 120.0
+MIN_LIST_LIMIT = 10.0
+_STEADY = 10.0  # A connection that lasted this long resets the back-off.
+_SHORT_DELAY = 2.0  # A call waits for a reconnection that is due within this time.
+_LIST_PAUSE = 0.1  # Bounds the work for a server that announces changes without end.
+_LOST = "the connection was lost"
+
+
+class Connection:
+    """One configured server, through all its restarts.
+
+    Attributes:
+        problem: Why it cannot be used now, or None. Any thread may read it.
+        tried: Set once the first attempt has succeeded or failed.
+    """
+
+    def __init__(
+        self,
+        key: str,
+        config: ProxyConfig,
+        secrets: Secrets,
+        publish: Callable[[list[McpTool], Warn], Awaitable[None]],
+    ) -> None:
+        self.key = key
+        self.problem: str | None = "it is still starting"
+        self.tried = asyncio.Event()
+        self._config, self._secrets, self._publish = config, secrets, publish
+        self._client: Client | None = None
+        self._attempt: anyio.CancelScope | None = None
+        self._ready_at = math.inf
+        self._patience = 0.0  # Until then, a call waits for the attempt under way.
+        self._settled = asyncio.Event()
+        self._stale = asyncio.Event()
+        self._asked: list[asyncio.Event] = []  # Refreshes that wait for the next listing,
+        self._answering: list[asyncio.Event] = []  # and for the one under way.
+        self._warned: set[str] = set()
+        self._outage: set[str] = set()
+
+    async def run(self) -> None:
+        """Connect, and reconnect with back-off, until cancelled."""
+        delay = FIRST_DELAY
+        try:
+            if problem := self._config.servers[self.key].problem:  # No later attempt could go better.
+                self._settle(problem)
+                logger.warning("%s", printable(self.unavailable()))
+                await anyio.sleep_forever()
+            while True:
+                self._ready_at = math.inf
+                transport = Transport(self.key, self._config.servers[self.key], self._secrets, self._drop)
+                problem = await self._connect(transport)
+                if self._ready_at == math.inf:
+                    self._settle(problem)
+                elif time.monotonic() - self._ready_at > _STEADY:
+                    delay = FIRST_DELAY
+                if delay > _SHORT_DELAY:
+                    self._settle(problem)
+                said = f" (it last wrote {transport.last_words!r})" if transport.last_words else ""
+                if problem not in self._outage:
+                    self._outage.add(problem)
+                    logger.warning("MCP server %r is not available: %s%s.", self.key, problem, said)
+                if not self._asked:
+                    self._stale.clear()
+                await _wait(self._stale, delay)
+                delay = min(delay * 2, MAX_DELAY)
+        finally:
+            self._client = None
+            self._answering += self._asked
+            self._settle("it was closed")
+
+    async def refresh(self) -> None:
+        """List the tools again or, if the server is down, try it now."""
+        if self._config.servers[self.key].problem:
+            return
+        self._asked.append(done := asyncio.Event())
+        self._stale.set()
+        await _wait(done, self._list_limit if self._client else self._config.startup_timeout)
+
+    async def call(
+        self, tool_id: str, name: str, arguments: dict[str, Any], on_progress: ProgressFnT | None
+    ) -> CallToolResult:
+        if self._client is None:
+            await _wait(self._settled, self._patience - time.monotonic())
+        if (client := self._client) is None:
+            raise ToolCallError(f"Tool '{tool_id}' was not run. {self.unavailable()}")
+        try:
+            with anyio.fail_after(self._config.call_timeout):
+                # Not Client.call_tool, which sends some calls a second time.
+                result = await client.session.call_tool(
+                    name, arguments, progress_callback=on_progress, allow_input_required=True
+                )
+        except Exception as error:
+            failure = self._call_failure(error, client)
+        else:
+            if isinstance(result, CallToolResult):
+                return result
+            failure = "asked the user for input, which cannot be given here."
+        # Raised out here, so that it holds no reference to an error that may quote a secret.
+        raise ToolCallError(f"Tool '{tool_id}' on MCP server '{self.key}' {failure}")
+
+    def unavailable(self) -> str:
+        return f"MCP server '{self.key}' is not available: {self.problem}."
+
+    def _call_failure(self, error: Exception, client: Client) -> str:
+        if isinstance(error, TimeoutError):
+            self._stale.set()  # A listing tells a slow tool from a hung server.
+            return f"timed out after {self._config.call_timeout:g} s. It may still have taken effect."
+        if not _is_lost(error):
+            return f"failed: {self._describe(error)}."
+        if isinstance(error, SessionNotFoundError) and client is self._client:
+            self._drop()
+        self._stale.set()
+        return f"failed: {_LOST}. It may still have taken effect, and was not retried."
+
+    async def _connect(self, transport: Transport) -> str:
+        """Serve one connection for as long as it lasts, and say why it ended."""
+        limit = max(self._config.startup_timeout, MIN_CONNECT_LIMIT)
+        self._begin_listing()
+        try:
+            client = Client(
+                transport.open(),
+                cache=None,
+                validate_tool_results=False,  # Results pass through as they are.
+                message_handler=self._on_message,
+                middleware=[partial(skip_invalid_tools, self._warn)],
+            )
+            with anyio.move_on_after(limit) as self._attempt:
+                async with client, anyio.create_task_group() as group:
+                    try:
+                        await self._subscribe(client, group)
+                        await self._list(client)
+                        self._attempt.deadline = math.inf
+                        self._client, self._ready_at = client, time.monotonic()
+                        self._outage.clear()  # The next outage is news again.
+                        self._settle(None)
+                        await self._follow(client)
+                    finally:
+                        self._withdraw()
+        except Exception as error:
+            if transport.refusal:
+                return f"it answered with HTTP status {transport.refusal}"
+            return self._describe(error)
+        if self._ready_at != math.inf:
+            return _LOST
+        timed_out = anyio.current_time() >= self._attempt.deadline
+        return f"it did not start within {limit:g} s" if timed_out else "it ended before it was ready"
+
+    async def _follow(self, client: Client) -> None:
+        while True:
+            await self._stale.wait()
+            try:
+                with anyio.fail_after(self._list_limit):
+                    await self._list(client)
+            except (MCPError, ValidationError) as error:
+                if _is_lost(error):
+                    raise
+                self._warn(f"its tools stay as they were, as listing them failed: {self._describe(error)}")
+            self._settle(None)
+            await anyio.sleep(_LIST_PAUSE)
+
+    async def _list(self, client: Client) -> None:
+        self._begin_listing()
+        try:
+            tools = await list_tools(client.session, self._warn)
+        except MCPError as error:
+            if error.code != METHOD_NOT_FOUND or client.server_capabilities.tools is not None:
+                raise
+            tools = []  # A server of resources or prompts alone.
+        try:
+            await self._publish(tools, self._warn)
+        except (DatabaseError, ModelError) as error:  # The server itself is fine, so it stays connected.
+            self._warn(f"its tools stay as they were, until they can be shared: {str(error).rstrip('.')}")
+            asyncio.get_running_loop().call_later(_SHORT_DELAY, self._stale.set)
+
+    async def _subscribe(self, client: Client, group: TaskGroup) -> None:
+        """The current revision announces changes only on a stream that the client opens."""
+        tools = client.server_capabilities.tools
+        if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
+            group.start_soon(self._listen, client)
+            await _wait(self._stale, _SHORT_DELAY)  # Listing before it is open would mean listing twice.
+
+    async def _listen(self, client: Client) -> None:
+        delay = FIRST_DELAY
+        while True:
+            opened = time.monotonic()
+            with suppress(Exception):  # The listing below finds out whether the server is gone.
+                async with client.listen(tools_list_changed=True) as changes:
+                    self._stale.set()
+                    async for _ in changes:
+                        self._stale.set()
+            self._stale.set()
+            delay = FIRST_DELAY if time.monotonic() - opened > _STEADY else min(delay * 2, MAX_DELAY)
+            await anyio.sleep(delay)
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, ToolListChanged):
+            self._stale.set()
+
+    @property
+    def _list_limit(self) -> float:
+        # At least a call's limit, since a server that runs one request at a time may be busy with a call.
+        return max(self._config.call_timeout, MIN_LIST_LIMIT)
+
+    def _begin_listing(self) -> None:
+        self._stale.clear()
+        self._answering += self._asked
+        self._asked = []
+
+    def _drop(self) -> None:
+        self._withdraw()
+        if self._attempt:
+            self._attempt.cancel()
+
+    def _withdraw(self) -> None:
+        if self._client:
+            self._client, self.problem = None, f"{_LOST}; reconnecting"
+            self._patience = time.monotonic() + self._config.startup_timeout
+            self._settled.clear()
+
+    def _settle(self, problem: str | None) -> None:
+        self.problem = problem
+        for event in (self.tried, self._settled, *self._answering):
+            event.set()
+        self._answering = []
+
+    def _describe(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, UpstreamFault):
+            return str(error)
+        if isinstance(error, TimeoutError):
+            return "it stopped answering"
+        if _is_lost(error):
+            return f"it cannot be reached ({type(error.__cause__).__name__})" if error.__cause__ else _LOST
+        # The text of these quotes pieces of the answer.
+        if isinstance(error, ValidationError) or (isinstance(error, MCPError) and error.code == PARSE_ERROR):
+            return "its answer is not valid MCP"
+        text = error.message if isinstance(error, MCPError) else f"{type(error).__name__}: {error}"
+        return shorten(self._secrets.hide(text), 500).rstrip(".")
+
+    def _warn(self, problem: str) -> None:
+        """Each warning is given once, not at every listing."""
+        if problem not in self._warned and len(self._warned) < 1_000:
+            self._warned.add(problem)
+            text = shorten(self._secrets.hide(problem), 1_500)
+            logger.warning("MCP server %r: %s.", self.key, printable(text))
+
+
+def _is_lost(error: BaseException) -> bool:
+    return isinstance(error, (ConnectionClosedError, SessionNotFoundError))
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with anyio.move_on_after(seconds):
+        await event.wait()

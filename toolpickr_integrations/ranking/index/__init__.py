@@ -1,0 +1,1 @@
+"""The scorers' indexes, kept in step with the catalog."""

@@ -1,0 +1,89 @@
+"""Telling a reply ("yes please", "Lima", "and for tomorrow?") from a request that stands alone."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...messages.conversation import Event
+from ..text.words import keep_ends, terms
+
+_ASSENT = (
+    "yes yeah yep yup ya aye sure correct exactly indeed absolutely definitely certainly confirm confirmed "
+    "agreed affirmative approved sounds proceed si oui ja да"
+)
+_SMALL_TALK = frozenset(
+    terms(
+        f"""{_ASSENT} ok okay k y alright right course totally fine good great perfect excellent awesome
+        wonderful lovely nice cool looks seems works go ahead continue carry agree let thanks thx cheers
+        appreciate much lot now all means thing no nope not don again hmm oh well uh huh mhm um hi hello
+        hey bye goodbye regards"""
+    )
+)
+_CONTINUES = re.compile(
+    rf"\W*(?:{'|'.join(_ASSENT.split())}|and|or|but|same|(?:what|how) about|instead|make (?:it|that))\b", re.I
+)
+_AGREES = re.compile(
+    rf"\W*(?:{'|'.join(_ASSENT.split())}|ok(?:ay)?|lgtm|go (?:ahead|for it|on)|(?:please )?do (?:it|that|so)"
+    r"|(?:looks|that works|that['’]?s) (?:good|fine|great|right|for me)|ship it|let['’]?s (?:do|go))\b",
+    re.I,
+)
+_DECLINES = re.compile(r"\W*(?:no|nope|not|don['’]?t|do not|hi|hello|hey|bye|goodbye)\b", re.I)
+_THANKS = re.compile(r"\b(?:thanks?|thx|cheers|bye|goodbye)\b", re.I)
+_ASKS = re.compile(r"[?？؟]|\b(?:please (?:provide|give|specify|confirm|enter|share)|tell me)\b", re.I)
+_CLOSES = re.compile(
+    r"\b(?:(?:anything|something|what|how) else|any(?:thing)? (?:other|more)|further)\b", re.I
+)
+
+
+class Lead(NamedTuple):
+    """What the assistant did between two user messages.
+
+    Attributes:
+        question: The end of its last words, if they ask something other than "anything else?".
+        served: It called a tool.
+    """
+
+    question: str
+    served: bool
+
+    @classmethod
+    def of(cls, between: Sequence[Event]) -> "Lead":
+        text = between[-1].text[-300:] if between and between[-1].kind == "assistant" else ""
+        asks = any(_ASKS.search(s) and not _CLOSES.search(s) for s in re.split(r"(?<=[.?!])\s", text))
+        return cls(keep_ends(text, 300) if asks else "", any(event.kind == "call" for event in between))
+
+
+def subject_words(message: str) -> int:
+    """How many different words of `message` are more than conversation."""
+    return len(set(terms(message)) - _SMALL_TALK)
+
+
+def is_bare_reply(message: str, lead: Lead) -> bool:
+    """Whether `message` has no subject of its own, and is not just thanks for what was done."""
+    closes = lead.served and not lead.question and _THANKS.search(message) and not _CONTINUES.match(message)
+    return not closes and not subject_words(message)
+
+
+def agrees(message: str, lead: Lead) -> bool:
+    """Whether `message` says yes to what the assistant has just said, with or without more to add."""
+    return not _DECLINES.match(message) and (bool(_AGREES.match(message)) or is_bare_reply(message, lead))
+
+
+def reply_chance(message: str, lead: Lead, best: float, best_learned: float) -> float:
+    """The chance that a message which is no bare reply continues the turn before it.
+
+    Args:
+        best: The best score that `message` gets alone, from the tools' own text.
+        best_learned: The same with usage, which may hold follow-ups that were logged out of context.
+    """
+    if not (words := subject_words(message)):
+        return 0.0
+    continues, pending = bool(_CONTINUES.match(message)), bool(lead.question) and not lead.served
+    logit = 10.5 + 1.5 * pending + 2.5 * continues - 6.5 * math.log(words) - 12 * best
+    # A tool that the message matches well keeps a claim to a slot, and so does a request still unserved,
+    # since the answer to "which subject?" can be about anything.
+    most = 1 - min(max(best_learned - 0.35, 0), 0.3)
+    if lead.served and (best_learned > 0.35 or not (lead.question or continues)):
+        most = 0.5  # The tool that served the earlier request stays bound in any case.
+    return max(min((1 + math.tanh(logit / 2)) / 2, most), 0.2 * pending)

@@ -1,0 +1,1 @@
+"""Each kind of evidence that a tool fits a text."""

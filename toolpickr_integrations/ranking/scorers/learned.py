@@ -1,0 +1,204 @@
+"""Learning from requests that are known to need certain tools. Nothing is trained: they are indexed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from ..._support.forking import Lock
+from ...models.base import Vectors, normalise
+from ...tools.tool import Tool
+from ..protocols import Scores
+from ..text.words import keep_ends, terms
+from .bm25 import ToolTerms
+from .dense import DenseIndex, query_text, request_vectors
+from .kernels import inner_products
+from .postings import Counts, Postings
+from .tfidf import TfidfIndex
+
+MAX_REQUESTS = 10_000
+MAX_REQUEST = 1_000
+OWN_VECTOR_WEIGHT = 2.0
+NEIGHBOUR_TEMPERATURE = 0.05
+DESCRIPTION_BONUS = 0.1
+WORD_WEIGHT = 0.01
+SAME_REQUEST = 0.95
+PARTNER_SHARE = 0.5
+PARTNER_GAP = 0.1
+_MAX_PARTNERS = 10
+_MAX_LABELS = 30
+_STRAY_SHARE = 0.25
+
+Pairs = Mapping[str, Counter[str]]
+
+
+class Usage:
+    """Requests, oldest first, and how often each tool served them. `pairs` is replaced, never changed.
+
+    Attributes:
+        vectors: Those that came with the requests, from a shared catalog.
+    """
+
+    def __init__(self) -> None:
+        self.pairs: Pairs = {}
+        self.vectors: Mapping[str, Vectors] = {}
+        self._lock = Lock()
+
+    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]], *, repeats: bool = False) -> None:
+        """Take in all the pairs or, if reading them raises, none.
+
+        Args:
+            repeats: They come from a log, which may have been read before. Those rows count only once.
+        """
+        new: dict[str, Counter[str]] = {}
+        for request, ids in pairs:
+            _add(new, keep_ends(request.strip(), MAX_REQUEST), Counter(sorted(set(ids))))
+            if len(new) > 2 * MAX_REQUESTS:
+                new = _bounded(new)
+
+        def merged(earlier: Pairs) -> Pairs:
+            both = dict(earlier)
+            for request, counts in new.items():
+                _add(both, request, counts - both[request] if repeats and request in both else counts)
+            return _bounded(both)
+
+        self._revise(merged)
+
+    def _revise(self, change: Callable[[Pairs], Pairs]) -> None:
+        with self._lock:
+            self.pairs = change(self.pairs)
+
+
+def _add(pairs: dict[str, Counter[str]], request: str, counts: Counter[str]) -> None:
+    earlier = pairs.pop(request, None)
+    pairs[request] = Counter(dict((counts + earlier).most_common(_MAX_LABELS))) if earlier else counts
+
+
+def _bounded(pairs: Pairs) -> dict[str, Counter[str]]:
+    """Drop the oldest requests of the busiest tools, so that rarely used tools keep theirs."""
+    if len(pairs) <= MAX_REQUESTS:
+        return dict(pairs)
+    newer: Counter[str] = Counter()
+    crowding = {}
+    for request, ids in reversed(list(pairs.items())):
+        crowding[request] = min(newer[tool_id] for tool_id in ids)
+        newer.update(ids.keys())
+    kept = set(sorted(crowding, key=crowding.__getitem__)[:MAX_REQUESTS])
+    return {request: ids for request, ids in pairs.items() if request in kept}
+
+
+def example_requests(tool: Tool) -> list[str]:
+    return [request for example in tool.examples if (request := keep_ends(example.strip(), MAX_REQUEST))]
+
+
+def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[str, list[int]]:
+    """Each example and learned request with the columns of its tools, in an order that is always the same."""
+    columns = {tool_id: column for column, tool_id in enumerate(ids)} if pairs else {}
+    found: dict[str, set[int]] = defaultdict(set)
+    for request, used in pairs.items():
+        least = _STRAY_SHARE * max(used.values())  # A common request collects a few stray calls.
+        found[request].update(columns[key] for key, n in used.items() if key in columns and n >= least)
+    for column, tool in enumerate(tools):
+        for example in example_requests(tool) if tool.examples else ():
+            found[example].add(column)
+    return {request: sorted(found[request]) for request in sorted(found) if request and found[request]}
+
+
+class UsageIndex:
+    """Reorders the tools that have requests. The others keep their places, so they stay findable.
+
+    Args:
+        known: The vectors of any requests that have been embedded.
+    """
+
+    def __init__(
+        self,
+        requests: Mapping[str, list[int]],
+        tools: Sequence[Tool],
+        dense: DenseIndex | None,
+        known: Mapping[str, Vectors],
+    ) -> None:
+        self._labels = list(requests.values())
+        by_column = defaultdict(list)
+        for number, columns in enumerate(self._labels):
+            for column in columns:
+                by_column[column].append(number)
+        self._columns = np.array(sorted(by_column))
+        groups = [by_column[column] for column in self._columns.tolist()]
+        self._members = np.concatenate(groups)
+        self._starts = np.cumsum([0, *map(len, groups[:-1])])
+        # A request for three tools says a third as much about each.
+        self._shares = 1 / np.array(list(map(len, self._labels)), dtype=np.float32)[self._members]
+        # The more requests the tools have, the less their own text counts.
+        self._base_weight = min(len(groups) / len(requests), 1) ** 1.5
+        self._partners = _partners(self._labels)
+        words = [list(dict.fromkeys(terms(request))) for request in requests]
+        documents = [
+            ToolTerms.of(tools[column]).brief + [word for number in group for word in words[number]]
+            for column, group in zip(self._columns.tolist(), groups, strict=True)
+        ]
+        self._words = Postings(Counts.of(documents))
+        self._dense = dense
+        self.vectors: dict[str, Vectors] = {}
+        if dense is None:
+            self._tfidf = TfidfIndex(words)
+            return
+        new = [request for request in requests if request not in known]
+        embedded = dict(zip(new, request_vectors(dense.encoder, new), strict=True))
+        self._requests = np.array([(embedded if text in embedded else known)[text] for text in requests])
+        self.vectors = dict(zip(requests, self._requests, strict=True))
+        self._own = dense.matrix[self._columns]
+        sums = np.add.reduceat(self._requests[self._members] * self._shares[:, None], self._starts)
+        self._centres = normalise(OWN_VECTOR_WEIGHT * self._own + sums)
+
+    def adjust(self, texts: Sequence[str], scores: Scores) -> Scores:
+        """What to add to `scores`, which have a row per text and a column per tool."""
+        alike, learned = self._compare(texts)
+        adjusted = scores.copy()
+        for text, row, similarity, evidence in zip(texts, adjusted, alike, learned, strict=True):
+            self._words.add_scores(dict.fromkeys(terms(text)), evidence, WORD_WEIGHT)
+            before = row[self._columns]
+            order = np.argsort(-(evidence + self._base_weight * before), kind="stable")
+            row[self._columns[order]] = np.sort(before)[::-1]
+            # Trading places cannot help when all tools with requests rank low, so the nearest request also
+            # counts as a description of its tools.
+            nearest = int(similarity.argmax())
+            columns, closeness = self._labels[nearest], float(similarity[nearest])
+            if closeness >= SAME_REQUEST:
+                row[columns] = np.maximum(row[columns], max(closeness, row.max() + 0.01))
+            elif self._columns[order[0]] in columns:
+                row[columns] = np.maximum(row[columns], closeness)
+            partners = self._partners.get(int(row.argmax()), [])
+            row[partners] = np.maximum(row[partners], row.max() - PARTNER_GAP)
+        adjusted -= scores
+        return adjusted
+
+    def _compare(self, texts: Sequence[str]) -> tuple[Scores, Scores]:
+        """Each text's similarity to each request, and to each tool as its requests describe it."""
+        if self._dense is None:
+            alike = self._tfidf(texts)
+            nearest: Scores = np.maximum.reduceat(alike[:, self._members], self._starts, axis=1)
+            return alike, nearest * np.float32(0.25)
+        queries = self._dense.encoder.queries(list(map(query_text, texts)))
+        alike, own, centre = (
+            self._dense.scaled(inner_products(queries, matrix))
+            for matrix in (self._requests, self._own, self._centres)
+        )
+        ballots = np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members] * self._shares
+        votes = np.add.reduceat(ballots, self._starts, axis=1)
+        votes += np.exp((own + DESCRIPTION_BONUS) / NEIGHBOUR_TEMPERATURE) + 1e-30
+        return alike, np.asarray((centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2, dtype=np.float32)
+
+
+def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
+    """For each tool, those that were used with it more than once, and in most of its requests."""
+    uses = Counter(column for columns in labels for column in columns)
+    together = Counter(
+        p for columns in labels if len(columns) <= _MAX_PARTNERS for p in permutations(columns, 2)
+    )
+    partners = defaultdict(list)
+    for (column, other), count in together.items():
+        if count > 1 and count > PARTNER_SHARE * uses[column]:
+            partners[column].append(other)
+    return dict(partners)

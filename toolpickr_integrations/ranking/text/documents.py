@@ -1,0 +1,57 @@
+"""The text that a tool is found by."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from ...schema.validate import follow_ref
+from ...tools.tool import Tool
+from .words import keep_ends, split_identifiers
+
+MAX_DESCRIPTION = 4_000
+MAX_PARAMETER_TEXT = 8_000
+_MAX_PARAMETER_DEPTH = 3
+_MAX_SCHEMA_NODES = 1_000
+_ENUM_VALUES_EMBEDDED = 6
+
+
+def name_text(tool: Tool) -> str:
+    return keep_ends(split_identifiers(f"{tool.namespace or ''} {tool.name}").strip() or tool.name, 400)
+
+
+def summary_text(tool: Tool) -> str:
+    """The description and the tags."""
+    return keep_ends(" ".join([tool.description, *tool.tags]), MAX_DESCRIPTION)
+
+
+def parameter_text(tool: Tool, enum_values: int | None = None) -> str:
+    """Each parameter's name, description and allowed values, outer parameters first."""
+    return keep_ends(" ".join(_parameter_words(tool.parameters, enum_values)), MAX_PARAMETER_TEXT)
+
+
+def full_text(tool: Tool) -> str:
+    """All of it as one passage, for a model to read."""
+    parameters = parameter_text(tool, _ENUM_VALUES_EMBEDDED)
+    return split_identifiers(f"{name_text(tool)}: {summary_text(tool)} {parameters}")
+
+
+def _parameter_words(root: Mapping[str, Any], enum_values: int | None) -> Iterator[str]:
+    queue: list[tuple[str, Any, int]] = [("", root, 0)]
+    followed = set()
+    for name, node, depth in islice(queue, _MAX_SCHEMA_NODES):  # The queue grows as it is read.
+        if name:
+            yield name
+        if not isinstance(node, dict):
+            continue
+        if isinstance(ref := node.get("$ref"), str) and ref not in followed:
+            followed.add(ref)
+            node = follow_ref(node, root)
+        if depth and isinstance(node.get("description"), str):
+            yield node["description"]
+        values = node["enum"] if isinstance(node.get("enum"), list) else [node.get("const")]
+        yield from (value for value in values[:enum_values] if isinstance(value, str))
+        for keyword in ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties"):
+            if inner := node.get(keyword):
+                queue += [("", part, depth) for part in (inner if isinstance(inner, list) else [inner])]
+        if depth < _MAX_PARAMETER_DEPTH and isinstance(node.get("properties"), dict):
+            queue += [(key, child, depth + 1) for key, child in node["properties"].items()]

@@ -1,0 +1,1 @@
+"""The catalog as a tree of groups, for browsing and for navigators."""

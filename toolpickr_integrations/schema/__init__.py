@@ -1,0 +1,1 @@
+"""JSON Schema: checking it, making it from a function, and writing it for each provider."""

@@ -1,0 +1,151 @@
+"""A tool's JSON Schema: what is accepted as one, and checking arguments against it."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ..errors import shorten
+
+MAX_DEPTH = 100
+MAX_VALUES = 200_000
+MAX_CHARACTERS = 10_000_000
+_POSITION = re.compile(r"0|[1-9][0-9]{0,8}")
+
+
+def copy_json(data: object) -> Any:
+    """A deep copy of plain JSON data. Raises ValueError for anything else, or past the limits."""
+    return _copy(data, 0, _Room())
+
+
+@dataclass(slots=True)
+class _Room:
+    """What is left of the limits. A value counts each time it is referred to, as it would be sent."""
+
+    values: int = MAX_VALUES - 1
+    characters: int = MAX_CHARACTERS
+
+
+def _copy(value: Any, depth: int, room: _Room) -> Any:
+    # Every schema of a catalog comes through here, so text, which most values are, takes no call of its own.
+    is_map = type(value) is dict
+    if not is_map and (value is None or isinstance(value, (str, int, float))):
+        return value
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"is nested more than {MAX_DEPTH} levels deep; flatten it, or use $ref")
+    is_list = not is_map and isinstance(value, (list, tuple))
+    if not (is_map or is_list or isinstance(value, Mapping)):
+        raise ValueError(f"holds {shorten(repr(value), 60)}, which is not JSON; use plain data")
+    room.values -= len(value)
+    if room.values < 0:
+        raise ValueError(f"holds more than {MAX_VALUES:,} values; make it smaller")
+    copy: Any = list(value) if is_list else dict(value)
+    characters = 0
+    for key, item in enumerate(copy) if is_list else copy.items():
+        if isinstance(key, str):
+            characters += len(key)
+        elif not is_list:
+            raise ValueError(f"has the key {key!r}, which is not text; put it in quotes")
+        if type(item) is str:
+            characters += len(item)
+        else:
+            copy[key] = _copy(item, depth + 1, room)
+    room.characters -= characters
+    if room.characters < 0:
+        raise ValueError(f"holds more than {MAX_CHARACTERS:,} characters; make it smaller")
+    return copy
+
+
+def check_object_schema(schema: object) -> None:
+    """Raise ValueError unless `schema` can describe a tool's named arguments."""
+    example = '{"type": "object", "properties": {"city": {"type": "string"}}}'
+    if not isinstance(schema, dict) or not _admits_object(schema):
+        raise ValueError(
+            f"must be a JSON Schema that describes an object, such as {example}, "
+            f"not {shorten(repr(schema), 80)}"
+        )
+    if not isinstance(schema.get("properties") or {}, dict):
+        raise ValueError(f"'properties' must map each name to its schema, as in {example}")
+    if "type" in schema or "properties" in schema:
+        return
+    if any(isinstance(value, dict) and key not in _MAP_KEYWORDS for key, value in schema.items()):
+        raise ValueError(f"is not a JSON Schema; put the parameters under 'properties', as in {example}")
+
+
+_MAP_KEYWORDS = frozenset(
+    {"$defs", "definitions", "additionalProperties", "patternProperties", "propertyNames", "default"}
+    | {"unevaluatedProperties", "dependentRequired", "dependentSchemas", "not", "if", "then", "else"}
+)
+
+
+def _admits_object(schema: object) -> bool:
+    if not isinstance(schema, dict):
+        return schema is True
+    kind = schema.get("type", "object")
+    if "object" not in (kind if isinstance(kind, list) else [kind]):
+        return False
+    return all(
+        combine(map(_admits_object, schema[keyword]))
+        for keyword, combine in (("anyOf", any), ("oneOf", any), ("allOf", all))
+        if isinstance(schema.get(keyword), list)
+    )
+
+
+def with_object_root(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The same schema with the `type` and `properties` that frameworks and providers insist on."""
+    return {**schema, "type": "object", "properties": schema.get("properties") or {}}
+
+
+def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
+    """What a local `$ref` points to, with its sibling keywords. Any other node is returned as it is."""
+    ref = node.get("$ref") if isinstance(node, dict) else None
+    if not isinstance(ref, str) or not ref.startswith("#/"):
+        return node
+    target: Any = root
+    for step in ref[2:].split("/"):
+        key = step.replace("~1", "/").replace("~0", "~")
+        if isinstance(target, list) and _POSITION.fullmatch(key) and int(key) < len(target):
+            target = target[int(key)]
+        elif isinstance(target, Mapping) and key in target:
+            target = target[key]
+        else:
+            return node
+    siblings = {key: value for key, value in node.items() if key != "$ref"}
+    return {**target, **siblings} if isinstance(target, dict) else node
+
+
+def argument_problems(
+    schema: Mapping[str, Any], arguments: Mapping[str, Any], *, checked_again: bool = False
+) -> list[str]:
+    """The first few ways in which `arguments` break `schema`. A remote `$ref` is never fetched.
+
+    Args:
+        checked_again: The receiver checks them too, so a schema that cannot be applied here is no problem.
+    """
+    # Imported here because selection alone never needs them, and they are slow to load.
+    import jsonschema
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    # Real servers declare one draft and write another, so go by the keywords and not by `$schema`.
+    body = {key: value for key, value in schema.items() if key != "$schema"}
+    drafts = (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator)
+    # Finding out the draft takes milliseconds, and is needless where all of them accept the arguments.
+    with suppress(Exception):  # A keyword of another draft, or a `$ref` that leads nowhere.
+        if all(d(body, registry=Registry()).is_valid(dict(arguments)) for d in drafts):
+            return []
+    draft = next((d for d in drafts if d(d.META_SCHEMA).is_valid(body)), jsonschema.Draft7Validator)
+    try:
+        errors = list(islice(draft(body, registry=Registry()).iter_errors(dict(arguments)), 5))
+    except Exception as error:
+        if checked_again:
+            return []
+        if isinstance(error, Unresolvable):
+            return [f"the tool's schema refers to {shorten(error.ref)!r}, which is not part of it"]
+        return [f"they cannot be checked against the tool's schema ({shorten(str(error), 100)})"]
+    return [
+        shorten(f"{'.'.join(map(str, error.absolute_path))}: {error.message}".removeprefix(": "))
+        for error in errors
+    ]

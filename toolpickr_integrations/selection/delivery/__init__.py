@@ -1,0 +1,1 @@
+"""How offered tools reach the model without changing what it was sent before."""

@@ -1,0 +1,1 @@
+"""The log of which tools served which requests."""

@@ -1,0 +1,128 @@
+"""A record of which tools served which requests, for a selector to learn from."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ...errors import ConfigurationError, shorten
+from ...messages.conversation import Event, Request, read_conversation, turn_ends
+from ...messages.dispatch import SEARCH_NAMES
+from ...messages.fields import read_field
+from ...ranking.request.followups import Lead, is_bare_reply
+from .rows import Row, append_row, check_file, newest_rows
+
+MAX_REQUESTS = 20_000
+MAX_REQUEST_CHARACTERS = 2_000
+_MAX_MESSAGES = 3  # A request, a detail that was asked for, and a confirmation.
+_GAP = " ... "
+
+
+class UsageLog:
+    """An append-only file of requests and the tools that served them. It holds users' text.
+
+    Threads and processes can share one file. Iterating yields `(request, [tool ids])` for the newest
+    20,000 requests, oldest first.
+
+    Args:
+        path: The file, which the first write creates for its owner alone.
+        read_only: Learn from the file and record nothing.
+
+    Raises:
+        FileFormatError: The file is something else, is from a newer release, or cannot be written.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, read_only: bool = False) -> None:
+        if not isinstance(path, (str, os.PathLike)):
+            raise ConfigurationError(
+                f"A usage log needs a path, such as 'usage.jsonl', not a {type(path).__name__}."
+            )
+        self.path = Path(path).expanduser().absolute()
+        self.read_only = read_only
+        check_file(self.path, writable=not read_only)
+
+    def append(self, request: str, tools: Sequence[str]) -> None:
+        """Add one request, with all the tools that it needed."""
+        if not isinstance(request, str) or not request.strip():
+            raise ConfigurationError("The request must be text that is not empty. For messages, use record.")
+        self._write(request, tools, None)
+
+    def record(self, messages: Request, tool_id: str, *, turn: str | None = None) -> None:
+        """Add a tool that ran without error for the latest user message. One with no text adds nothing.
+
+        The calls of one turn are read back as one pair, and a tool recorded twice counts once.
+
+        Args:
+            messages: The conversation, up to the call or beyond it.
+            turn: Tells this turn from others with the same text. The default comes from the ids of
+                the user's message and of the first call after it or, with no ids, from the earlier messages.
+        """
+        events = read_conversation(messages)
+        events = events[: max(turn_ends(events), default=0)]
+        if request := _request(events):
+            mark = turn or _turn_ids(messages) or [event.text for event in events]
+            digest = hashlib.sha256(ascii((request, mark)).encode()).hexdigest()
+            self._write(request, [tool_id], digest[:16])
+
+    def _write(self, request: str, tools: Sequence[str], turn: str | None) -> None:
+        if self.read_only:
+            raise ConfigurationError(f"{self!r} was opened with read_only=True. Leave that out to write.")
+        ids = [tools] if isinstance(tools, str) else list(tools) if isinstance(tools, Sequence) else []
+        if not ids or not all(isinstance(tool_id, str) and tool_id for tool_id in ids):
+            raise ConfigurationError(f"Name one or more tools by their ids, not {shorten(repr(tools), 80)}.")
+        self._append(Row(_bounded(request), ids, turn))
+
+    def _append(self, row: Row) -> None:
+        append_row(self.path, row)
+
+    def _newest_rows(self) -> Iterable[Row]:
+        return newest_rows(self.path)
+
+    def __iter__(self) -> Iterator[tuple[str, list[str]]]:
+        turns: dict[object, tuple[str, list[str]]] = {}
+        for number, row in enumerate(self._newest_rows()):
+            if not (row.relevant and row.query.strip()):
+                continue
+            key = row.turn or number
+            if key not in turns and len(turns) == MAX_REQUESTS:
+                break
+            # Rows come newest first, so a turn ends up in the place of its oldest row.
+            _, tools = turns[key] = turns.pop(key, (_bounded(row.query), []))
+            tools += reversed(row.relevant)
+        return (
+            (request, list(dict.fromkeys(reversed(tools)))) for request, tools in reversed(turns.values())
+        )
+
+    def __repr__(self) -> str:
+        return f"<UsageLog at {self.path}>"
+
+
+def _request(events: Sequence[Event]) -> str:
+    """The latest message and those that it answers for: "yes please" means nothing without the rest."""
+    said: list[str] = []
+    ends = turn_ends(events)[::-1]
+    for end, previous_end in zip(ends[:_MAX_MESSAGES], [*ends[1:], 0], strict=False):
+        text, between = _bounded(events[end - 1].text.strip()), events[previous_end : end - 1]
+        said += [text] if text else []
+        lead = Lead.of([event for event in between if event.tool not in SEARCH_NAMES])
+        if lead.served or not (lead.question or is_bare_reply(text, lead)):
+            break
+    return "\n".join(reversed(said))
+
+
+def _turn_ids(messages: Request) -> list[str]:
+    first_call = None
+    for message in () if isinstance(messages, str) else reversed(messages):
+        events = read_conversation([message])
+        if turn_ends(events):
+            return [str(found) for found in (read_field(message, "id"), first_call) if found]
+        first_call = next((event.call_id for event in events if event.kind == "call"), first_call)
+    return []
+
+
+def _bounded(request: str) -> str:
+    """Both ends are kept, as people ask either before or after what they paste."""
+    if len(request) <= MAX_REQUEST_CHARACTERS:
+        return request
+    half = (MAX_REQUEST_CHARACTERS - len(_GAP)) // 2
+    return request[:half] + _GAP + request[-half:]

@@ -1,0 +1,1 @@
+"""What a tool is, the catalog that holds them, and who may use which."""

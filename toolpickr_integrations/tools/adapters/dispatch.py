@@ -1,0 +1,46 @@
+"""Decide which adapter an object goes to, without importing a framework that is not in use."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from ...errors import InvalidToolError
+from ...schema.signatures import LANGCHAIN, LLAMAINDEX, injecting_framework
+from ..tool import Tool
+from .definitions import from_definition
+from .functions import from_function
+
+
+def to_tools(source: object) -> list[Tool]:
+    """The tools that `source` stands for: usually one, several for a ToolSpec or a Gemini tool."""
+    if isinstance(source, Tool):
+        return [source]
+    if isinstance(source, Mapping):
+        try:
+            return from_definition(source)
+        except RecursionError:
+            raise InvalidToolError("These groups of tools are nested too deeply. Flatten them.") from None
+    if (framework := framework_of(source)) is LANGCHAIN:
+        from .langchain import from_langchain
+
+        return from_langchain(source)
+    if framework is LLAMAINDEX:
+        from .llamaindex import from_llamaindex
+
+        return from_llamaindex(source)
+    if callable(source) and not isinstance(source, type):
+        return [from_function(source)]
+    if isinstance(source, BaseModel):  # The definition objects of the MCP and provider SDKs.
+        return from_definition(source.model_dump(mode="json", by_alias=True, exclude_none=True))
+    what = f"The class {source.__name__}" if isinstance(source, type) else f"A {type(source).__name__}"
+    raise InvalidToolError(
+        f"{what} is not a tool. Pass a function, a LangChain or LlamaIndex tool, a Tool, "
+        "or an OpenAI, Anthropic, Gemini or MCP definition."
+    )
+
+
+def framework_of(source: object) -> frozenset[str] | None:
+    """The packages of the framework that `source` belongs to, or that must supply one of its arguments."""
+    packages = {cls.__module__.partition(".")[0] for cls in type(source).__mro__}
+    injected_by = injecting_framework(source) if callable(source) else None
+    return next((own for own in (LANGCHAIN, LLAMAINDEX) if packages & own or injected_by is own), None)
