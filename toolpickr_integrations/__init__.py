@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._support.version import __version__
 from .errors import ToolPickrError
 from .ranking.protocols import Match, Reranker, Scorer
 from .ranking.tree.groups import ToolGroup
@@ -31,8 +32,6 @@ else:
     def __dir__():
         return sorted({*globals(), *__all__})
 
-
-__version__ = "0.1.0"
 
 __all__ = [
     "BindingPolicy",

@@ -1,9 +1,7 @@
-"""The exceptions, and text that is fit for a message. Each message names the cause and the fix."""
+"""The exceptions. Each message names the cause and the fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from pydantic import ValidationError
 
 __all__ = [
     "ConfigurationError",
@@ -83,22 +81,3 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs the '{extra}' extra ({error}). Install it with: "
             f'pip install "toolpickr-integrations[{extra}]" (in a checkout: pip install ".[{extra}]")'
         ) from error
-
-
-def shorten(text: str, limit: int = 200) -> str:
-    """Cut text that is quoted in a message."""
-    return text if len(text) <= limit else text[: limit - 3] + "..."
-
-
-def well_formed(text: str) -> str:
-    """Tokenizers and HTTP clients refuse half an emoji, which a cut in UTF-16 leaves behind."""
-    return text.encode(errors="replace").decode()
-
-
-def summarise(error: ValidationError) -> str:
-    """The first few problems that pydantic found, on one line and without the values given."""
-    problems = (
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}"
-        for problem in error.errors()[:5]
-    )
-    return "; ".join(shorten(problem, 300) for problem in problems)

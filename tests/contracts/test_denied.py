@@ -21,10 +21,10 @@ from tests.visible import defined_in
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolPickr, ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import ToolCallError
 from toolpickr_integrations.langchain import ToolPickrRetriever, ToolSearchRetriever
+from toolpickr_integrations.langchain.tools import to_langchain
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
 from toolpickr_integrations.mcp import create_server
 from toolpickr_integrations.providers import AnthropicToolSearch, Conversation, OpenAIToolSearch
-from toolpickr_integrations.tools.adapters.langchain import to_langchain
 
 NAMES = {"mail_send": None, "mail_read": "work", "file_drop": "ops", "file_list": "home"}
 IDS = [Tool(name=name, namespace=namespace).id for name, namespace in NAMES.items()]

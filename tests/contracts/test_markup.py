@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from toolpickr_integrations import Catalog, Match, Selection, Tool
-from toolpickr_integrations._support.tables import print_selection, progress_bar
+from toolpickr_integrations._support.tables import progress_bar, show_tables
 from toolpickr_integrations.evaluation import evaluate
+from toolpickr_integrations.selection.result import Selection, selection_table
 
 MARKUP = [
     "<b>",
@@ -90,7 +91,11 @@ def test_in_a_terminal(text):
         with progress_bar(text, True) as update:
             update(1, 1)
 
-    for show in (report.show, progress, lambda: print_selection([Match(tool_of(text), 1.0, {})], [])):
+    for show in (
+        report.show,
+        progress,
+        lambda: show_tables([selection_table(Selection([Match(tool_of(text), 1.0, {})]))]),
+    ):
         with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
             show()
         assert is_inert(printed.getvalue())

@@ -15,7 +15,7 @@ from pydantic import BaseModel, field_validator, v1
 from tests.sample_tools import get_weather, play_song
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.errors import InvalidToolError, ToolCallError
-from toolpickr_integrations.tools.adapters.langchain import to_bindable, to_langchain
+from toolpickr_integrations.langchain.tools import to_bindable, to_langchain
 
 
 class Subclassed(BaseTool):

@@ -15,7 +15,7 @@ from tests.llamaindex.scripted import ScriptedLLM, call
 from tests.sample_tools import get_weather, play_song
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import DuplicateToolError, InvalidToolError, ToolCallError
-from toolpickr_integrations.tools.adapters.llamaindex import to_llamaindex
+from toolpickr_integrations.llamaindex.tools import to_llamaindex
 
 
 class Handbook(CustomQueryEngine):

@@ -4,13 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolpickr_integrations.schema.validate import (
-    MAX_CHARACTERS,
-    MAX_DEPTH,
-    MAX_VALUES,
-    copy_json,
-    follow_ref,
-)
+from toolpickr_integrations.schema.json_data import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, copy_json
+from toolpickr_integrations.schema.refs import follow_ref
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=3),

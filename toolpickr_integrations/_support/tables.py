@@ -4,28 +4,16 @@ import html
 import re
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 from typing import NamedTuple
 
-from ..errors import shorten
-from ..ranking.protocols import Match
-from ..tools.tool import Tool
+from .text import printable, shorten
 
 MAX_ROWS = 50
 _MAX_CELL = 200
 _PIPED_WIDTH = 140  # Room for the longest id on one line.
 _REDRAW_SECONDS = 0.2  # Jupyter drops a kernel's output past 1,000 messages a second.
-_UNPRINTABLE = re.compile(
-    "["
-    "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029"  # Control characters, but for tabs and line feeds.
-    "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # The marks that change the direction of text.
-    "\U000e0000-\U000e007f"  # Tag characters, which a model reads and a person cannot see.
-    "\ud800-\udfff"  # Halves of surrogate pairs.
-    "]"
-)
-
 _Update = Callable[[int, int], None]
 Cell = str | int | float
 
@@ -34,21 +22,6 @@ class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-
-
-def catalog_html(tools: Collection[Tool]) -> str:
-    shown = islice(tools, MAX_ROWS)
-    rows = [(t.id, t.description, ", ".join(t.parameters.get("properties") or ())) for t in shown]
-    return html_table(Table(_count(len(tools), "tool", "tools"), ("Tool", "Description", "Parameters"), rows))
-
-
-def selection_html(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> str:
-    rows = _selection_rows(matches[:MAX_ROWS], prerequisites)
-    return html_table(Table(_count(len(matches), "match", "matches"), _SELECTION_COLUMNS, rows))
-
-
-def print_selection(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> None:
-    print_table(_SELECTION_COLUMNS, _selection_rows(matches, prerequisites))
 
 
 def show_tables(tables: Sequence[Table]) -> None:
@@ -94,11 +67,6 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest:
     console.print(table)
 
 
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal: control characters are spelt out, as in `\\x1b`."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 @contextmanager
 def progress_bar(title: str, show: bool) -> Iterator[_Update]:
     """Yields `report(done, total)`. Nothing is shown until it is called."""
@@ -137,18 +105,8 @@ def _start_bar(title: str, stack: ExitStack) -> _Update:
     return lambda done, total: progress.update(task, completed=done, total=total)
 
 
-_SELECTION_COLUMNS = ("Tool", "Score", "From", "Description")
-
-
-def _selection_rows(matches: Sequence[Match], prerequisites: Sequence[Tool]) -> list[Sequence[Cell]]:
-    rows: list[Sequence[Cell]] = []
-    for match in matches:
-        signals = ", ".join(f"{name} {value:.3f}" for name, value in match.signals.items())
-        rows.append((match.tool.id, match.score, signals, match.tool.description))
-    return [*rows, *((tool.id, "", "prerequisite", tool.description) for tool in prerequisites)]
-
-
-def _count(count: int, one: str, many: str) -> str:
+def counted(count: int, one: str, many: str) -> str:
+    """A table's title, such as "3 tools"."""
     cut = f", of which the first {MAX_ROWS} are shown" if count > MAX_ROWS else ""
     return f"{count:,} {one if count == 1 else many}{cut}"
 

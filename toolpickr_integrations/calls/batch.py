@@ -8,13 +8,14 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
+from .._support.checks import check_timeout
 from ..errors import ConfigurationError
 from ..messages.dispatch import SEARCH_NAMES
 from ..messages.replies import Call
 from ..tools.tool import Tool, bind_arguments
 from .json_arguments import read_arguments
 from .outcomes import ToolFailure, raised
-from .run import arun_call, check_timeout, in_thread, start_call
+from .run import arun_call, in_thread, start_call
 
 MAX_CALLS = 256
 _MAX_PROCESSES = max(4, os.cpu_count() or 1)

@@ -3,8 +3,9 @@
 import json
 from typing import Any, NoReturn
 
-from ..errors import invalid_arguments, shorten
-from ..schema.validate import copy_json
+from .._support.text import shorten
+from ..errors import invalid_arguments
+from ..schema.json_data import copy_json
 
 
 def read_arguments(value: object, tool_name: str) -> dict[str, Any]:

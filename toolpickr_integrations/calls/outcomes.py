@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ToolCallError, shorten, well_formed
+from pydantic_core import to_json
+
+from .._support.text import sendable, shorten, well_formed
+from ..errors import ToolCallError
 
 
 class ToolFailure(str):
@@ -47,3 +50,21 @@ class FoundTools:
     """The result of a native search: definitions in the provider's format, best first."""
 
     definitions: list[dict[str, Any]]
+
+
+def result_text(tool_id: str, result: object) -> tuple[str, bool]:
+    """Text as it is and anything else as JSON, and whether it tells of a failure."""
+    if isinstance(result, BaseException):
+        result = raised(tool_id, result)
+    if isinstance(result, str):
+        return sendable(result), isinstance(result, ToolFailure)
+    try:
+        written = to_json(result, fallback=_as_data, bytes_mode="base64", inf_nan_mode="strings")
+    except Exception as error:
+        cause = shorten(str(error), 100)
+        return f"Tool '{tool_id}' ran, but its result cannot be written as JSON ({cause}).", True
+    return written.decode(), False
+
+
+def _as_data(value: Any) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's values have `tolist`.

@@ -14,7 +14,7 @@ import cloudpickle
 from loky.backend import get_context
 from loky.backend.utils import kill_process_tree
 
-from ..errors import shorten
+from .._support.text import shorten
 from .outcomes import ToolFailure, timed_out
 from .run import run_call
 

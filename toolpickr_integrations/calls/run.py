@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import inspect
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,15 +10,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
-from ..errors import ConfigurationError
 from ..tools.handlers import ForeignHandler, acall
 from .outcomes import ToolFailure, raised, timed_out
-
-
-def check_timeout(timeout: float | None, name: str = "timeout") -> float | None:
-    if timeout is not None and not (isinstance(timeout, (int, float)) and timeout > 0):
-        raise ConfigurationError(f"{name} must be seconds above zero, or None, not {timeout!r}.")
-    return None if timeout == math.inf else timeout
 
 
 def in_thread(work: Callable[[], Any]) -> Future[Any]:

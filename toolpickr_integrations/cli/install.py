@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .._support.tables import printable
+from .._support.text import printable
 
 
 def install_proxy(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from .._support.tables import printable
+from .._support.text import printable
 from ..errors import ToolPickrError
 from .browse import browse
 from .eval import evaluate_catalog

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from .._support.tables import print_selection
+from .._support.tables import print_table
 from ..models.loading import DEFAULT_EMBEDDER, model_or_none
 from ..selection.policy import BindingPolicy
+from ..selection.result import selection_table
 from ..selection.selector import ToolSelector
 from .catalogs import load_catalog
 from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption
@@ -43,6 +44,7 @@ def search(
         ]
         typer.echo(json.dumps(rows, indent=2))
     elif selection:
-        print_selection(selection.matches, selection.prerequisites)
+        table = selection_table(selection)
+        print_table(table.columns, table.rows)
     else:
         typer.echo("No tool matches." if len(selector.catalog) else "The catalog has no tools.", err=True)

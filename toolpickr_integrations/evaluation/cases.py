@@ -12,7 +12,8 @@ from .._support.files.json_syntax import parse_json
 from .._support.files.records import file_format, read_records
 from .._support.files.sheets import SUFFIXES, read_sheet
 from .._support.files.syntax import ParseError
-from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError
 from ..messages.conversation import Request, read_conversation
 from ..selection.selector import ToolSelector
 from ..tools.catalog import Catalog

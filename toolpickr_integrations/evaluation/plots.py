@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING, Literal
 
-from .._support.tables import printable
+from .._support.text import printable
 from ..errors import needs_extra
 from .results import Result
 

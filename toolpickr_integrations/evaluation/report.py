@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .._support.tables import Cell, Table, html_table, printable, show_tables
+from .._support.checks import check_count
+from .._support.tables import Cell, Table, html_table, show_tables
+from .._support.text import printable
 from ..errors import ConfigurationError, needs_extra
-from ..selection.policy import check_count
 from .cases import Case
 from .metrics import paired_interval
 from .plots import plot_curves

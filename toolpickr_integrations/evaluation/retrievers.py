@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from ..errors import ConfigurationError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError
 from ..ranking.protocols import Reranker
 from ..selection.policy import BindingPolicy
 from ..selection.selector import ToolSelector

@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .._support.checks import check_count
 from .._support.tables import progress_bar
-from ..errors import ConfigurationError, UnknownToolError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError, UnknownToolError
 from ..models.cross_encoder import DEFAULT_RERANKER
 from ..ranking.protocols import Reranker
-from ..selection.policy import check_count
 from ..selection.selector import ToolSelector
 from ..tokens import is_estimate, schema_tokens
 from ..tools.access import namespaces_of, tool_filter

@@ -9,7 +9,8 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 
-from ..errors import ConfigurationError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError
 from ..messages.conversation import read_messages, todo_list
 from ..selection.following import Follower
 from ..selection.offers import Offers

@@ -7,8 +7,8 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ..selection.search import compact_json
-from ..tools.adapters.langchain import WrappedTool, survives_conversion, to_bindable
 from ..tools.tool import Tool
+from .tools import WrappedTool, survives_conversion, to_bindable
 
 Bindable = BaseTool | dict[str, Any]
 

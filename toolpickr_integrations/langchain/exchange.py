@@ -19,11 +19,11 @@ from ..selection.delivery.deliver import ModelCall, deliver, entry_name
 from ..selection.delivery.record import Record, digest
 from ..selection.delivery.ways import choose_way
 from ..selection.offers import Offers
-from ..tools.adapters.langchain import to_bindable
 from ..tools.tool import Tool
 from .entries import entry_of, tool_for, without_extras
 from .models import describe, lacks_free_objects
 from .request_tools import name_of
+from .tools import to_bindable
 
 M = TypeVar("M", bound=AIMessage)
 

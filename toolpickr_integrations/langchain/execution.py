@@ -27,13 +27,14 @@ from ..selection.selector import ToolSelector
 from ..selection.usage.recording import is_recording
 from ..selection.view import View
 from ..tools.access import Among, not_allowed, tool_filter, unknown_tool
-from ..tools.adapters.langchain import WrappedTool, has_edited_schema, to_langchain, with_sync
+from ..tools.adapters.langchain import with_sync
 from ..tools.origins import Origins, in_catalog, look_up
 from ..tools.tool import Tool
 from .exchange import record_of
 from .request_tools import as_tool, is_own, name_of
 from .served_calls import record_result, state_messages
 from .stand_ins import AsyncHandler, Guard, Handler, Result, in_place_of, refusal
+from .tools import WrappedTool, has_edited_schema, to_langchain
 
 
 class Router:

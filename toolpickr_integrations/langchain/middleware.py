@@ -16,7 +16,6 @@ from langgraph.types import TracePolicy, omit_payload
 
 from ..selection.following import Follower
 from ..selection.selector import ToolSelector, as_selector, check_always
-from ..tools.adapters.langchain import to_langchain
 from ..tools.origins import look_up
 from ._compat import agent_being_built
 from .agent_call import AgentCall, catalog_tools, followed_tools
@@ -24,6 +23,7 @@ from .execution import Router, returns_direct
 from .stack import Stack
 from .stand_ins import AsyncHandler, Handler, Result
 from .sub_agents import check_sub_agents
+from .tools import to_langchain
 from .tracing import Traced
 
 # The tools of LangChain's todo list and of deepagents, which no request asks for by its words.

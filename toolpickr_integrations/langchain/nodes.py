@@ -21,13 +21,13 @@ from ..selection.offers import Offers
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from ..tools.adapters.langchain import to_bindable
 from ..tools.origins import look_up
 from ..tools.tool import Tool
 from ._compat import running_tool_nodes
 from .context import runtime_of
 from .entries import Bindable, entry_of, tool_for
 from .execution import Router, returns_direct
+from .tools import to_bindable
 from .tracing import Traced
 
 BINDER = "DynamicToolBinder"  # The name that the binder keeps its records under.

@@ -8,13 +8,14 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from .._support.lru import Recent
-from ..errors import InvalidToolError, shorten
+from .._support.text import shorten
+from ..errors import InvalidToolError
 from ..selection.policy import chosen_names
 from ..tools.adapters import to_tools
-from ..tools.adapters.langchain import WrappedTool
 from ..tools.origins import Origins
 from ..tools.snapshot import Snapshot
 from ..tools.tool import Tool
+from .tools import WrappedTool
 
 logger = logging.getLogger(__name__)
 

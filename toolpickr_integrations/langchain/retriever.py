@@ -9,13 +9,13 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 
+from .._support.checks import check_count
 from ..errors import ConfigurationError
-from ..selection.policy import check_count
 from ..selection.result import Selection
 from ..selection.selector import ToolSelector, as_selector
-from ..tools.adapters.langchain import to_langchain
 from ..tools.tool import Tool
 from .context import configured_context
+from .tools import to_langchain
 
 
 def to_document(tool: Tool, **metadata: Any) -> Document:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..errors import ConfigurationError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError
 from ..selection.selector import ToolSelector
 from ..tools.origins import Origins
 from ._compat import sub_agents, tool_call_wrappers, tool_nodes

@@ -9,10 +9,10 @@ from langchain.agents.middleware.tool_search import SearchHit
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
-from ..errors import shorten
+from .._support.checks import check_count
+from .._support.text import shorten
 from ..messages.conversation import Event
 from ..selection.following import Follower
-from ..selection.policy import check_count
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
 from ..tools.access import Among

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import patch_config, set_config_context
 from langgraph.constants import TAG_NOSTREAM
 
-from ..errors import shorten
+from .._support.text import shorten
 from ..messages.conversation import Request, read_conversation
 from ..tools.tool import Tool
 from .retriever import to_document

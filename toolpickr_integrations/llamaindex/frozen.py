@@ -14,9 +14,9 @@ from ..messages.conversation import Event
 from ..messages.fields import read_field
 from ..selection.delivery.record import Record, history_digests
 from ..selection.search import compact_json
-from ..tools.adapters.llamaindex import to_llamaindex
 from ..tools.tool import Tool
 from .run import Run
+from .tools import to_llamaindex
 
 _KEY = "toolpickr_tools"
 

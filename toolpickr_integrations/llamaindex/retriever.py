@@ -12,7 +12,8 @@ from llama_index.core.objects.fn_node_mapping import FnNodeMapping
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType, TextNode
 from llama_index.core.tools import BaseTool
 
-from ..errors import ConfigurationError, ToolCallError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError, ToolCallError
 from ..messages.conversation import Event
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
 from ..selection.delivery.lists import frozen_at, tool_list
@@ -22,12 +23,12 @@ from ..selection.selector import Filter, ToolSelector, as_selector
 from ..selection.usage.recording import is_recording
 from ..selection.view import View
 from ..tools.access import not_allowed
-from ..tools.adapters.llamaindex import dispatching, refusal, to_llamaindex
 from ..tools.origins import Origins, in_catalog, look_up
 from ..tools.tool import Tool
 from .frozen import as_first_sent
 from .run import Run, current_run
 from .served_calls import mark_turn, recorded
+from .tools import dispatching, refusal, to_llamaindex
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
 
-from ..errors import ConfigurationError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError
 from .dispatch import DISPATCHER, real_call
 from .fields import read_blocks, read_field
 from .harness import is_caption, source_of, split_reminders

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..errors import ConfigurationError, shorten
+from .._support.text import sendable, shorten
+from ..errors import ConfigurationError
 from .dispatch import SEARCH_TOOL, real_call
 from .fields import read_field
 
@@ -133,8 +134,3 @@ def _read_call(item: object) -> Call | None:
     return Call(
         "" if call_id is None else str(call_id), sendable(str(name or "")), arguments, item, api_format
     )
-
-
-def sendable(text: str) -> str:
-    """A lone surrogate, as in a file's name or half an emoji, would fail the whole next request."""
-    return text.encode(errors="backslashreplace").decode()

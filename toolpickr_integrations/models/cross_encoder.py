@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 
 from .._support.forking import Lock
-from ..errors import ConfigurationError, ModelError, well_formed
+from .._support.text import well_formed
+from ..errors import ConfigurationError, ModelError
 from .loading import split_model_string
 from .redaction import guarded
 from .transformer import load_model

@@ -9,7 +9,8 @@ import numpy as np
 import platformdirs
 
 from .._support.lru import Recent
-from ..errors import ModelError, well_formed
+from .._support.text import well_formed
+from ..errors import ModelError
 from .base import Embedder, Vectors, normalise
 from .cache import VectorCache
 from .redaction import guarded

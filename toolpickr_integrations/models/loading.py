@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ..errors import ConfigurationError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError
 from .base import Embedder
 from .foreign import ForeignEmbedder
 from .hosted import GeminiEmbedder, OpenAIEmbedder

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._support.forking import watch_forks
-from ..errors import ModelError, shorten
+from .._support.text import shorten
+from ..errors import ModelError
 from .base import Embedder, Vectors, normalise
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"

@@ -5,7 +5,8 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..errors import ModelError, shorten
+from .._support.text import shorten
+from ..errors import ModelError
 
 T = TypeVar("T")
 

@@ -12,16 +12,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from .._support.checks import check_count, check_timeout
+from .._support.text import shorten
 from ..calls.json_arguments import read_arguments
 from ..calls.outcomes import ToolFailure, error_text, raised
-from ..calls.run import arun_call, check_timeout, start_call
-from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments, shorten
+from ..calls.run import arun_call, start_call
+from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments
 from ..messages.conversation import Request
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
 from ..ranking.protocols import Match, Reranker
 from ..schema.formats.nulls import drop_null_optionals
 from ..schema.validate import argument_problems
-from ..selection.policy import check_count
 from ..selection.selector import ToolSelector
 from ..selection.usage.log import UsageLog
 from ..selection.usage.recording import is_recording, record_calls

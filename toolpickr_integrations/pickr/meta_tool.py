@@ -3,7 +3,8 @@
 import json
 from contextlib import suppress
 
-from ..errors import ToolCallError, shorten, well_formed
+from .._support.text import shorten, well_formed
+from ..errors import ToolCallError
 from ..tools.tool import Tool
 
 MAX_QUERIES = 25

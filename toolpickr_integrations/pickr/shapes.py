@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import ConfigurationError
 from ..schema.formats.layouts import canonical_format
-from ..schema.validate import copy_json
+from ..schema.json_data import copy_json
 from ..tools.snapshot import Snapshot
 from ..tools.tool import Tool
 

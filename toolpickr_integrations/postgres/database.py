@@ -16,7 +16,8 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from .._support.forking import watch_forks
-from ..errors import ConfigurationError, DatabaseError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError, DatabaseError
 
 T = TypeVar("T")
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_json
 
+from .._support.text import sendable, shorten
 from ..calls.json_arguments import read_arguments
-from ..calls.outcomes import FoundTools, ToolFailure, raised
-from ..errors import ConfigurationError, ToolCallError, shorten
+from ..calls.outcomes import FoundTools, result_text
+from ..errors import ConfigurationError, ToolCallError
 from ..messages.fields import read_field
-from ..messages.replies import Call, Text, read_reply, sendable
+from ..messages.replies import Call, Text, read_reply
 from ..schema.formats.layouts import canonical_format
 
 Message = dict[str, Any]
@@ -172,24 +172,6 @@ def _arguments_text(call: Call) -> str:
     return (
         sendable(call.arguments) if isinstance(call.arguments, str) else json.dumps(_arguments_object(call))
     )
-
-
-def result_text(tool_id: str, result: object) -> tuple[str, bool]:
-    """Text as it is and anything else as JSON, and whether it tells of a failure."""
-    if isinstance(result, BaseException):
-        result = raised(tool_id, result)
-    if isinstance(result, str):
-        return sendable(result), isinstance(result, ToolFailure)
-    try:
-        written = to_json(result, fallback=_as_data, bytes_mode="base64", inf_nan_mode="strings")
-    except Exception as error:
-        cause = shorten(str(error), 100)
-        return f"Tool '{tool_id}' ran, but its result cannot be written as JSON ({cause}).", True
-    return written.decode(), False
-
-
-def _as_data(value: Any) -> object:
-    return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's values have `tolist`.
 
 
 def _flagged(call: Call, result: object) -> str:

@@ -9,10 +9,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from .._support.text import shorten
 from ..calls.batch import prepare_call
 from ..calls.outcomes import FoundTools, ToolFailure
 from ..calls.run import run_call
-from ..errors import ConfigurationError, shorten
+from ..errors import ConfigurationError
 from ..messages.dispatch import SEARCH_TOOL
 from ..messages.fields import read_field
 from ..messages.replies import Call, read_calls

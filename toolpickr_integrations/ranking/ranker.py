@@ -8,7 +8,8 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ConfigurationError, ModelError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError, ModelError
 from ..messages.conversation import Event, turn_ends
 from ..tools.snapshot import Snapshot
 from .degrade import Failures

@@ -1,61 +1,11 @@
 """A tool's JSON Schema: what is accepted as one, and checking arguments against it."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ..errors import shorten
-
-MAX_DEPTH = 100
-MAX_VALUES = 200_000
-MAX_CHARACTERS = 10_000_000
-_POSITION = re.compile(r"0|[1-9][0-9]{0,8}")
-
-
-def copy_json(data: object) -> Any:
-    """A deep copy of plain JSON data. Raises ValueError for anything else, or past the limits."""
-    return _copy(data, 0, _Room())
-
-
-@dataclass(slots=True)
-class _Room:
-    """What is left of the limits. A value counts each time it is referred to, as it would be sent."""
-
-    values: int = MAX_VALUES - 1
-    characters: int = MAX_CHARACTERS
-
-
-def _copy(value: Any, depth: int, room: _Room) -> Any:
-    # Every schema of a catalog comes through here, so text, which most values are, takes no call of its own.
-    is_map = type(value) is dict
-    if not is_map and (value is None or isinstance(value, (str, int, float))):
-        return value
-    if depth >= MAX_DEPTH:
-        raise ValueError(f"is nested more than {MAX_DEPTH} levels deep; flatten it, or use $ref")
-    is_list = not is_map and isinstance(value, (list, tuple))
-    if not (is_map or is_list or isinstance(value, Mapping)):
-        raise ValueError(f"holds {shorten(repr(value), 60)}, which is not JSON; use plain data")
-    room.values -= len(value)
-    if room.values < 0:
-        raise ValueError(f"holds more than {MAX_VALUES:,} values; make it smaller")
-    copy: Any = list(value) if is_list else dict(value)
-    characters = 0
-    for key, item in enumerate(copy) if is_list else copy.items():
-        if isinstance(key, str):
-            characters += len(key)
-        elif not is_list:
-            raise ValueError(f"has the key {key!r}, which is not text; put it in quotes")
-        if type(item) is str:
-            characters += len(item)
-        else:
-            copy[key] = _copy(item, depth + 1, room)
-    room.characters -= characters
-    if room.characters < 0:
-        raise ValueError(f"holds more than {MAX_CHARACTERS:,} characters; make it smaller")
-    return copy
+from .._support.text import shorten
 
 
 def check_object_schema(schema: object) -> None:
@@ -96,24 +46,6 @@ def _admits_object(schema: object) -> bool:
 def with_object_root(schema: Mapping[str, Any]) -> dict[str, Any]:
     """The same schema with the `type` and `properties` that frameworks and providers insist on."""
     return {**schema, "type": "object", "properties": schema.get("properties") or {}}
-
-
-def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
-    """What a local `$ref` points to, with its sibling keywords. Any other node is returned as it is."""
-    ref = node.get("$ref") if isinstance(node, dict) else None
-    if not isinstance(ref, str) or not ref.startswith("#/"):
-        return node
-    target: Any = root
-    for step in ref[2:].split("/"):
-        key = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(target, list) and _POSITION.fullmatch(key) and int(key) < len(target):
-            target = target[int(key)]
-        elif isinstance(target, Mapping) and key in target:
-            target = target[key]
-        else:
-            return node
-    siblings = {key: value for key, value in node.items() if key != "$ref"}
-    return {**target, **siblings} if isinstance(target, dict) else node
 
 
 def argument_problems(

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel, ConfigDict
 
-from ..errors import ToolCallError, shorten
+from .._support.text import shorten
+from ..errors import ToolCallError
 from ..ranking.tree.groups import Range, ToolGroup, path_step
 from .cards import Card
 

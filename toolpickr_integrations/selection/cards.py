@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from .. import tokens
-from ..errors import well_formed
+from .._support.text import well_formed
 from ..tools.tool import Tool
 
 AIM = 60

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
+from .._support.checks import check_count
 from ..errors import ConfigurationError
 
 Way = Literal["native", "text", "rebind"]
@@ -72,12 +73,6 @@ class BindingPolicy:
     def rebinds(self) -> bool:
         """Whether `tools` is rebound whatever the model."""
         return not self.sticky or self.delivery == "rebind"
-
-
-def check_count(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
-        raise ConfigurationError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-    return int(value.__index__())
 
 
 def chosen_names(tool_choice: object) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
+from .._support.tables import MAX_ROWS, Cell, Table, counted, html_table
 from ..ranking.protocols import Match
 from ..schema.formats.layouts import canonical_format
 from ..tools.tool import Tool
@@ -62,6 +63,14 @@ class Selection(Sequence[Match]):
         return f"<Selection {', '.join(f'{m.tool.id} {m.score:.3f}' for m in self) or 'of no tools'}>"
 
     def _repr_html_(self) -> str:
-        from .._support.tables import selection_html
+        return html_table(selection_table(self, MAX_ROWS))
 
-        return selection_html(self.matches, self.prerequisites)
+
+def selection_table(selection: Selection, most: int | None = None) -> Table:
+    """The first `most` matches, and the prerequisites."""
+    rows: list[Sequence[Cell]] = []
+    for match in selection.matches[:most]:
+        signals = ", ".join(f"{name} {value:.3f}" for name, value in match.signals.items())
+        rows.append((match.tool.id, match.score, signals, match.tool.description))
+    rows += [(tool.id, "", "prerequisite", tool.description) for tool in selection.prerequisites]
+    return Table(counted(len(selection), "match", "matches"), ("Tool", "Score", "From", "Description"), rows)

@@ -10,7 +10,9 @@ from numbers import Real
 from types import EllipsisType
 from typing import Any
 
-from ..errors import ConfigurationError, shorten
+from .._support.checks import check_count
+from .._support.text import shorten
+from ..errors import ConfigurationError
 from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
 from ..ranking.degrade import Failures
@@ -32,7 +34,7 @@ from .browsing import Page, page
 from .cards import CardPacker, card
 from .delivery.lists import tool_list
 from .offers import Offers
-from .policy import BindingPolicy, check_count
+from .policy import BindingPolicy
 from .result import Selection
 from .usage.log import UsageLog
 from .view import View

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
-from ..errors import shorten
+from .._support.text import shorten
 from ..ranking.text.words import STOP_WORDS, split_identifiers
 from ..tools.tool import Tool
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
 
-from ..errors import ConfigurationError, ToolCallError, shorten
+from .._support.text import shorten
+from ..errors import ConfigurationError, ToolCallError
 from .catalog import Catalog
 from .snapshot import Snapshot
 from .tool import Tool

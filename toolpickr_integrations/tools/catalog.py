@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Self
 from weakref import WeakSet
 
 from pydantic import BaseModel
 
 from .._support.forking import Lock, cached_property
-from ..errors import DuplicateToolError, InvalidToolError, shorten
+from .._support.tables import MAX_ROWS, Table, counted, html_table
+from .._support.text import shorten
+from ..errors import DuplicateToolError, InvalidToolError
 from .adapters import to_tools
 from .snapshot import Snapshot
 from .tool import Tool
@@ -124,9 +127,11 @@ class Catalog:
         return f"<{type(self).__name__} of {len(self)} tools>"
 
     def _repr_html_(self) -> str:
-        from .._support.tables import catalog_html
-
-        return catalog_html(self.snapshot().tools.values())
+        tools = self.snapshot().tools.values()
+        shown = islice(tools, MAX_ROWS)
+        rows = [(t.id, t.description, ", ".join(t.parameters.get("properties") or ())) for t in shown]
+        title = counted(len(tools), "tool", "tools")
+        return html_table(Table(title, ("Tool", "Description", "Parameters"), rows))
 
 
 def checked_removals(

@@ -10,8 +10,9 @@ from typing import Any
 from .._support.files.json_syntax import dump_json
 from .._support.files.records import Record, file_format, read_records
 from .._support.files.storage import write_text
-from ..errors import DuplicateToolError, FileFormatError, InvalidToolError, shorten
-from ..schema.validate import copy_json
+from .._support.text import shorten
+from ..errors import DuplicateToolError, FileFormatError, InvalidToolError
+from ..schema.json_data import copy_json
 from .adapters.definitions import from_member, tool_list_path
 from .tool import Tool
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support.forking import cached_property
-from ..errors import UnknownToolError, shorten
+from .._support.text import shorten
+from ..errors import UnknownToolError
 from .tool import Tool
 
 _WILDCARD = re.compile(r"[*?\[]")

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ..errors import InvalidToolError, ToolCallError, invalid_arguments, shorten, summarise
+from .._support.text import shorten, summarise
+from ..errors import InvalidToolError, ToolCallError, invalid_arguments
 from ..schema.formats import layouts
 from ..schema.formats.nulls import drop_null_optionals
+from ..schema.json_data import copy_json
 from ..schema.signatures import Signature, injecting_framework, read_signature
-from ..schema.validate import argument_problems, check_object_schema, copy_json
+from ..schema.validate import argument_problems, check_object_schema
 from . import handlers
 from .ids import tool_id
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import compress, islice
 from pathlib import Path
 
-from ...errors import FileFormatError, shorten
+from ...errors import FileFormatError
+from ..text import shorten
 from .storage import check_not_fenced, read_text
 
 SUFFIXES = (".csv", ".tsv")

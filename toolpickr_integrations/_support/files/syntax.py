@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...errors import shorten
+from ..text import shorten
 
 MAX_NESTING = 120
 

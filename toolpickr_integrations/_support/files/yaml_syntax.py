@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ...errors import shorten
+from ..text import shorten
 from .syntax import MAX_NESTING, ParseError, check_nesting, repeated_key, too_deep
 
 MAX_ALIAS_CHARACTERS = 20_000_000

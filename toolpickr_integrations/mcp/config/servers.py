@@ -14,7 +14,8 @@ from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
 from ..._support.files.storage import read_text
-from ...errors import ConfigurationError, FileFormatError, shorten, summarise
+from ..._support.text import shorten, summarise
+from ...errors import ConfigurationError, FileFormatError
 from .variables import Variables
 
 _TRANSPORTS = {"stdio": "command", "local": "command", "http": "url", "streamablehttp": "url"}

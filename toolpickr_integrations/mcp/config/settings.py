@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, field_validator
 
-from ...errors import ConfigurationError, ToolPickrError, shorten, summarise
+from ..._support.text import shorten, summarise
+from ...errors import ConfigurationError, ToolPickrError
 from ...models.loading import DEFAULT_EMBEDDER, model_or_none
 from ...tools.tool import Tool
 from .json_files import OPTIONS_KEY, SERVER_KEYS, check_server_count, lookup, project_folder, read_document

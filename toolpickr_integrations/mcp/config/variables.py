@@ -6,7 +6,8 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import ConfigurationError, shorten
+from ..._support.text import shorten
+from ...errors import ConfigurationError
 
 VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 ENVIRONMENT_FORM = re.compile(r"(env:)?([A-Za-z_][A-Za-z0-9_()]*)(?::-(.*))?", re.DOTALL)

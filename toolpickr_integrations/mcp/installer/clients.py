@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from ...errors import ConfigurationError, shorten
+from ..._support.text import shorten
+from ...errors import ConfigurationError
 from ..config.json_files import project_folder
 from ..config.servers import Entry, is_disabled, is_proxy, parse_entry
 from ..config.variables import (

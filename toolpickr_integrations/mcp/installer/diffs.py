@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from ..._support.files.storage import read_text, write_text
-from ..._support.tables import printable
+from ..._support.text import printable
 from ...errors import FileFormatError
 from ..config.json_files import project_folder
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp import types
 
-from ...providers.history import result_text
+from ...calls.outcomes import result_text
 
 
 def tool_result(tool_id: str, value: object) -> types.CallToolResult:

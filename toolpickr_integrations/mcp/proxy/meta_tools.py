@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp import types
 
-from ...errors import shorten
+from ..._support.text import shorten
 
 MAX_QUERIES = 10
 SEARCH, BROWSE, VIEW, EXECUTE = NAMES = "tool_search", "tool_browse", "tool_view", "tool_execute"

@@ -11,9 +11,10 @@ from typing import Any
 from mcp import MCPError, types
 from pydantic import ValidationError
 
+from ..._support.text import shorten
 from ...calls.outcomes import ToolFailure
 from ...calls.run import acall_detached, await_call, in_thread
-from ...errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrError, shorten
+from ...errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrError
 from ...models.loading import DEFAULT_EMBEDDER
 from ...selection.selector import ToolSelector
 from ...selection.usage.log import UsageLog

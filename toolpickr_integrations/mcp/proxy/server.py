@@ -15,8 +15,8 @@ from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from ... import __version__
-from ...calls.run import check_timeout
+from ..._support.checks import check_timeout
+from ..._support.version import __version__
 from ...selection.selector import ToolSelector
 from ...selection.usage.log import UsageLog
 from ...tools.access import Allow, access_rules

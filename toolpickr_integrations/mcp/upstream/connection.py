@@ -20,8 +20,8 @@ from mcp_types import ToolListChangedNotification as ToolListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from ..._support.tables import printable
-from ...errors import DatabaseError, ModelError, ToolCallError, shorten
+from ..._support.text import printable, shorten
+from ...errors import DatabaseError, ModelError, ToolCallError
 from ..config.settings import ProxyConfig
 from .listing import Warn, list_tools, skip_invalid_tools
 from .redaction import Secrets

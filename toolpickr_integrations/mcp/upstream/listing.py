@@ -9,7 +9,7 @@ from mcp_types import Tool as McpTool
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
-from ...errors import summarise
+from ..._support.text import summarise
 
 MAX_PAGES = 2_000
 MAX_TOOLS = 50_000

@@ -15,7 +15,8 @@ import anyio
 from mcp_types import CallToolResult
 from mcp_types import Tool as McpTool
 
-from ...errors import ConfigurationError, ToolCallError, UnknownToolError, shorten
+from ..._support.text import shorten
+from ...errors import ConfigurationError, ToolCallError, UnknownToolError
 from ...tools.catalog import Catalog
 from ...tools.origins import look_up
 from ...tools.tool import Tool

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, unquote_plus
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 from pydantic import ValidationError
 
-from ..._support.tables import printable
+from ..._support.text import printable
 from ..config.servers import ServerConfig
 
 _MIN_LENGTH = 4  # Hiding a value such as DEBUG=1 would garble every message.

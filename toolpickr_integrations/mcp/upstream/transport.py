@@ -17,7 +17,7 @@ import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from ...errors import shorten
+from ..._support.text import shorten
 from ..config.servers import ServerConfig
 from .redaction import Secrets
 

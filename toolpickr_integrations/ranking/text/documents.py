@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ...schema.validate import follow_ref
+from ...schema.refs import follow_ref
 from ...tools.tool import Tool
 from .words import keep_ends, split_identifiers
 

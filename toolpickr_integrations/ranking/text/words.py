@@ -11,7 +11,7 @@ import regex
 import Stemmer
 
 from ..._support.forking import Lock
-from ...errors import well_formed
+from ..._support.text import well_formed
 
 _CASE_CHANGE = regex.compile(
     r"(?<=\p{Ll}|\d)(?=\p{Lu}\p{Ll})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})"

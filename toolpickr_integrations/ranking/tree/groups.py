@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from ..._support.forking import cached_property
-from ...errors import shorten, well_formed
+from ..._support.text import shorten, well_formed
 from ...models.base import Vectors
 from ...tools.snapshot import Snapshot
 from ...tools.tool import Tool

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Protocol, runtime_checkable
 
-from ...errors import ConfigurationError, shorten
+from ..._support.text import shorten
+from ...errors import ConfigurationError
 from .groups import ToolGroup
 
 

@@ -4,7 +4,7 @@ import re
 from copy import deepcopy
 from typing import Any
 
-from ...errors import shorten
+from ..._support.text import shorten
 from ..validate import with_object_root
 from .drafts import BOUNDS, COUNTS, RULES, Node, Refusal, gather_refs, resolve, upgrade, walk
 

@@ -5,8 +5,8 @@ from copy import deepcopy
 from typing import Any
 from urllib.parse import unquote
 
-from ...errors import shorten
-from ..validate import follow_ref
+from ..._support.text import shorten
+from ..refs import follow_ref
 
 Node = dict[str, Any]
 

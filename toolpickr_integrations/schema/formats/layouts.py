@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ...errors import ConfigurationError, InvalidToolError, shorten
-from ..validate import copy_json
+from ..._support.text import shorten
+from ...errors import ConfigurationError, InvalidToolError
+from ..json_data import copy_json
 from . import dialects
 from .drafts import Refusal
 from .strict import make_strict

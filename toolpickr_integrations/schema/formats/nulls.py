@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..validate import copy_json
+from ..json_data import copy_json
 from .drafts import Node, resolve, upgrade
 
 

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ...errors import ConfigurationError, shorten
+from ..._support.text import shorten
+from ...errors import ConfigurationError
 from ...messages.conversation import Event, Request, read_conversation, turn_ends
 from ...messages.dispatch import SEARCH_NAMES
 from ...messages.fields import read_field

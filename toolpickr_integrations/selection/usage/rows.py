@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ..._support.files.json_syntax import dump_json
-from ...errors import FileFormatError, shorten
+from ..._support.text import shorten
+from ...errors import FileFormatError
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from ...errors import InvalidToolError, shorten
+from ..._support.text import shorten
+from ...errors import InvalidToolError
 from ...schema.gemini import is_gemini_schema, to_json_schema
-from ...schema.validate import copy_json
+from ...schema.json_data import copy_json
 from ..tool import Tool, quoted_name
 
 logger = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""LangChain tools as `Tool`s, and the reverse."""
+"""LangChain tools as `Tool`s."""
 
 import functools
 import inspect
@@ -7,24 +7,20 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, get_type_hints
 from uuid import uuid4
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
-from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra, shorten, summarise
-from ...schema.validate import MAX_DEPTH, follow_ref, with_object_root
+from ..._support.text import shorten, summarise
+from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra
 from ..handlers import ForeignHandler, wait_for
 from ..tool import Tool
 
 with needs_extra("langchain"):
     from langchain_core.messages import ToolCall, ToolMessage
-    from langchain_core.runnables import RunnableConfig
-    from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, StructuredTool, ToolException
+    from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, StructuredTool
     from langchain_core.tools import Tool as SingleStringTool
     from langchain_core.tools.base import _is_injected_arg_type, get_all_basemodel_annotations
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langchain_core.utils.pydantic import get_fields
-
-# Inlining references can multiply a schema's size. Past this many values they are sent as they are.
-_MAX_INLINED = 10_000
 
 
 def from_langchain(source: object) -> list[Tool]:
@@ -170,89 +166,3 @@ class LangChainHandler(ForeignHandler):
 
 def _content(result: object) -> object:
     return result.content if isinstance(result, ToolMessage) else result
-
-
-class _AnyArguments(BaseModel, extra="allow"):
-    pass
-
-
-class WrappedTool(BaseTool):
-    """A `Tool` that did not come from LangChain. `_run` names no argument, so a tool may use any name."""
-
-    tool: Tool = Field(exclude=True, repr=False)
-
-    def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
-        # LangGraph asks each tool for this, and LangChain would build a new class for every one.
-        return _AnyArguments
-
-    def _run(self, /, **arguments: Any) -> Any:
-        with _refusal_as_result():
-            return self.tool.run(arguments)
-
-    async def _arun(self, /, **arguments: Any) -> Any:
-        with _refusal_as_result():
-            return await self.tool.arun(arguments)
-
-
-@contextmanager
-def _refusal_as_result() -> Iterator[None]:
-    try:
-        yield
-    except ToolCallError as error:
-        raise ToolException(str(error)) from error
-
-
-def to_langchain(tool: Tool) -> BaseTool:
-    """The LangChain tool that `tool` came from, under its id, or else a wrapper that runs it."""
-    if isinstance(tool.handler, LangChainHandler):
-        return tool.handler.shown_as(tool.id, tool.description)
-    llamaindex_metadata = getattr(getattr(tool.handler, "original", None), "metadata", None)
-    return WrappedTool(
-        tool=tool,
-        name=tool.id,
-        description=tool.description,
-        args_schema=with_object_root(tool.parameters),
-        return_direct=getattr(llamaindex_metadata, "return_direct", False) is True,
-        handle_tool_error=True,
-    )
-
-
-def has_edited_schema(tool: Tool) -> bool:
-    """Whether its LangChain tool would show and accept other arguments than `tool` does."""
-    return isinstance(tool.handler, LangChainHandler) and tool.parameters != tool.handler.parameters
-
-
-def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
-    """For `bind_tools`: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
-    is_langchains = isinstance(tool.handler, LangChainHandler)
-    if not has_edited_schema(tool) if is_langchains else survives_conversion(tool.parameters):
-        return to_langchain(tool)
-    parameters = with_object_root(tool.parameters)
-    return {
-        "type": "function",
-        "function": {"name": tool.id, "description": tool.description, "parameters": parameters},
-    }
-
-
-def survives_conversion(schema: dict[str, Any]) -> bool:
-    """LangChain inlines each `$ref` of a BaseTool and deletes its `title` keys.
-
-    That empties a recursive reference, raises on one that it cannot follow, and alters a default value.
-    """
-    pending: list[tuple[Any, str, int]] = [(schema, "", 0)]
-    for _ in range(_MAX_INLINED):
-        if not pending:
-            return True
-        node, place, depth = pending.pop()
-        if depth > MAX_DEPTH:
-            return False
-        if isinstance(node, list):
-            pending += [(item, place, depth + 1) for item in node]
-        elif isinstance(node, dict) and "$ref" in node:
-            pending.append((follow_ref(node, schema), place, depth + 1))
-        elif isinstance(node, dict):
-            in_value = place in {"default", "const"}
-            if in_value and "title" in node:
-                return False
-            pending += [(item, place if in_value else key, depth + 1) for key, item in node.items()]
-    return False

@@ -1,4 +1,4 @@
-"""LlamaIndex tools as `Tool`s, and any `Tool` as a LlamaIndex tool."""
+"""LlamaIndex tools as `Tool`s, and the wrapper in which LlamaIndex runs a `Tool`."""
 
 import asyncio
 import copy
@@ -11,7 +11,8 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict
 
-from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra, shorten
+from ..._support.text import shorten
+from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra
 from ...schema.signatures import type_hints
 from ...schema.validate import with_object_root
 from .. import handlers
@@ -26,7 +27,6 @@ with needs_extra("llamaindex"):
         FunctionTool,
         ToolMetadata,
         ToolOutput,
-        adapt_to_async_tool,
     )
     from llama_index.core.tools.tool_spec.base import BaseToolSpec
     from llama_index.core.tools.types import DefaultToolFnSchema
@@ -44,56 +44,12 @@ def from_llamaindex(source: object) -> list[Tool]:
     if callable(source) and not isinstance(source, type) and (names := _context_parameters(source)):
         hidden = partial(source, **dict.fromkeys(names))
         tool = from_function(hidden, name=getattr(source, "__name__", None))
-        return [_run_by(_Wrapper(tool, names), tool)]
+        return [_run_by(WrappedTool(tool, names), tool)]
     what = f"The class {source.__name__}" if isinstance(source, type) else f"A {type(source).__name__}"
     raise InvalidToolError(
         f"{what} is not a LlamaIndex tool. Pass an instance of a tool or a ToolSpec. Wrap a query engine "
         "with QueryEngineTool.from_defaults(...), and a retriever with RetrieverTool.from_defaults(...)."
     )
-
-
-def to_llamaindex(tool: Tool) -> BaseTool:
-    """The original object, a copy with the tool's id and definition, or a wrapper that runs the tool."""
-    if not isinstance(tool.handler, _Handler):
-        return _Wrapper(tool)
-    original: BaseTool = tool.handler.original
-    # ReActAgent cannot describe a tool whose fn_schema is not a class, so that one needs a copy too.
-    if tool.handler.shows(tool) and isinstance(original.metadata.fn_schema, type):
-        return original
-    if tool.parameters != tool.handler.definition.parameters and not getattr(
-        original, "requires_context", False
-    ):
-        return _Wrapper(tool)  # It holds calls to the edited schema.
-    if vars(original).get("_metadata") is not original.metadata:
-        return _Wrapper(tool)  # A class of the user's own, whose metadata cannot be replaced.
-    renamed = copy.copy(original)
-    vars(renamed)["_metadata"] = _Metadata(tool)
-    return renamed
-
-
-def refusal(name: str, error: ToolCallError) -> BaseTool:
-    """A stand-in that answers a call of `name` with `error`."""
-    stand_in = _Wrapper(Tool(name="refusal", handler=partial(_raise, error)))
-    stand_in.metadata.name = name  # Whatever the model wrote, which need not be a legal name.
-    return stand_in
-
-
-def dispatching(name: str, tool: BaseTool, arguments: dict[str, Any], context: Context) -> BaseTool:
-    """A stand-in that answers one call of `name` by running `tool`, as an agent would run it."""
-    if isinstance(tool, FunctionTool) and tool.requires_context and tool.ctx_param_name:
-        arguments = {**arguments, tool.ctx_param_name: context}
-
-    async def acall(**_: Any) -> ToolOutput:
-        return await adapt_to_async_tool(tool).acall(**arguments)
-
-    stand_in = _Wrapper(Tool(name=name))
-    stand_in.metadata.return_direct = tool.metadata.return_direct
-    vars(stand_in)["acall"] = acall
-    return stand_in
-
-
-def _raise(error: ToolCallError, /, **_: Any) -> None:
-    raise error
 
 
 def _context_parameters(function: Callable[..., Any]) -> list[str]:
@@ -131,7 +87,7 @@ def _from_tool(original: BaseTool) -> Tool:
 
 
 def _run_by(original: BaseTool, definition: Tool) -> Tool:
-    return definition.model_copy(update={"handler": _Handler(original, definition)})
+    return definition.model_copy(update={"handler": LlamaIndexHandler(original, definition)})
 
 
 def _parameters(original: BaseTool) -> dict[str, Any]:
@@ -158,7 +114,7 @@ def _fixed(original: BaseTool) -> set[str]:
     return set(original.partial_params) if isinstance(original, FunctionTool) else set()
 
 
-class _Handler(handlers.ForeignHandler):
+class LlamaIndexHandler(handlers.ForeignHandler):
     """Runs a LlamaIndex tool outside a LlamaIndex agent."""
 
     def __init__(self, original: BaseTool, definition: Tool) -> None:
@@ -209,7 +165,7 @@ class _Handler(handlers.ForeignHandler):
         return output.raw_output if untouched and isinstance(self.original, FunctionTool) else output.content
 
 
-class _Metadata(ToolMetadata):
+class WholeMetadata(ToolMetadata):
     """Describes a `Tool` with its whole schema, of which the base class keeps five keywords."""
 
     def __init__(self, tool: Tool) -> None:
@@ -236,7 +192,7 @@ class _Metadata(ToolMetadata):
         return definition
 
 
-class _Wrapper(FunctionTool):
+class WrappedTool(FunctionTool):
     """Runs a `Tool`. It is a FunctionTool because agents pass their `Context` to no other kind."""
 
     def __init__(self, tool: Tool, context_parameters: Sequence[str] = ()) -> None:
@@ -249,7 +205,7 @@ class _Wrapper(FunctionTool):
         # CodeActAgent describes a tool from its function.
         run.__name__ = tool.id
         run.__doc__ = f"{tool.description}\n\nArguments: {json.dumps(tool.parameters, ensure_ascii=False)}"
-        super().__init__(fn=run, async_fn=arun, metadata=_Metadata(tool))
+        super().__init__(fn=run, async_fn=arun, metadata=WholeMetadata(tool))
         self._tool = tool
         self._context_parameters = context_parameters
         self.requires_context = bool(context_parameters)
