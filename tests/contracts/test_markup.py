@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from toolpickr_integrations import Catalog, Match, Selection, Tool
 from toolpickr_integrations._support.tables import progress_bar, show_tables
 from toolpickr_integrations.evaluation import evaluate
-from toolpickr_integrations.selection.result import Selection, selection_table
+from toolpickr_integrations.selection.result import selection_table
 
 MARKUP = [
     "<b>",

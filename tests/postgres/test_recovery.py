@@ -194,7 +194,7 @@ def test_a_restored_database_is_reloaded(server, connect):
     eventually(lambda: best(catalogs[1], "blorp") == ["feed_zebra"])
     server.run("pg_restore", "-d", server.url, "--clean", "backup")  # pgvector's types get other numbers.
     for catalog in catalogs:
-        eventually(lambda catalog=catalog: "feed_zebra" not in catalog and not catalog._backend._usage.pairs)
+        eventually(lambda catalog=catalog: "feed_zebra" not in catalog and not catalog.backend._usage.pairs)
     catalogs[0].add(ZEBRA)
     eventually(lambda: best(catalogs[1], "feed the zebra") == ["feed_zebra"])
     assert_sums_equal_a_recount(server.url, "toolpickr")

@@ -191,7 +191,7 @@ def test_concurrent_writers_lose_nothing(postgres, opened):
     assert sum(won) == 1
     expected = {"prize", "shared", *(f"own_{number}_{step}" for number in range(6) for step in (1, 2))}
     for catalog in catalogs:
-        eventually(lambda c=catalog: c._backend._usage.pairs == {"herd them": {"shared": 18}})
+        eventually(lambda c=catalog: c.backend._usage.pairs == {"herd them": {"shared": 18}})
         assert {tool.id for tool in catalog} == expected
         assert catalog["prize"].description == f"Won by {won.index(True)}"
     assert_sums_equal_a_recount(postgres.url, schema_of(catalogs[0]))

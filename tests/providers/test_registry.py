@@ -9,7 +9,6 @@ from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, DuplicateToolError, ToolCallError
 from toolpickr_integrations.evaluation import evaluate
 from toolpickr_integrations.selection.selector import as_selector
-from toolpickr_integrations.tools.access import namespaces_of
 
 REFUND = {"id": "a", "name": "refund_order", "args": {"order_id": 1}}
 
@@ -137,7 +136,7 @@ async def test_a_coroutine_from_a_sync_handler_runs_on_the_callers_loop_and_a_pa
 
 def test_a_selector_searches_only_a_registrys_namespaces():
     registry = ToolRegistry([Tool(name="x", namespace="a")], namespaces=["a"])
-    assert namespaces_of(ToolSelector(registry, embedder=None)) == {"a"}
+    assert ToolSelector(registry, embedder=None)._access.view(None).scope == {"a"}
 
 
 @pytest.mark.parametrize("name", ["allow", "always", "catalog", "policy"])

@@ -19,6 +19,13 @@ def shorten(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def keep_ends(text: str, limit: int, gap: str = "\n\n") -> str:
+    """About `limit` characters: the start and the end, since people ask before or after what they paste."""
+    if len(text) > limit:
+        text = text[: limit // 2] + gap + text[-(limit // 2) :]
+    return well_formed(text)
+
+
 def well_formed(text: str) -> str:
     """Tokenizers and HTTP clients refuse half an emoji, which a cut in UTF-16 leaves behind."""
     return text.encode(errors="replace").decode()

@@ -16,6 +16,7 @@ from .._support.text import shorten
 from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError
 from ..messages.conversation import Request, read_conversation
 from ..selection.selector import ToolSelector
+from ..tools.access import Access
 from ..tools.catalog import Catalog
 from ..tools.snapshot import Snapshot
 
@@ -59,8 +60,7 @@ CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case] | _Fram
 def as_catalog(source: CatalogSource) -> Catalog:
     if isinstance(source, (str, os.PathLike)):
         return Catalog.from_file(source)
-    held: Any = getattr(source, "catalog", source)  # Registries and selectors hold one.
-    return held if isinstance(held, Catalog) else Catalog(held)
+    return Access.of(source).catalog
 
 
 def read_cases(cases: CaseSource, catalog: CatalogSource, *, labels: str = "relevant") -> list[Case]:

@@ -1,6 +1,7 @@
 """From what a user passes as `retrievers=` to labelled selectors."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from ..errors import ConfigurationError
 from ..ranking.protocols import Reranker
 from ..selection.policy import BindingPolicy
 from ..selection.selector import ToolSelector
-from ..tools.access import Allow, Namespaces
+from ..tools.access import Access
 from ..tools.catalog import Catalog
 
 ALL_TOOLS = "all-tools"
@@ -58,18 +59,20 @@ def _checked(retriever: object, embedder: object) -> Retriever:
 
 def build_selector(
     retriever: Retriever,
-    catalog: Catalog,
-    allow: Allow | None,
-    namespaces: Namespaces | None,
+    access: Access,
     embedder: object,
     reranker: str | Reranker,
 ) -> ToolSelector:
     """A catalog gets the selector of `hybrid`."""
     if isinstance(retriever, ToolSelector):
         return retriever
-    name, catalog = ("hybrid", retriever) if isinstance(retriever, Catalog) else (retriever, catalog)
+    name, access = (
+        ("hybrid", replace(access, catalog=retriever))
+        if isinstance(retriever, Catalog)
+        else (retriever, access)
+    )
     policy = BindingPolicy(strict=True)  # A failing model must not be measured as lexical search.
-    build = partial(ToolSelector, catalog, allow=allow, namespaces=namespaces, policy=policy)
+    build = partial(ToolSelector, access, policy=policy)
     if name in _LEXICAL:
         return build(embedder=None, scorers=[name])
     if name == "embeddings":

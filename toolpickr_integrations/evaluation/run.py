@@ -1,6 +1,7 @@
 """Running retrievers over cases."""
 
 import functools
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from ..models.cross_encoder import DEFAULT_RERANKER
 from ..ranking.protocols import Reranker
 from ..selection.selector import ToolSelector
 from ..tokens import is_estimate, schema_tokens
-from ..tools.access import namespaces_of, tool_filter
+from ..tools.access import Access
 from ..tools.catalog import Catalog
 from ..tools.tool import Tool
 from .cases import Case, CaseSource, CatalogSource, as_catalog, read_cases
@@ -63,14 +64,16 @@ def evaluate(
     """
     k, depth, seed = check_count("k", k), check_count("depth", depth), check_count("seed", seed, 0)
     labelled = label_retrievers(retrievers, embedder)
+    if isinstance(catalog, ToolSelector) and catalog not in labelled.values():
+        labelled[next(name for name in ("selector", "given selector") if name not in labelled)] = catalog
     if baseline is None:
         baseline = next((label for label in labelled if labelled[label] != ALL_TOOLS), next(iter(labelled)))
     elif not isinstance(baseline, str) or baseline not in labelled:
         raise ConfigurationError(
             f"The baseline {shorten(repr(baseline), 60)} is not evaluated. Use one of: {', '.join(labelled)}."
         )
-    namespaces = namespaces_of(catalog)
-    allow, catalog = getattr(catalog, "allow", None), as_catalog(catalog)
+    access = Access.of(as_catalog(catalog) if isinstance(catalog, (str, os.PathLike)) else catalog)
+    catalog = access.catalog
     if not len(catalog):
         raise ConfigurationError("The catalog has no tools. Add some before you evaluate it.")
     checked = read_cases(cases, catalog)
@@ -82,14 +85,14 @@ def evaluate(
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
     size = functools.cache(lambda tool: schema_tokens([tool]))
-    allowed = {tool.id: schema_tokens([tool]) for tool in filter(tool_filter(allow, context), catalog)}
+    allowed = {tool.id: schema_tokens([tool]) for tool in access.view(context).tools()}
     depth = min(max(k, depth), len(catalog))
     results = {}
     for label, retriever in labelled.items():
         outcomes: list[Outcome] | None = None
         searched = catalog
         if retriever != ALL_TOOLS:
-            selector = build_selector(retriever, catalog, allow, namespaces, embedder, reranker)
+            selector = build_selector(retriever, access, embedder, reranker)
             selector.prepare(progress=progress)
             selector.select("Warm up the models.", k, context)
             forget_requests(selector)

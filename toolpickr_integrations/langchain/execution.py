@@ -7,7 +7,6 @@ that an inner middleware asks for.
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, cast
 
 from langchain_core.messages import AIMessage, ToolMessage
@@ -26,9 +25,9 @@ from ..selection.search import SearchHandler, dispatched_call, search_tool
 from ..selection.selector import ToolSelector
 from ..selection.usage.recording import is_recording
 from ..selection.view import View
-from ..tools.access import Among, not_allowed, tool_filter, unknown_tool
+from ..tools.access import Among, not_allowed
 from ..tools.adapters.langchain import with_sync
-from ..tools.origins import Origins, in_catalog, look_up
+from ..tools.origins import Origins, in_catalog
 from ..tools.tool import Tool
 from .exchange import record_of
 from .request_tools import as_tool, is_own, name_of
@@ -74,12 +73,12 @@ class Router:
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         catalog = self.selector.catalog
-        run: Any = asyncio.to_thread if self._follower else partial(look_up, catalog)
+        run: Any = asyncio.to_thread if self._follower else catalog.look_up
         try:
             routed = await run(self._route, request, lambda tool: tool)
         except ToolCallError as error:
             return refusal(request.tool_call, error)
-        result: Result = await handler(await look_up(catalog, self._guarded, routed))
+        result: Result = await handler(await catalog.look_up(self._guarded, routed))
         result = cast(Result, await run(self._with_short_error, routed, result))
         if is_recording(self.selector):
             await asyncio.to_thread(record_result, self.selector, request, result, self._messages_key)
@@ -124,7 +123,7 @@ class Router:
         if self._follower:
             # With no tool, a later middleware may supply one: the definition last seen stands for it.
             tool = as_tool(current) if current else self.selector.catalog.snapshot().tools.get(name)
-            if tool and not tool_filter(self.selector.allow, request.runtime.context)(tool):
+            if tool and not View(self.selector, request.runtime.context).keep(tool):
                 raise not_allowed(name)
             return request
         found = self._view(request).resolve(name)
@@ -200,7 +199,7 @@ class Router:
                     # It is never run here: by now, approval has seen only the dispatcher's name.
                     name = dispatched_call(name, request.tool_call["args"]).name
                 if self._follower:  # The catalog also has other requests' tools, which are unknown here.
-                    raise unknown_tool(name, view.snapshot, view.keep)
+                    raise view.unknown(name)
                 view.resolve(name)
             except ToolCallError as error:
                 return refusal(request.tool_call, error)

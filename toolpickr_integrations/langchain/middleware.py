@@ -16,7 +16,6 @@ from langgraph.types import TracePolicy, omit_payload
 
 from ..selection.following import Follower
 from ..selection.selector import ToolSelector, as_selector, check_always
-from ..tools.origins import look_up
 from ._compat import agent_being_built
 from .agent_call import AgentCall, catalog_tools, followed_tools
 from .execution import Router, returns_direct
@@ -60,14 +59,14 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._follower = Follower(self.selector) if selector is None else None
         names = check_always(always)
         self._pinned = [*names, *HARNESS_TOOLS] if self._follower else list(map(self.selector._pin, names))
-        snapshot = self.selector.catalog.snapshot()
+        catalog = self.selector.catalog
         # Tools that stay in a database are treated like those that join the catalog later.
-        tools = list(snapshot.tools.values()) if snapshot.in_memory else []
+        tools = list(catalog) if catalog.in_memory else []
         originals = {tool.id: to_langchain(tool) for tool in tools}
         self._registered = {tool_id: _registration(tool) for tool_id, tool in originals.items()}
         self._router = Router(self.selector, self._registered, self._name, follower=self._follower)
         self._stack = Stack()
-        if not snapshot.in_memory or any(tool.return_direct for tool in originals.values()):
+        if not catalog.in_memory or any(tool.return_direct for tool in originals.values()):
             self.__class__ = _with_end_node(cast(type, type(self)))
 
     @property
@@ -106,7 +105,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        if answer := await look_up(self.selector.catalog, self._direct_answer, request):
+        if answer := await self.selector.catalog.look_up(self._direct_answer, request):
             return answer
         call = await self._traced(request).arun()
         return await asyncio.to_thread(call.stored, await handler(call.request))
@@ -153,7 +152,7 @@ class _EndNode(AgentMiddleware[AgentState[Any], Any, Any]):
 
     @hook_config(can_jump_to=["end"])
     async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return await look_up(self.selector.catalog, self.before_model, state, runtime)
+        return await self.selector.catalog.look_up(self.before_model, state, runtime)
 
 
 @functools.cache

@@ -21,7 +21,6 @@ from ..selection.offers import Offers
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from ..tools.origins import look_up
 from ..tools.tool import Tool
 from ._compat import running_tool_nodes
 from .context import runtime_of
@@ -175,7 +174,7 @@ def _around(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., An
 def _around_async(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:
     async def call(request: Any, handler: Any) -> Any:
         route = partial(router.acall, handler=handler)
-        request = await look_up(router.selector.catalog, router.undispatched, request)
+        request = await router.selector.catalog.look_up(router.undispatched, request)
         return await (wrap(request, route) if wrap else route(request))
 
     return call

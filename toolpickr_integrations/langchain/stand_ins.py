@@ -13,7 +13,6 @@ from langgraph.types import Command
 from ..errors import ToolCallError
 from ..tools.adapters.langchain import injected_arguments, with_sync
 from ..tools.catalog import Catalog
-from ..tools.origins import look_up
 
 Result = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Result]
@@ -82,7 +81,7 @@ class Guard(BaseTool):
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         try:
-            target = await look_up(self.catalog, self._target, input, lambda tool: tool)
+            target = await self.catalog.look_up(self._target, input, lambda tool: tool)
         except ToolCallError as error:
             return refusal(input, error) if _is_call(input) else str(error)
         return await target.ainvoke(input, config, **kwargs)

@@ -19,11 +19,11 @@ from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
 from ..selection.delivery.lists import frozen_at, tool_list
 from ..selection.offers import Offers
 from ..selection.search import dispatched_call
-from ..selection.selector import Filter, ToolSelector, as_selector
+from ..selection.selector import ToolSelector, as_selector
 from ..selection.usage.recording import is_recording
 from ..selection.view import View
-from ..tools.access import not_allowed
-from ..tools.origins import Origins, in_catalog, look_up
+from ..tools.access import Filter, not_allowed
+from ..tools.origins import Origins, in_catalog
 from ..tools.tool import Tool
 from .frozen import as_first_sent
 from .run import Run, current_run
@@ -70,7 +70,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         if run and run.looks_up(query):
             is_ours = query in (*SEARCH_NAMES, *DISPATCHER_NAMES)
             is_frozen = is_ours and (await self._events(run))[1] is not None
-            return await look_up(self.selector.catalog, self._look_up, query, run, is_frozen)
+            return await self.selector.catalog.look_up(self._look_up, query, run, is_frozen)
         if run and query == run.request:
             return await self._for_model_call(run)
         return await asyncio.to_thread(self.retrieve, query)
@@ -80,7 +80,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
             await mark_turn(run)
         own = run.own_tools
         if unchecked := {name: tool for name, tool in own.items() if name not in self._checked}:
-            await look_up(self.selector.catalog, self._warn_of_overlap, unchecked)
+            await self.selector.catalog.look_up(self._warn_of_overlap, unchecked)
         events, frozen = await self._events(run)
 
         def select() -> list[BaseTool]:
@@ -97,7 +97,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
     async def _events(self, run: Run) -> tuple[list[Event], int | None]:
         """The conversation, and where its list of tools was frozen."""
         view, messages = self._view(run.own_tools), await run.conversation()
-        events = await look_up(self.selector.catalog, view.read, messages)
+        events = await self.selector.catalog.look_up(view.read, messages)
         return events, frozen_at(events, self.selector.policy) if run.may_freeze else None
 
     def _look_up(self, name: str, run: Run, is_frozen: bool) -> list[BaseTool]:

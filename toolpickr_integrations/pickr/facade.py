@@ -1,18 +1,16 @@
 """`ToolPickr`: the meta-tool's two actions over a `ToolSelector`."""
 
 import asyncio
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from types import EllipsisType
 from typing import Any
 
 from pydantic import BaseModel
 
-from .._support.checks import check_count, check_timeout
+from .._support.checks import check_count, check_timeout, check_weight
 from .._support.text import shorten
 from ..calls.json_arguments import read_arguments
 from ..calls.outcomes import ToolFailure, error_text, raised
@@ -357,11 +355,8 @@ class ToolPickr:
 
 def _factors(semantic: float, bm25: float) -> dict[str, float]:
     """The two shares as factors on the usual weights, so that equal shares change nothing."""
-    if not all(isinstance(w, Real) and 0 <= w < math.inf for w in (semantic, bm25)) or not semantic + bm25:
-        raise ConfigurationError(
-            "semantic_weight and bm25_weight must be numbers of at least 0, and not both 0, "
-            f"not {semantic!r} and {bm25!r}."
-        )
+    if not check_weight("semantic_weight", semantic) + check_weight("bm25_weight", bm25):
+        raise ConfigurationError("semantic_weight and bm25_weight must not both be 0.")
     mean = (semantic + bm25) / 2
     return {"dense": float(semantic / mean), "bm25": float(bm25 / mean)}
 

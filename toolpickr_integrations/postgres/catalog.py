@@ -66,7 +66,8 @@ class PostgresCatalog(Catalog):
             database.close()
             raise
         usage.replica = self._replica
-        self._backend = _SharedBackend(self._view, encoder, usage)
+        self.in_memory, self.is_shared = in_memory, True
+        self.backend = _SharedBackend(self._view, encoder, usage)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> NoReturn:

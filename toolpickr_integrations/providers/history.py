@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .._support.text import sendable, shorten
+from .._support.text import sendable, shorten, well_formed
 from ..calls.json_arguments import read_arguments
 from ..calls.outcomes import FoundTools, result_text
 from ..errors import ConfigurationError, ToolCallError
@@ -163,7 +163,7 @@ def _spoken(item: object) -> str:
 def _arguments_object(call: Call) -> dict[str, Any]:
     try:
         text = json.dumps(read_arguments(call.arguments, call.name), ensure_ascii=False)
-        return dict(json.loads(text.encode(errors="replace")))  # Without lone surrogates.
+        return dict(json.loads(well_formed(text)))
     except ToolCallError:  # The call's result says what was wrong.
         return {}
 

@@ -20,10 +20,8 @@ from ..messages.replies import Call, read_calls
 from ..selection.search import check_name_is_free, search_tool
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from ..tools.access import namespaces_of
 from ..tools.tool import Tool
 from .history import anthropic_result, responses_output
-from .listing import allowed_tools
 
 _MAX_ANTHROPIC_TOOLS = 10_000
 
@@ -40,7 +38,7 @@ class NativeSearch(ABC):
         tools = self.selector.catalog.snapshot().tools
         check_name_is_free(tools)
         view = View(self.selector, context)
-        self._loaded = {i: tool for i in self.selector.always if (tool := view.find(i))}
+        self._loaded = {i: tool for i in self.selector.always if (tool := view.get(i))}
         self._search_tool = search_tool(SEARCH_TOOL, view.toolkits)
 
     def _resolve(self, tool_id: str, context: Any) -> Tool:
@@ -90,9 +88,7 @@ class AnthropicToolSearch(NativeSearch):
         self, selector: ToolSelector | Iterable[object], *, context: Any = None, history: Sequence[Any] = ()
     ) -> None:
         super().__init__(selector, context, "anthropic")
-        listed = allowed_tools(
-            self.selector.catalog, self.selector.allow, namespaces_of(self.selector), context
-        )
+        listed = View(self.selector, context).tools()
         allowed = islice(listed, _MAX_ANTHROPIC_TOOLS)  # With the search, one too many.
         self._allowed = {tool.id: tool for tool in sorted(allowed, key=lambda tool: tool.id)}
         gone = sorted(_referenced(history) - self._allowed.keys())

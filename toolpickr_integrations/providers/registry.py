@@ -17,21 +17,11 @@ from ..selection.policy import BindingPolicy
 from ..selection.selector import ToolSelector
 from ..selection.usage.recording import is_recording, record_calls
 from ..selection.view import View
-from ..tools.access import (
-    Allow,
-    Filter,
-    Namespaces,
-    access_rules,
-    called_tool,
-    namespaces_of,
-    tool_filter,
-)
+from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.adapters import to_tools
 from ..tools.adapters.functions import from_function
-from ..tools.catalog import Catalog
 from ..tools.tool import Tool
 from .history import build_messages
-from .listing import allowed_tools
 from .native_search import NativeSearch
 
 logger = logging.getLogger(__name__)
@@ -40,7 +30,7 @@ T = TypeVar("T")
 _OUR_TOOLS = (*SEARCH_NAMES, *DISPATCHER_NAMES)
 
 
-class ToolRegistry:
+class ToolRegistry(Guarded):
     """Tools for your own loop on a provider's SDK. It is accepted wherever a `Catalog` is.
 
     Args:
@@ -57,16 +47,7 @@ class ToolRegistry:
         allow: Allow | None = None,
         namespaces: Namespaces | None = None,
     ) -> None:
-        self._catalog, self._allow, self._namespaces = access_rules(tools, allow, namespaces)
-
-    @property
-    def catalog(self) -> Catalog:
-        return self._catalog
-
-    @property
-    def allow(self) -> Allow | None:
-        """The whole rule, with `namespaces`. Read-only, as selectors made from this registry hold it too."""
-        return self._allow
+        self._access = Access.of(tools, allow, namespaces)
 
     @overload
     def register(
@@ -117,7 +98,7 @@ class ToolRegistry:
 
     def get_available_tools(self, *, context: Any = None) -> list[str]:
         """The allowed tools, by the names that the model calls: their ids."""
-        return [tool.id for tool in self._allowed(context)]
+        return [tool.id for tool in self._access.view(context).tools()]
 
     def get_tool(self, name: str) -> Tool:
         """A tool, by its id, `namespace.name` or an unambiguous name."""
@@ -141,10 +122,9 @@ class ToolRegistry:
         """The definitions of the allowed tools, or of the one named, in a provider's format."""
         api_format = canonical_format(api_format)
         if tool_name is None:
-            tools = list(self._allowed(context))
+            tools = list(self._access.view(context).tools())
         else:
-            keep = tool_filter(self._allow, context)
-            tools = [called_tool(self.catalog[tool_name].id, self.catalog.snapshot(), keep)]
+            tools = [self._access.view(context).resolve(self.catalog[tool_name].id)]
         return [tool.get_json_schema(api_format=api_format, strict=strict) for tool in tools]
 
     def execute_tool_calls(
@@ -202,9 +182,6 @@ class ToolRegistry:
         """
         return build_messages(calls, results, api_format)
 
-    def _allowed(self, context: Any) -> Iterator[Tool]:
-        return allowed_tools(self.catalog, self._allow, namespaces_of(self), context)
-
     def _batch(
         self,
         calls: object,
@@ -228,20 +205,20 @@ class ToolRegistry:
             view = View(source, context, where)
             read = real_calls(read, view.is_dispatcher)
             find = partial(view.resolve, defined=_may_be_frozen(view.policy, read))
-        keep = tool_filter(self._allow, context)
+        allowed = self._access.view(context)
 
         def resolve(tool_id: str) -> Tool:
             tool = find(tool_id) if find else None
             if tool and tool_id not in snapshot.tools and tool_id in _OUR_TOOLS:
                 return tool
-            return called_tool(tool_id, snapshot, keep)
+            return allowed.resolve(tool_id)
 
         return read, Batch(read, resolve, mode, timeout)
 
     def _following_selectors(self, context: Any) -> tuple[ToolSelector | None, Filter]:
         """One of the catalog's selectors, and the rules of all, as any may have offered the search."""
         selectors = list(self.catalog._selectors)
-        rules = [tool_filter(each.allow, context) for each in (self, *selectors)]
+        rules = [each._access.view(context).keep for each in (self, *selectors)]
         source = next((each for each in selectors if each.policy.search_tool is not False), None)
         if source is None:
             logger.warning(

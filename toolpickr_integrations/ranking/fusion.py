@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.text import keep_ends
 from ..messages.conversation import Event, turn_ends
 from .protocols import Scores
 from .request.followups import Lead, is_bare_reply, reply_chance, subject_words
 from .request.parts import Part, parts
-from .text.words import keep_ends
 
 TEMPERATURE = 0.1
 NO_TOOL_SCORE = 0.5

@@ -132,8 +132,8 @@ class Offers:
         return [tool.id for tool in (*tools, *self.view.needed_by(tools))]
 
     def _allowed(self, ids: Iterable[str], limit: int | None = None) -> list[str]:
-        return list(islice(filter(self.view.find, dict.fromkeys(ids)), limit))
+        return list(islice(filter(self.view.get, dict.fromkeys(ids)), limit))
 
     def tools(self, ids: Iterable[str]) -> list[Tool]:
         """The allowed tools among `ids`, each once."""
-        return [tool for tool_id in dict.fromkeys(ids) if (tool := self.view.find(tool_id))]
+        return [tool for tool_id in dict.fromkeys(ids) if (tool := self.view.get(tool_id))]

@@ -1,11 +1,10 @@
 """The options that shape what a conversation is offered, and how."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
-from .._support.checks import check_count
+from .._support.checks import check_count, check_weight
 from ..errors import ConfigurationError
 
 Way = Literal["native", "text", "rebind"]
@@ -56,8 +55,7 @@ class BindingPolicy:
             if option.type is int:
                 check_count(option.name, value, least=0)
             elif option.type is float:
-                if not isinstance(value, (int, float)) or not 0 <= value < math.inf:
-                    raise ConfigurationError(f"{option.name} must be a number, at least 0, not {value!r}.")
+                check_weight(option.name, value)
             elif option.name != "delivery" and not isinstance(value, option.type):  # type: ignore[arg-type]
                 raise ConfigurationError(f"{option.name} must be True or False, not {value!r}.")
         if self.delivery not in (None, *get_args(Way)):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from .._support.text import sendable
 from ..errors import ConfigurationError, ToolCallError, invalid_arguments
 from ..messages.dispatch import SEARCH_TOOL, ToolCall, real_call
 from ..schema.validate import with_object_root
@@ -102,8 +103,7 @@ def written_definition(tool: Tool) -> dict[str, Any]:
 
 def compact_json(value: object) -> str:
     """Lone surrogates stay escaped, as no client can send them."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace").decode()
+    return sendable(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def check_name_is_free(ids: Container[str]) -> None:

@@ -3,20 +3,18 @@
 import asyncio
 import copy
 import logging
-import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from numbers import Real
 from types import EllipsisType
 from typing import Any
 
-from .._support.checks import check_count
+from .._support.checks import check_count, check_threshold
 from .._support.text import shorten
 from ..errors import ConfigurationError
 from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
 from ..ranking.degrade import Failures
-from ..ranking.index.backend import backend_of
+from ..ranking.index.backend import Backend
 from ..ranking.index.index import Scoring
 from ..ranking.protocols import Reranker, Scorer
 from ..ranking.ranker import Ranker
@@ -25,8 +23,7 @@ from ..ranking.rerank import load_reranker
 from ..ranking.scorers.load import load_scorers
 from ..ranking.tree.groups import Trees
 from ..ranking.tree.navigation import Navigator, load_navigator
-from ..tools.access import Allow, Namespaces, access_rules, tool_filter
-from ..tools.access import Filter as Filter
+from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.catalog import Catalog
 from ..tools.snapshot import is_pattern
 from ..tools.tool import Tool
@@ -44,7 +41,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_K = 5
 
 
-class ToolSelector:
+class ToolSelector(Guarded):
     """Ranks a catalog's tools for a request, and follows the catalog as it changes.
 
     Args:
@@ -73,7 +70,7 @@ class ToolSelector:
 
     def __init__(
         self,
-        catalog: Catalog | Iterable[object],
+        catalog: Catalog | Access | Iterable[object],
         k: int | None = None,
         embedder: object = ...,
         reranker: str | Reranker | None = None,
@@ -92,8 +89,6 @@ class ToolSelector:
         card_packer: CardPacker = card,
         usage_log: str | os.PathLike[str] | UsageLog | None = None,
     ) -> None:
-        if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
-            raise ConfigurationError(f"min_score must be a number or None, not {min_score!r}.")
         if not isinstance(policy, BindingPolicy):
             raise ConfigurationError(f"policy must be a BindingPolicy(...), not a {type(policy).__name__}.")
         if not callable(card_packer):
@@ -102,14 +97,14 @@ class ToolSelector:
         self._k = None if k is None else check_count("k", k)
         self._warned: set[str] = set()
         self._narrowed_from: ToolSelector | None = None
-        self._catalog, self._allow, self._namespaces = access_rules(catalog, allow, namespaces)
+        self._access = Access.of(catalog, allow, namespaces)
         self._always = [self._pin(name) for name in check_always(always)]
-        self.min_score = min_score
+        self.min_score = check_threshold("min_score", min_score)
         self._policy = policy
         self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)
-        if navigator is not None and not self.catalog.snapshot().in_memory:
+        if navigator is not None and not self.catalog.in_memory:
             raise ConfigurationError("A navigator needs the whole catalog in memory. Leave it out.")
-        backend, weights, failures = backend_of(self.catalog), weights or {}, Failures(policy.strict)
+        backend, weights, failures = self.catalog.backend or Backend(), weights or {}, Failures(policy.strict)
         encoder = backend.encoder(embedder, cache_folder(cache_dir))
         loaded = load_scorers(scorers, weights, encoder, approximate)
         self._scoring = Scoring(loaded, weights, failures, policy.result_weight)
@@ -137,15 +132,6 @@ class ToolSelector:
         self._k = check_count("k", count)
 
     # Read-only, as the index and the integrations are built on them.
-    @property
-    def catalog(self) -> Catalog:
-        return self._catalog
-
-    @property
-    def allow(self) -> Allow | None:
-        """The whole rule, with `namespaces` and a registry's."""
-        return self._allow
-
     @property
     def always(self) -> tuple[str, ...]:
         """The ids that are offered on every call. A pattern covers tools that were added later, too."""
@@ -241,10 +227,11 @@ class ToolSelector:
         Raises:
             ToolCallError: There is no such path. The message names the nearest, and is meant for the model.
         """
-        snapshot, keep = self.catalog.snapshot(), tool_filter(self.allow, context, where)
+        allowed = self._access.view(context, where)
+        snapshot = allowed.snapshot
         root = self._ranker.trees.root(
             self._ranker.indexes.browsable(snapshot),
-            lambda listed: (tool := snapshot.tools.get(listed.id)) is not None and keep(tool),
+            lambda listed: allowed.get(listed.id) is not None,
         )
         return page(root, path, lambda tool_id: self.card_packer(snapshot.tools[tool_id], None))
 
@@ -266,8 +253,8 @@ class ToolSelector:
 
     def _narrowed(self, where: Filter) -> "ToolSelector":
         """A selector that shares this one's index, and also denies what `where` does not pass."""
-        narrowed, allow = copy.copy(self), self.allow
-        narrowed._allow = lambda tool, context: tool_filter(allow, context, where)(tool)
+        narrowed = copy.copy(self)
+        narrowed._access = Access.of(self, lambda tool, _: where(tool))
         narrowed._narrowed_from = self
         return narrowed
 

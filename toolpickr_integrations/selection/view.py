@@ -12,7 +12,7 @@ from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
 from ..ranking.index.index import Search
 from ..ranking.prerequisites import prerequisites
 from ..ranking.request.names import mentioned_tools
-from ..tools.access import Among, Filter, called_tool, tool_filter
+from ..tools.access import Allowed, Among, Filter
 from ..tools.tool import Tool
 from .result import Selection
 from .search import Hits, SearchHandler, dispatched_call, dispatcher_tool, search_tool, written_definition
@@ -27,7 +27,7 @@ WHOLE_CATALOG_TOKENS = 4_000
 _WHOLE_CATALOG_TOOLS = 100  # OpenAI takes 128, and the agent may have tools of its own.
 
 
-class View:
+class View(Allowed):
     """Finds, ranks and searches the allowed tools of one snapshot.
 
     Args:
@@ -38,13 +38,10 @@ class View:
     def __init__(
         self, selector: "ToolSelector", context: Any, where: Filter | None = None, taken: Collection[str] = ()
     ) -> None:
+        super().__init__(selector._access, context, where)
         self.selector = selector
         self.policy = selector.policy
-        self.snapshot = selector.catalog.snapshot()
-        self.keep = tool_filter(selector.allow, context, where)
-        self.find = functools.cache(self._find)
         self.mentioned = functools.cache(self._mentioned)
-        self._context = context
         self._where = where
         self._taken = taken
 
@@ -62,7 +59,7 @@ class View:
 
     def select(self, events: Sequence[Event], k: int | None = None) -> Selection:
         """The best tools for the latest user message, and their prerequisites."""
-        search = Search(dialogue(events), k or self.selector.k, self.keep, self._scope)
+        search = Search(dialogue(events), k or self.selector.k, self.keep, self.scope)
         matches = self.selector._ranker.rank(search, self.snapshot, self.selector.min_score)
         return Selection(matches, self.needed_by(match.tool for match in matches), self.selector.card_packer)
 
@@ -73,7 +70,7 @@ class View:
     @cached_property
     def whole(self) -> list[Tool] | None:
         """Every allowed tool, if sending them all costs less than selecting, and no cut was asked for."""
-        if self.selector._k or self.selector.min_score is not None or not self.snapshot.in_memory:
+        if self.selector._k or self.selector.min_score is not None or not self.selector.catalog.in_memory:
             return None
         tools, characters = [], 0
         for tool in filter(self.keep, chain.from_iterable(self._by_namespace.values())):
@@ -108,7 +105,7 @@ class View:
 
     def search_handler(self, *, defined: bool) -> SearchHandler:
         def search(query: str) -> Hits:  # The catalog may change before the tool is called.
-            return View(self.selector, self._context, self._where).hits(query, defined=defined)
+            return View(self.selector, self.context, self._where).hits(query, defined=defined)
 
         return SearchHandler((search,), self.dispatcher_name if defined else None)
 
@@ -123,18 +120,14 @@ class View:
             return search_tool(tool_id, self.toolkits, handler)
         if self.is_dispatcher(tool_id):
             return dispatcher_tool(tool_id, self._dispatch)
-        return called_tool(tool_id, self.snapshot, self.keep)
+        return super().resolve(tool_id)
 
     def is_dispatcher(self, name: str) -> bool:
         return name in DISPATCHER_NAMES and name == self.dispatcher_name and not self.policy.rebinds
 
     def _dispatch(self, /, **arguments: Any) -> Any:
         call = dispatched_call(self.dispatcher_name, arguments)
-        return View(self.selector, self._context, self._where).resolve(call.name).run(call.arguments)
-
-    def _find(self, tool_id: str) -> Tool | None:
-        tool = self.snapshot.tools.get(tool_id)
-        return tool if tool is not None and self.keep(tool) else None
+        return View(self.selector, self.context, self._where).resolve(call.name).run(call.arguments)
 
     def _mentioned(self, text: str) -> list[Tool]:
         return mentioned_tools(text, self.snapshot, self.keep)
@@ -143,12 +136,7 @@ class View:
         return name in self._taken or name in self.snapshot.tools
 
     @cached_property
-    def _scope(self) -> frozenset[str | None] | None:
-        rule = self.selector._namespaces
-        return rule.scope(self._context) if rule else None
-
-    @cached_property
     def _by_namespace(self) -> dict[str | None, list[Tool]]:
         if isinstance(self.keep, Among):
-            return self.snapshot.holding(self.keep.ids).by_namespace(self._scope)
-        return self.snapshot.by_namespace(self._scope)
+            return self.snapshot.holding(self.keep.ids).by_namespace(self.scope)
+        return self.snapshot.by_namespace(self.scope)

@@ -1,16 +1,16 @@
-"""The `allow` rule, and what a model is told about a tool that it cannot have."""
+"""Who may use which tools: the `allow` and `namespaces` rules, and one caller's view under them."""
 
 import inspect
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
 
+from .._support.forking import cached_property
 from .._support.text import shorten
 from ..errors import ConfigurationError, ToolCallError
 from .catalog import Catalog
-from .snapshot import Snapshot
 from .tool import Tool
 
 logger = logging.getLogger(__name__)
@@ -20,18 +20,94 @@ Filter = Callable[[Tool], bool]
 Namespaces = Collection[str | None] | Callable[[Any], Collection[str | None] | EllipsisType | None]
 
 
-def access_rules(
-    source: Iterable[object], allow: Allow | None = None, namespaces: Namespaces | None = None
-) -> tuple[Catalog, Allow | None, "NamespaceRule | None"]:
-    """The catalog to follow, the whole rule, and what narrows a search. A registry's own rules hold too."""
-    if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
-        raise ConfigurationError("allow must be a sync function: allow(tool, context) -> bool.")
-    scope = None if namespaces is None else NamespaceRule(namespaces)
-    held = getattr(source, "catalog", source)
-    if not isinstance(held, Catalog):
-        return Catalog(source), _both(scope, allow), scope
-    allow = _both(scope, _both(getattr(source, "allow", None), allow))
-    return held, allow, scope or getattr(source, "_namespaces", None)
+@dataclass(frozen=True)
+class Access:
+    """A catalog with the rules over it. Every surface asks this one object what a caller may have.
+
+    Attributes:
+        allow: The whole rule, with `namespaces` in it.
+        namespaces: The part of the rule that lets a search skip whole namespaces.
+    """
+
+    catalog: Catalog
+    allow: Allow | None = None
+    namespaces: "NamespaceRule | None" = None
+
+    @classmethod
+    def of(cls, source: Any, allow: Allow | None = None, namespaces: Namespaces | None = None) -> "Access":
+        """The rules of a registry or selector with these added, or these alone for a catalog or a list."""
+        if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
+            raise ConfigurationError("allow must be a sync function: allow(tool, context) -> bool.")
+        scope = None if namespaces is None else NamespaceRule(namespaces)
+        base = source._access if isinstance(source, Guarded) else source
+        if not isinstance(base, Access):
+            held = getattr(source, "catalog", source)  # An UpstreamManager has a catalog too.
+            base = cls(held if isinstance(held, Catalog) else Catalog(source))
+        return cls(base.catalog, _both(scope, _both(base.allow, allow)), scope or base.namespaces)
+
+    def view(self, context: Any, where: Filter | None = None) -> "Allowed":
+        return Allowed(self, context, where)
+
+
+class Guarded:
+    """The base of selectors and registries, whose rules also hold for whatever is made from them."""
+
+    _access: Access
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._access.catalog
+
+    @property
+    def allow(self) -> Allow | None:
+        """The whole rule, with `namespaces` and that of a registry which this was made from."""
+        return self._access.allow
+
+
+class Allowed:
+    """The tools that one caller may use, in the catalog as it is at this moment.
+
+    Attributes:
+        keep: Whether a tool is allowed, and passes `where`.
+    """
+
+    def __init__(self, access: Access, context: Any, where: Filter | None = None) -> None:
+        self.snapshot = access.catalog.snapshot()
+        self.keep = _tool_filter(access.allow, context, where)
+        self.context = context
+        self._namespaces = access.namespaces
+        self._found: dict[str, Tool | None] = {}
+
+    @cached_property
+    def scope(self) -> frozenset[str | None] | None:
+        """The only namespaces that can have an allowed tool, or None for all."""
+        return self._namespaces.scope(self.context) if self._namespaces else None
+
+    def get(self, tool_id: str) -> Tool | None:
+        """The tool with this id, unless it is denied."""
+        if tool_id not in self._found:
+            tool = self.snapshot.tools.get(tool_id)
+            self._found[tool_id] = tool if tool is not None and self.keep(tool) else None
+        return self._found[tool_id]
+
+    def resolve(self, tool_id: str) -> Tool:
+        """The tool that a model called. Raises ToolCallError, whose message names only allowed tools."""
+        if (tool := self.get(tool_id)) is None:
+            raise not_allowed(tool_id) if tool_id in self.snapshot.tools else self.unknown(tool_id)
+        return tool
+
+    def unknown(self, name: str) -> ToolCallError:
+        """The error for a name that is no tool's, with the nearest allowed names."""
+        return ToolCallError(
+            f"Unknown tool {shorten(repr(name), 80)}.{self.snapshot.suggest(name, self.keep)}"
+        )
+
+    def tools(self) -> Iterator[Tool]:
+        """Every allowed tool. A database is asked only for those in `scope`."""
+        snapshot = self.snapshot
+        return filter(
+            self.keep, snapshot.tools.values() if self.scope is None else snapshot.in_namespaces(self.scope)
+        )
 
 
 def _both(first: Allow | None, second: Allow | None) -> Allow | None:
@@ -68,12 +144,6 @@ class NamespaceRule:
         return None if names is ... else _namespace_set(() if names is None else names)
 
 
-def namespaces_of(source: object) -> Namespaces | None:
-    """The `namespaces` of a selector or a registry. None for anything else."""
-    rule = getattr(source, "_namespaces", None)
-    return rule.namespaces if isinstance(rule, NamespaceRule) else None
-
-
 def _namespace_set(names: object) -> frozenset[str | None]:
     listed: list[Any] = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
     if not all(name is None or isinstance(name, str) for name in listed):
@@ -94,7 +164,7 @@ class Among:
         return tool.id in self.ids and (self.also is None or self.also(tool))
 
 
-def tool_filter(allow: Allow | None, context: Any, where: Filter | None = None) -> Filter:
+def _tool_filter(allow: Allow | None, context: Any, where: Filter | None = None) -> Filter:
     """Whether a tool may be used in one request. An exception in `allow` denies, and is logged once."""
     warned = False
 
@@ -119,19 +189,6 @@ def _verdict(allow: Allow, tool: Tool, context: Any) -> bool:
         verdict.close()
         raise TypeError("allow must not be async")
     return bool(verdict)
-
-
-def called_tool(tool_id: str, snapshot: Snapshot, keep: Filter) -> Tool:
-    """The tool with exactly this id. Raises ToolCallError, whose message names only allowed tools."""
-    if (tool := snapshot.tools.get(tool_id)) is None:
-        raise unknown_tool(tool_id, snapshot, keep)
-    if not keep(tool):
-        raise not_allowed(tool_id)
-    return tool
-
-
-def unknown_tool(tool_id: str, snapshot: Snapshot, keep: Filter) -> ToolCallError:
-    return ToolCallError(f"Unknown tool {shorten(repr(tool_id), 80)}.{snapshot.suggest(tool_id, keep)}")
 
 
 def not_allowed(tool_id: str) -> ToolCallError:

@@ -1,9 +1,10 @@
 """The set of tools to choose from."""
 
+import asyncio
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, Self
+from typing import Any, ParamSpec, Self, TypeVar
 from weakref import WeakSet
 
 from pydantic import BaseModel
@@ -16,6 +17,9 @@ from .adapters import to_tools
 from .snapshot import Snapshot
 from .tool import Tool
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 class Catalog:
     """Tools of any origin, by id. Safe to change while other threads select from it.
@@ -24,6 +28,11 @@ class Catalog:
         tools: Any mix of functions, LangChain and LlamaIndex tools, `Tool`s, and OpenAI, Anthropic,
             Gemini and MCP definitions.
     """
+
+    # Internal: what kind of catalog this is. A subclass that keeps its tools elsewhere sets these.
+    in_memory = True  # False if looking a tool up may wait for a database, and listing them all is slow.
+    is_shared = False  # Other processes use it too, so a tool without a handler may be one of theirs.
+    backend: Any = None  # The ranking's `Backend`, if the catalog keeps vectors and usage itself.
 
     def __init__(self, tools: Iterable[object] = ()) -> None:
         self._tools: dict[str, Tool] = {}
@@ -102,6 +111,10 @@ class Catalog:
             if self._snapshot is None:
                 self._snapshot = Snapshot(dict(self._tools))
             return self._snapshot
+
+    async def look_up(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Internal: run `work`, which looks tools up, on a thread if that may wait for a database."""
+        return work(*args, **kwargs) if self.in_memory else await asyncio.to_thread(work, *args, **kwargs)
 
     def _get(self, tool_id: str) -> Tool | None:
         with self._lock:

@@ -1,25 +1,13 @@
 """Looking an agent's tools up in a catalog."""
 
-import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from inspect import getdoc, ismethod
 from itertools import product
-from typing import ParamSpec, TypeVar
 
 from ..messages.fields import read_field
 from .catalog import Catalog
 from .snapshot import Snapshot
 from .tool import Tool
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-async def look_up(catalog: Catalog, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Run `work`, which looks tools up. It gets a thread only where that may wait for a database."""
-    if catalog.snapshot().in_memory:
-        return work(*args, **kwargs)
-    return await asyncio.to_thread(work, *args, **kwargs)
 
 
 def in_catalog(name: str, snapshot: Snapshot, allow: object) -> bool:

@@ -18,10 +18,8 @@ from ...errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrE
 from ...models.loading import DEFAULT_EMBEDDER
 from ...selection.selector import ToolSelector
 from ...selection.usage.log import UsageLog
-from ...tools.access import Allow, called_tool, namespaces_of, not_allowed, tool_filter
-from ...tools.catalog import Catalog
+from ...tools.access import Access, not_allowed
 from ...tools.ids import tool_id as make_id
-from ...tools.origins import look_up
 from ...tools.tool import Tool, bind_arguments
 from ..config.settings import ProxyConfig, unmatched_patterns
 from ..upstream.manager import UpstreamManager
@@ -43,30 +41,22 @@ class Proxy:
 
     def __init__(
         self,
-        source: UpstreamManager | ToolSelector | Catalog,
+        source: UpstreamManager | ToolSelector | Access,
         config: ProxyConfig,
-        allow: Allow | None,
         call_timeout: float | None,
     ) -> None:
         self._config, self._call_timeout = config, call_timeout or config.call_timeout
         self._upstreams = source if isinstance(source, UpstreamManager) else None
-        self._catalog = source if isinstance(source, Catalog) else source.catalog
+        self._catalog = source.catalog
         self._deadline = time.monotonic() + config.startup_timeout
         self._meta_tools = meta_tools(config.read_only)
         given = source if isinstance(source, ToolSelector) else None
-        self._allow = given.allow if given else allow or (lambda tool, _: config.allows(tool))
+        self._access = Access.of(source, (lambda tool, _: config.allows(tool)) if self._upstreams else None)
         self._pinned: Sequence[str] = given.always if given else config.pinned
         log = given.usage_log if given else UsageLog(config.usage_log) if config.usage_log else None
         self._searches = Searches(log)
         k = given.k if given else config.k
-        make = partial(
-            ToolSelector,
-            self._catalog,
-            k=k,
-            allow=self._allow,
-            namespaces=namespaces_of(given),
-            usage_log=log,
-        )
+        make = partial(ToolSelector, self._access, k=k, usage_log=log)
         embedder = ... if config.embedder == DEFAULT_EMBEDDER else config.embedder  # Or a shared catalog's.
         self._warmup = Warmup(
             lambda: given or make(embedder=embedder, reranker=config.reranker, min_score=config.min_score),
@@ -76,16 +66,16 @@ class Proxy:
 
     async def warm_up(self) -> None:
         await self._all_upstreams()
-        await look_up(self._catalog, self._report_pins)
+        await self._catalog.look_up(self._report_pins)
         with suppress(DatabaseError):
-            await look_up(self._catalog, self._report_patterns)
+            await self._catalog.look_up(self._report_patterns)
         await self._warmup.index()
         if servers := len(self._config.servers):
             logger.info("Ready, with %d of %d servers.", servers - len(self._not_ready()), servers)
 
     async def list_tools(self) -> list[types.Tool]:
         """The four tools, then the pinned ones that the catalog has now. No request changes it."""
-        return [*self._meta_tools.values(), *await look_up(self._catalog, self._pins)]
+        return [*self._meta_tools.values(), *await self._catalog.look_up(self._pins)]
 
     def _pins(self) -> list[types.Tool]:
         pinned: dict[str, types.Tool] = {}
@@ -172,11 +162,11 @@ class Proxy:
 
     async def _tool(self, tool_id: str) -> Tool:
         await self._upstream_of(tool_id)
-        return await look_up(self._catalog, self._called, tool_id)
+        return await self._catalog.look_up(self._called, tool_id)
 
     def _called(self, tool_id: str) -> Tool:
         try:
-            return called_tool(tool_id, self._catalog.snapshot(), tool_filter(self._allow, None))
+            return self._access.view(None).resolve(tool_id)
         except ToolCallError as error:
             if any(tool.id == tool_id for tool in self._denied()):
                 raise not_allowed(tool_id) from None
@@ -186,8 +176,8 @@ class Proxy:
         return self._upstreams.denied() if self._upstreams else []
 
     def _pin(self, name: str) -> types.Tool:
-        snapshot = self._catalog.snapshot()
-        tool = called_tool(snapshot.resolve(name).id, snapshot, tool_filter(self._allow, None))
+        allowed = self._access.view(None)
+        tool = allowed.resolve(allowed.snapshot.resolve(name).id)
         if tool.id in NAMES:
             raise InvalidToolError("The proxy has a tool of that name. Give yours a namespace.")
         return types.Tool.model_validate(tool.get_json_schema("mcp"))
@@ -204,7 +194,7 @@ class Proxy:
             snapshot = self._catalog.snapshot()
             held = (
                 snapshot.tools.values()
-                if snapshot.in_memory
+                if self._catalog.in_memory
                 else snapshot.in_namespaces(self._config.servers.keys())
             )
             for warning in unmatched_patterns(self._config, [*held, *self._denied()]):
@@ -218,7 +208,7 @@ class Proxy:
         """Wait, up to the start-up limit, for only those upstreams that could bring this tool."""
         while self._upstreams and self._owners(name) & self._upstreams.starting():
             # A shared catalog may hold the tool before this process has connected to its server.
-            found = await look_up(self._catalog, self._catalog.snapshot().named, name)
+            found = await self._catalog.look_up(self._catalog.snapshot().named, name)
             if (found and all(tool.handler for tool in found)) or time.monotonic() >= self._deadline:
                 return
             await asyncio.sleep(_POLL_SECONDS)

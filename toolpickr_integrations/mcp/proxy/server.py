@@ -19,8 +19,7 @@ from ..._support.checks import check_timeout
 from ..._support.version import __version__
 from ...selection.selector import ToolSelector
 from ...selection.usage.log import UsageLog
-from ...tools.access import Allow, access_rules
-from ...tools.catalog import Catalog
+from ...tools.access import Access
 from ..config.settings import ConfigSource, ProxyConfig, read_config
 from ..upstream.manager import UpstreamManager
 from .meta_tools import instructions
@@ -56,9 +55,8 @@ def create_server(source: Source, *, call_timeout: float | None = None) -> "Prox
     if isinstance(source, str | os.PathLike | Mapping):
         source = read_config(source)
     if not isinstance(source, ProxyConfig | UpstreamManager | ToolSelector):
-        catalog, allow, _ = access_rules(source)
-        return ProxyServer(catalog, allow, call_timeout)
-    return ProxyServer(source, None, call_timeout)
+        return ProxyServer(Access.of(source), call_timeout)
+    return ProxyServer(source, call_timeout)
 
 
 class ProxyServer(Server[_Run]):
@@ -66,11 +64,10 @@ class ProxyServer(Server[_Run]):
 
     def __init__(
         self,
-        source: ProxyConfig | UpstreamManager | ToolSelector | Catalog,
-        allow: Allow | None,
+        source: ProxyConfig | UpstreamManager | ToolSelector | Access,
         call_timeout: float | None,
     ) -> None:
-        self._source, self._allow, self._call_timeout = source, allow, call_timeout
+        self._source, self._call_timeout = source, call_timeout
         held = source.config if isinstance(source, UpstreamManager) else source
         self._config = held if isinstance(held, ProxyConfig) else ProxyConfig()
         if self._config.usage_log:
@@ -114,7 +111,7 @@ class ProxyServer(Server[_Run]):
             if isinstance(source, UpstreamManager):
                 self._upstreams.add(source)
                 source.start()
-            run = _Run(Proxy(source, self._config, self._allow, self._call_timeout))
+            run = _Run(Proxy(source, self._config, self._call_timeout))
             tasks = [asyncio.create_task(run.proxy.warm_up())]
             tasks += [asyncio.create_task(_watch(run))] if self._pins else []
             yield run

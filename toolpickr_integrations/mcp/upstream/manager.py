@@ -18,13 +18,12 @@ from mcp_types import Tool as McpTool
 from ..._support.text import shorten
 from ...errors import ConfigurationError, ToolCallError, UnknownToolError
 from ...tools.catalog import Catalog
-from ...tools.origins import look_up
 from ...tools.tool import Tool
 from ..config.settings import ConfigSource, ProxyConfig, read_config
 from .connection import Connection
 from .listing import Warn
 from .redaction import Secrets
-from .tools import UpstreamHandler, is_shared, update_catalog
+from .tools import UpstreamHandler, update_catalog
 
 logger = logging.getLogger(__name__)
 
@@ -121,9 +120,9 @@ class UpstreamManager:
         Raises:
             ToolCallError: The tool is unknown, or its server is down, too slow or refuses the request.
         """
-        if not await look_up(self.catalog, self._can_run, tool_id):
+        if not await self.catalog.look_up(self._can_run, tool_id):
             await self.await_ready()
-        handler = await look_up(self.catalog, self._handler, tool_id)
+        handler = await self.catalog.look_up(self._handler, tool_id)
         connection = self._connections[handler.key]
         call = partial(connection.call, handler.tool_id, handler.original.name, dict(arguments or {}))
         if on_progress is None:
@@ -213,7 +212,7 @@ class UpstreamManager:
     async def _publish(self, key: str, tools: list[McpTool], warn: Warn) -> None:
         update = partial(update_catalog, self.catalog, key, tools, self.call_tool, self._config.allows, warn)
         # A shared catalog embeds and writes, which must not hold up the calls that this loop carries.
-        denied = await anyio.to_thread.run_sync(update) if is_shared(self.catalog) else update()
+        denied = await anyio.to_thread.run_sync(update) if self.catalog.is_shared else update()
         self._denied = {**self._denied, key: denied}
 
     def _submit(self, work: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:

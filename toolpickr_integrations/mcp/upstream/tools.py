@@ -40,16 +40,11 @@ class UpstreamHandler(ForeignHandler):
         return value
 
 
-def is_shared(catalog: Catalog) -> bool:
-    """Whether other processes use it too, so that a tool without a handler may be one of theirs."""
-    return hasattr(catalog, "attach")
-
-
 def update_catalog(
     catalog: Catalog, key: str, listed: list[McpTool], call: Call, allows: Callable[[Tool], bool], warn: Warn
 ) -> list[Tool]:
     """Make the server's tools in the catalog match `listed`, in one step. Returns those that are denied."""
-    if not listed and is_shared(catalog):  # Such as after losing its credentials. Other replicas may be fine.
+    if not listed and catalog.is_shared:  # Such as after losing its credentials. Other replicas may be fine.
         warn("it lists no tools, so any that it had stay in the shared catalog")
         return []
     for _ in range(_RACES):
@@ -61,7 +56,7 @@ def update_catalog(
 def _update(
     catalog: Catalog, key: str, listed: list[McpTool], call: Call, allows: Callable[[Tool], bool], warn: Warn
 ) -> list[Tool]:
-    snapshot, shared = catalog.snapshot(), is_shared(catalog)
+    snapshot, shared = catalog.snapshot(), catalog.is_shared
     held = {tool.id: tool for tool in snapshot.in_namespaces([key])}
     # By key, so that a new manager takes over the tools that a closed one left.
     ours = {

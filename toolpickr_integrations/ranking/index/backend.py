@@ -13,7 +13,7 @@ from .live import LiveIndex
 
 
 class Backend:
-    """Each selector keeps its own, in memory. A shared catalog brings a subclass, as its `_backend`."""
+    """Each selector keeps its own, in memory. A shared catalog brings a subclass, as its `backend`."""
 
     def encoder(
         self, embedder: object | EllipsisType, cache_dir: Path | None
@@ -25,7 +25,3 @@ class Backend:
 
     def indexes(self, catalog: Catalog, scoring: Scoring) -> Indexes:
         return LiveIndex(catalog, scoring, Usage())
-
-
-def backend_of(catalog: Catalog) -> Backend:
-    return getattr(catalog, "_backend", None) or Backend()

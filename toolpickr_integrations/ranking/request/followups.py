@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..._support.text import keep_ends
 from ...messages.conversation import Event
-from ..text.words import keep_ends, terms
+from ..text.words import terms
 
 _ASSENT = (
     "yes yeah yep yup ya aye sure correct exactly indeed absolutely definitely certainly confirm confirmed "

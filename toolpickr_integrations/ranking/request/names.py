@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from itertools import chain
 
+from ..._support.text import keep_ends
 from ...tools.snapshot import Snapshot
 from ...tools.tool import Tool
-from ..text.words import keep_ends
 
 MAX_NAMED = 30  # A prompt that names more is listing the catalog, not asking for those tools.
 

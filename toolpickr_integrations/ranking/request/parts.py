@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from ..text.words import keep_ends
+from ..._support.text import keep_ends
 from .followups import subject_words
 
 MAX_REQUEST = 8_000

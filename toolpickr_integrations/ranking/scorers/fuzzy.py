@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._support.text import keep_ends
 from ...tools.tool import Tool
 from ..protocols import Scores, ScoreTexts
 from ..text.documents import name_text, summary_text
-from ..text.words import keep_ends, terms
+from ..text.words import terms
 
 
 class FuzzyScorer:

@@ -7,10 +7,11 @@ from itertools import permutations
 import numpy as np
 
 from ..._support.forking import Lock
+from ..._support.text import keep_ends
 from ...models.base import Vectors, normalise
 from ...tools.tool import Tool
 from ..protocols import Scores
-from ..text.words import keep_ends, terms
+from ..text.words import terms
 from .bm25 import ToolTerms
 from .dense import DenseIndex, query_text, request_vectors
 from .kernels import inner_products

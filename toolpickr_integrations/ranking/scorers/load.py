@@ -1,8 +1,8 @@
 """From what a user passes as `scorers=` to the scorers."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 
+from ..._support.checks import check_weight
 from ...errors import ConfigurationError
 from ...models.encoder import Encoder
 from ..protocols import Scorer
@@ -24,10 +24,9 @@ def load_scorers(
     specs = [specs] if isinstance(specs, str) else specs
     known = [getattr(spec, "name", spec) for spec in specs]
     for name, weight in weights.items():
-        if name not in known or not isinstance(weight, (int, float)) or not 0 <= weight < math.inf:
-            raise ConfigurationError(
-                f"weights must map the scorers {known} to numbers of at least 0, not {name!r} to {weight!r}."
-            )
+        if name not in known:
+            raise ConfigurationError(f"weights must map the scorers {known} to numbers, but has {name!r}.")
+        check_weight(f"weights[{name!r}]", weight)
     scorers: list[Scorer] = []
     for spec in specs:
         if isinstance(spec, (str, Scorer)) and weights.get(spec if isinstance(spec, str) else spec.name) == 0:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from ..._support.text import keep_ends
 from ...schema.refs import follow_ref
 from ...tools.tool import Tool
-from .words import keep_ends, split_identifiers
+from .words import split_identifiers
 
 MAX_DESCRIPTION = 4_000
 MAX_PARAMETER_TEXT = 8_000

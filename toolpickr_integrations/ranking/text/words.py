@@ -11,7 +11,6 @@ import regex
 import Stemmer
 
 from ..._support.forking import Lock
-from ..._support.text import well_formed
 
 _CASE_CHANGE = regex.compile(
     r"(?<=\p{Ll}|\d)(?=\p{Lu}\p{Ll})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})"
@@ -57,13 +56,6 @@ class _ShortWords(dict[str, T]):
 
 def cached_by_word(compute: Callable[[str], T]) -> Callable[[str], T]:
     return _ShortWords(compute).__getitem__
-
-
-def keep_ends(text: str, limit: int) -> str:
-    """At most about `limit` characters: the start and the end, where requests and summaries are."""
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}\n\n{text[-(limit // 2) :]}"
-    return well_formed(text)
 
 
 def split_identifiers(text: str) -> str:

@@ -108,7 +108,7 @@ def deliver(offers: Offers, call: ModelCall) -> Delivery:
         tools = writer.tools(ids, sent)
         content = writer.later(tools, sent, earlier) if earlier else writer.opening(tools)
         entries = _opening(earlier) if earlier else list(map(json.loads, content["opening"]))
-    in_play = [tool.id for tool in tools if offers.view.find(tool.id)]
+    in_play = [tool.id for tool in tools if offers.view.get(tool.id)]
     notes = history_digests(call.messages, ["note"])
     record = Record(setting=setting, history=histories[-1], notes=notes[-1], in_play=in_play, **content)
     texts, additions = _placed({**earlier, len(call.messages): record}, call.messages)

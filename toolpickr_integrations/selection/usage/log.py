@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..._support.text import shorten
+from ..._support.text import keep_ends, shorten
 from ...errors import ConfigurationError
 from ...messages.conversation import Event, Request, read_conversation, turn_ends
 from ...messages.dispatch import SEARCH_NAMES
@@ -122,8 +122,5 @@ def _turn_ids(messages: Request) -> list[str]:
 
 
 def _bounded(request: str) -> str:
-    """Both ends are kept, as people ask either before or after what they paste."""
-    if len(request) <= MAX_REQUEST_CHARACTERS:
-        return request
-    half = (MAX_REQUEST_CHARACTERS - len(_GAP)) // 2
-    return request[:half] + _GAP + request[-half:]
+    fits = len(request) <= MAX_REQUEST_CHARACTERS
+    return request if fits else keep_ends(request, MAX_REQUEST_CHARACTERS - len(_GAP), _GAP)
