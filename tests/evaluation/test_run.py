@@ -220,7 +220,7 @@ def test_a_report_keeps_every_key_of_version_1():
 def test_a_selector_in_place_of_the_catalog_is_measured_too():
     selector = ToolSelector(TOOLS, embedder=None, min_score=99)
     report = evaluate(selector, [{"query": "the weather", "relevant": "get_weather"}], retrievers=["bm25"])
-    assert {label: result.recall for label, result in report.results.items()} == {
+    assert {label: result.figures["recall"] for label, result in report.results.items()} == {
         "bm25": 1.0,
         "selector": 0.0,
     }

@@ -3,15 +3,19 @@
 from deepagents.backends import StateBackend
 from deepagents.middleware.subagents import SubAgentMiddleware
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, ToolRetryMiddleware
+from langchain.tools import ToolRuntime
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command
 
-from tests.langchain.agents import run
-from tests.langchain.scripted import ScriptedModel
+from tests.langchain.agents import results, run
+from tests.langchain.scripted import ScriptedModel, call
 from tests.sample_tools import TOOLS, get_weather
 from toolpickr_integrations import ToolSelector
-from toolpickr_integrations.langchain import DynamicToolBinder, ToolExecutorNode, _compat
+from toolpickr_integrations.langchain import DynamicToolBinder, ToolExecutorNode
+from toolpickr_integrations.tools.adapters import _langchain_compat as _compat
 
 
 def test_create_agent_has_the_locals_middleware_and_tools():
@@ -58,3 +62,38 @@ def test_a_tool_nodes_wrap_tool_call_leads_to_the_middlewares():
 def test_deepagents_keeps_its_specs_in_subagents():
     spec = {"name": "a", "description": "A.", "model": ScriptedModel(), "tools": []}
     assert _compat.sub_agents(SubAgentMiddleware(backend=StateBackend(), subagents=[spec])) == [spec]
+
+
+def test_is_injected_arg_type_knows_the_runtime():
+    assert _compat.is_injected(ToolRuntime) and not _compat.is_injected(str)
+
+
+def test_the_invalid_tool_name_template_is_what_a_tool_node_answers():
+    model = ScriptedModel([call("nothing"), call("get_weather", city="Oslo")])
+    unknown, known = results(run(create_agent(model, [get_weather]), "weather"))
+    assert _compat.is_unknown_tool_error(unknown, "nothing")
+    assert not _compat.is_unknown_tool_error(known, "get_weather")
+
+
+def test_a_reviewers_answer_is_marked_hitl_interrupt_decision():
+    model, config = ScriptedModel([call("get_weather", city="Oslo")]), {"configurable": {"thread_id": "1"}}
+    approval = HumanInTheLoopMiddleware({"get_weather": {"allowed_decisions": ["respond"]}})
+    agent = create_agent(model, [get_weather], middleware=[approval], checkpointer=InMemorySaver())
+    run(agent, "weather", config=config)
+    answer = Command(resume={"decisions": [{"type": "respond", "message": "Rain"}]})
+    assert _compat.is_reviewers_answer(results(run(agent, answer, config=config))[0])
+
+
+def test_a_node_is_added_only_for_a_hook_of_the_class():
+    class Plain(AgentMiddleware):
+        pass
+
+    class Hooks(AgentMiddleware):
+        def before_model(self, state, runtime):
+            return None
+
+    _compat.add_hooks(hooked := Plain(), Hooks)
+    has_node = [
+        "Plain.before_model" in create_agent(ScriptedModel(), middleware=[m]).nodes for m in (Plain(), hooked)
+    ]
+    assert has_node == [False, True]

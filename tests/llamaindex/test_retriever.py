@@ -194,7 +194,7 @@ async def test_tools_that_a_subclass_adds_are_not_shadowed():
 
 
 async def test_the_run_works_without_llamaindex_internals(build, monkeypatch):
-    monkeypatch.setattr(run, "_step_event", lambda: None)
+    monkeypatch.setattr(run, "step_event", lambda: None)
     monkeypatch.setattr(run, "_agent", lambda *_: asyncio.sleep(0))
     llm = ScriptedLLM(call("play_song", title="Help"), call("nothing"))
     await build(llm, lexical()).run("weather")

@@ -13,13 +13,12 @@ from .._support.text import shorten
 from ..errors import ConfigurationError
 from ..messages.conversation import read_messages, todo_list
 from ..selection.following import Follower
-from ..selection.offers import Offers
 from ..selection.view import View
 from ..tools.access import Among
 from ..tools.tool import Tool
 from .exchange import Exchange, is_ours
 from .execution import Router
-from .request_tools import as_tool, name_of, namesakes, possible_choice, unselected
+from .request_tools import always_bound, as_tool, name_of, namesakes, possible_choice
 from .stack import Stack
 
 
@@ -42,7 +41,11 @@ class RequestTools(NamedTuple):
 
 
 def catalog_tools(
-    request: ModelRequest[Any], router: Router, registered: Mapping[str, Any], stack: Stack
+    request: ModelRequest[Any],
+    router: Router,
+    registered: Mapping[str, Any],
+    stack: Stack,
+    always: Sequence[str],
 ) -> RequestTools:
     """For a middleware that has a catalog."""
     selector, counts = router.selector, Counter(map(name_of, request.tools))
@@ -60,15 +63,24 @@ def catalog_tools(
             "Give the catalog's tool a namespace."
         )
     removed = set() if stack.selector_before else registered.keys() - counts.keys()
-    excluded, others = removed | hidden, [*unselected(router.manages, request.tools, router.origins), *theirs]
+    excluded, others = (
+        removed | hidden,
+        [*always_bound(router.manages, request.tools, router.origins), *theirs],
+    )
     view = View(
-        selector, request.runtime.context, lambda tool: tool.id not in excluded, _taken(others, stack)
+        selector,
+        request.runtime.context,
+        lambda tool: tool.id not in excluded,
+        _taken(others, stack),
+        always=always,
     )
     shown = namesakes(foreign, view.snapshot, router.origins)
     return RequestTools(view, others, shown, removed.__contains__, bool(excluded))
 
 
-def followed_tools(request: ModelRequest[Any], follower: Follower, stack: Stack) -> RequestTools:
+def followed_tools(
+    request: ModelRequest[Any], follower: Follower, stack: Stack, always: Sequence[str]
+) -> RequestTools:
     """For a middleware that ranks whatever is on the request."""
     shown, others = {}, []
     for foreign in request.tools:
@@ -83,7 +95,13 @@ def followed_tools(request: ModelRequest[Any], follower: Follower, stack: Stack)
         else:
             others.append(foreign)
     with follower.holding(tool for _, tool in shown.values()):
-        view = View(follower.selector, request.runtime.context, Among(shown), _taken(request.tools, stack))
+        view = View(
+            follower.selector,
+            request.runtime.context,
+            Among(shown),
+            _taken(request.tools, stack),
+            always=always,
+        )
 
     def is_removed(name: str) -> bool:
         return name not in shown and name in view.snapshot.tools and not stack.selector_before
@@ -94,22 +112,14 @@ def followed_tools(request: ModelRequest[Any], follower: Follower, stack: Stack)
 class AgentCall:
     """`request` is what to hand on. Pass the response through `stored`."""
 
-    def __init__(
-        self,
-        request: ModelRequest[Any],
-        tools: RequestTools,
-        stack: Stack,
-        *,
-        owner: str,
-        pinned: Sequence[str],
-    ) -> None:
+    def __init__(self, request: ModelRequest[Any], tools: RequestTools, stack: Stack, *, owner: str) -> None:
         self._tools = tools
         preamble = read_messages([request.system_message])[0] if request.system_message else []
         if todos := (request.state or {}).get("todos"):  # The call that wrote them may have been summarised.
             preamble.append(todo_list(todos))
         options = {"tool_choice": request.tool_choice, "response_format": request.response_format}
         self._exchange = exchange = Exchange(
-            Offers(tools.view, pinned),
+            tools.view,
             request.model,
             request.messages,
             owner=owner,

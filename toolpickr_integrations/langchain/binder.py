@@ -15,7 +15,6 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from ..errors import ConfigurationError
-from ..selection.offers import Offers
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.usage.recording import is_recording
 from ..selection.view import View
@@ -25,7 +24,7 @@ from .context import configured_context
 from .delivering_model import DeliveringModel, Prepared, as_messages
 from .exchange import Exchange
 from .nodes import BINDER, searches_are_answered
-from .request_tools import name_of, namesakes, outside, possible_choice, unselected
+from .request_tools import always_bound, name_of, namesakes, not_in_catalog, possible_choice
 from .served_calls import record_latest_results
 
 Model = Runnable[LanguageModelInput, AIMessage]
@@ -118,14 +117,14 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
             input: LanguageModelInput,
             config: RunnableConfig | None,
         ) -> Prepared:
-            among, others = runnable(), unselected(managed, given, origins)
+            among, others = runnable(), always_bound(managed, given, origins)
             taken = {name for tool in others if (name := name_of(tool))}
-            view = View(self.selector, configured_context(config), Among(among) if among else None, taken)
             answered = searches_are_answered(self.selector, config)
             # Given catalog tools, the caller runs those itself, unless a ToolExecutorNode is seen to.
-            searches = answered or (view.policy.search_tool is True and not among)
+            searches = answered or (self.selector.policy.search_tool is True and not among)
+            context, where = configured_context(config), Among(among) if among else None
             made = Exchange(
-                Offers(view, answers_searches=bool(searches)),
+                View(self.selector, context, where, taken, answers_searches=bool(searches)),
                 model,
                 as_messages(input),
                 owner=BINDER,
@@ -180,7 +179,7 @@ def _rebuilt(
         return model.model_copy(update={"runnable": first, "fallbacks": rest})
     if isinstance(model, RunnableBindingBase):
         arguments = {name: value for name, value in model.kwargs.items() if name not in options}
-        earlier = outside(set(map(name_of, offered)).__contains__, arguments.pop("tools", None) or ())
+        earlier = not_in_catalog(set(map(name_of, offered)).__contains__, arguments.pop("tools", None) or ())
         options = {**{name: arguments.pop(name) for name in _TOOL_OPTIONS & arguments.keys()}, **options}
         inner = _rebuilt(
             model.bound, bind, [*earlier, *offered], options, merge_configs(model.config, config)

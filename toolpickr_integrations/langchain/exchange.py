@@ -15,10 +15,11 @@ from ..messages.dispatch import unwrapped, wrapped
 from ..messages.fields import read_field
 from ..messages.thinking import without_signed_thinking
 from ..schema.validate import with_object_root
-from ..selection.delivery.deliver import ModelCall, deliver, entry_name
-from ..selection.delivery.record import Record, digest
+from ..selection.delivery.model_call import ModelCall
+from ..selection.delivery.record import Record, digest, entry_name
 from ..selection.delivery.ways import choose_way
-from ..selection.offers import Offers
+from ..selection.pipeline import plan_request
+from ..selection.view import View
 from ..tools.tool import Tool
 from .entries import entry_of, tool_for, without_extras
 from .models import describe, lacks_free_objects
@@ -32,7 +33,7 @@ _TOOLKITS = "toolpickr_toolkits"  # In the metadata of our two tools, so that a 
 
 
 class Exchange:
-    """Attributes `tools` and `messages` are what to send. Pass the reply through `stored`.
+    """One request and its reply. Send `tools` and `messages`, and pass the reply through `stored`.
 
     Args:
         owner: The name that the records are kept under, since two middlewares each keep their own.
@@ -44,7 +45,7 @@ class Exchange:
 
     def __init__(
         self,
-        offers: Offers,
+        view: View,
         model: Any,
         messages: Sequence[BaseMessage],
         *,
@@ -56,7 +57,7 @@ class Exchange:
         agent: str = "",
         model_may_change: bool = False,
     ) -> None:
-        self._view, self._owner, self._shown = offers.view, owner, shown
+        self._view, self._owner, self._shown = view, owner, shown
         self._model = describe(model)
         self._as_text = lacks_free_objects(model, options)
         if model_may_change:
@@ -65,14 +66,13 @@ class Exchange:
         search = next((t for t in others if is_ours(t) and t.name == self._view.search_name), None)
         self._other_toolkits = None if search is None else search.metadata[_TOOLKITS]
         self._others = [tool for tool in others if tool is not search]
-        self._delivery = deliver(
-            offers,
+        self._delivery = plan_request(
+            view,
             ModelCall(
                 model=self._model,
-                way=choose_way(offers.policy, self._model),
+                way=choose_way(view.policy, self._model),
                 messages=read_messages(messages, self._view.dispatcher_name),
                 records={at: r for at, message in enumerate(messages) if (r := record_of(message, owner))},
-                entry=self._entry,
                 preamble=preamble,
                 other_tools={name: _description(tool) for tool in self._others if (name := name_of(tool))},
                 agent=agent,
@@ -84,7 +84,10 @@ class Exchange:
         )
         self.offered = self._delivery.offered
         self.sent = self._delivery.sent
-        self.tools = [*self._others, *map(self._tool_for, self._delivery.entries)]
+        self._entries = self._delivery.repeated or [
+            entry_of(self._bindable(t)) for t in self._delivery.listed
+        ]
+        self.tools = [*self._others, *map(self._tool_for, self._entries)]
         self.messages = self._with_definitions(messages)
 
     @property
@@ -94,7 +97,7 @@ class Exchange:
 
     def as_dicts(self) -> list[Any]:
         """`tools`, with ours as plain definitions."""
-        return [*self._others, *map(without_extras, self._delivery.entries)]
+        return [*self._others, *map(without_extras, self._entries)]
 
     def may_dispatch(self, name: object) -> bool:
         return isinstance(name, str) and self._view.is_dispatcher(name)
@@ -118,13 +121,13 @@ class Exchange:
         changes = {"dispatched": names, "withdrawn": list(withdrawn), "answers": answers}
         records = {
             **_records_in(reply),
-            self._owner: self._delivery.record.model_copy(update=changes).stored(),
+            self._owner: self._delivery.record(self._entries).model_copy(update=changes).stored(),
         }
         metadata = reply.response_metadata | {RECORD_KEY: records}
         return reply.model_copy(update=(fields if names else {}) | {"response_metadata": metadata})
 
     def _bindable(self, tool: Tool) -> Any:
-        """Raises InvalidToolError if the provider would refuse the schema."""
+        """The tool for `bind_tools`, or a definition if the provider needs its schema rewritten."""
         own = self._shown[tool.id][0] if tool.id in self._shown else None
         if api_format := self._model.api_format:
             exported = tool.get_json_schema(api_format)
@@ -134,9 +137,6 @@ class Exchange:
                 function = {"name": tool.id, "description": tool.description, "parameters": schema}
                 return {"type": "function", "function": function}
         return own if isinstance(own, Mapping) else to_bindable(tool)
-
-    def _entry(self, tool: Tool) -> dict[str, Any]:
-        return entry_of(self._bindable(tool))
 
     def _tool_for(self, entry: dict[str, Any]) -> Any:
         name = entry_name(entry)

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE, ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import get_runtime
 
 from ..errors import ToolCallError, invalid_arguments
@@ -26,6 +26,7 @@ from ..selection.selector import ToolSelector
 from ..selection.usage.recording import is_recording
 from ..selection.view import View
 from ..tools.access import Among, not_allowed
+from ..tools.adapters._langchain_compat import is_unknown_tool_error
 from ..tools.adapters.langchain import with_sync
 from ..tools.origins import Origins, in_catalog
 from ..tools.tool import Tool
@@ -165,7 +166,7 @@ class Router:
         return self.manages(name) or self.origins.id_of(name, tool) is not None
 
     def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
-        """An inner middleware may send the call to any of `runtime.tools`, after `_route` has checked it."""
+        """Put a guard on each of `runtime.tools`, since an inner middleware may send the call to any."""
         is_unchanged = self._follower or self.selector.catalog.snapshot() is self.origins.at_start
         if self.selector.allow is None and is_unchanged:
             return request
@@ -187,12 +188,9 @@ class Router:
         return replace(request, runtime=replace(request.runtime, tools=tools))
 
     def _with_short_error(self, request: ToolCallRequest, result: Result) -> Result:
-        """LangGraph answers an unknown name with every name that it knows."""
+        """Replace LangGraph's error for an unknown name, which lists every tool, with our short one."""
         name = request.tool_call["name"]
-        opening = INVALID_TOOL_NAME_ERROR_TEMPLATE.partition("{available_tools}")[0].format(
-            requested_tool=name
-        )
-        if request.tool is None and isinstance(result, ToolMessage) and result.text.startswith(opening):
+        if request.tool is None and is_unknown_tool_error(result, name):
             try:
                 view = self._view(request)
                 if name in DISPATCHER_NAMES and not view.policy.rebinds:

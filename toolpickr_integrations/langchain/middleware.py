@@ -2,10 +2,9 @@
 
 import asyncio
 import copy
-import functools
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import takewhile
-from typing import Any, cast
+from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain_core.messages import AIMessage
@@ -16,7 +15,7 @@ from langgraph.types import TracePolicy, omit_payload
 
 from ..selection.following import Follower
 from ..selection.selector import ToolSelector, as_selector, check_always
-from ._compat import agent_being_built
+from ..tools.adapters._langchain_compat import add_hooks, agent_being_built
 from .agent_call import AgentCall, catalog_tools, followed_tools
 from .execution import Router, returns_direct
 from .stack import Stack
@@ -67,7 +66,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._router = Router(self.selector, self._registered, self._name, follower=self._follower)
         self._stack = Stack()
         if not catalog.in_memory or any(tool.return_direct for tool in originals.values()):
-            self.__class__ = _with_end_node(cast(type, type(self)))
+            add_hooks(self, _EndNode)
 
     @property
     def name(self) -> str:
@@ -133,10 +132,10 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def _traced(self, request: ModelRequest[Any]) -> Traced[AgentCall]:
         def prepare() -> AgentCall:
             if self._follower:
-                tools = followed_tools(request, self._follower, self._stack)
+                tools = followed_tools(request, self._follower, self._stack, self._pinned)
             else:
-                tools = catalog_tools(request, self._router, self._registered, self._stack)
-            return AgentCall(request, tools, self._stack, owner=self._name, pinned=self._pinned)
+                tools = catalog_tools(request, self._router, self._registered, self._stack, self._pinned)
+            return AgentCall(request, tools, self._stack, owner=self._name)
 
         return Traced(request.messages, prepare, lambda call: call.offered)
 
@@ -153,12 +152,6 @@ class _EndNode(AgentMiddleware[AgentState[Any], Any, Any]):
     @hook_config(can_jump_to=["end"])
     async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await self.selector.catalog.look_up(self.before_model, state, runtime)
-
-
-@functools.cache
-def _with_end_node(cls: type) -> type:
-    """LangChain adds a node if the class has the hook. Its empty updates break many a streaming loop."""
-    return type(cls.__name__, (cls, _EndNode), {})
 
 
 def _registration(tool: BaseTool) -> BaseTool:

@@ -14,15 +14,14 @@ from langgraph.prebuilt import ToolNode
 from ..errors import ConfigurationError
 from ..messages.conversation import Event
 from ..messages.fields import read_field
-from ..selection.delivery.deliver import entry_name
-from ..selection.delivery.lists import continued_list, frozen_at, tool_list
-from ..selection.delivery.record import Record
-from ..selection.offers import Offers
+from ..selection.delivery.lists import continued_list, frozen_at
+from ..selection.delivery.record import Record, entry_name
+from ..selection.pipeline import tool_list
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
+from ..tools.adapters._langchain_compat import running_tool_nodes
 from ..tools.tool import Tool
-from ._compat import running_tool_nodes
 from .context import runtime_of
 from .entries import Bindable, entry_of, tool_for
 from .execution import Router, returns_direct
@@ -64,13 +63,13 @@ class ToolSelectorNode(Runnable[Any, dict[str, Any]]):
         Args:
             context: Passed to `allow`. The default is that of the running graph.
         """
-        offers, events = self._read(state, runtime_of(None).context if context is ... else context, None)
+        view, events = self._read(state, runtime_of(None).context if context is ... else context, None)
         if (selected := read_field(state, "selected_tools")) is None:  # The state does not declare the key.
-            return list(map(to_bindable, tool_list(offers, events)))
-        sent = _frozen_entries(state, offers, events)
+            return list(map(to_bindable, tool_list(view, events)))
+        sent = _frozen_entries(state, view, events)
         return [
             to_bindable(tool) if tool and name not in sent else tool_for(sent[name], tool)
-            for name, tool in continued_list(offers, events, selected).items()
+            for name, tool in continued_list(view, events, selected).items()
             if tool or name in sent
         ]
 
@@ -84,23 +83,21 @@ class ToolSelectorNode(Runnable[Any, dict[str, Any]]):
         self, state: Any, context: Any, config: RunnableConfig | None
     ) -> tuple[dict[str, Any], list[Tool]]:
         """The update of the state, and the tools for the trace."""
-        offers, events = self._read(state, context, config)
-        if _frozen_entries(state, offers, events):
-            kept = continued_list(offers, events, read_field(state, "selected_tools") or ())
+        view, events = self._read(state, context, config)
+        if _frozen_entries(state, view, events):
+            kept = continued_list(view, events, read_field(state, "selected_tools") or ())
             return {"selected_tools": list(kept)}, list(filter(None, kept.values()))
-        tools = tool_list(offers, events)
+        tools = tool_list(view, events)
         update: dict[str, Any] = {"selected_tools": [tool.id for tool in tools]}
-        if not offers.policy.rebinds:
+        if not view.policy.rebinds:
             entries = [compact_json(entry_of(to_bindable(tool))) for tool in tools]
             update["tool_record"] = Record(opening=entries).stored()
         return update, tools
 
-    def _read(self, state: Any, context: Any, config: RunnableConfig | None) -> tuple[Offers, list[Event]]:
-        view = View(self.selector, context)
-        events = view.read(_messages(state))
-        return Offers(
-            view, answers_searches=searches_are_answered(self.selector, config) is not False
-        ), events
+    def _read(self, state: Any, context: Any, config: RunnableConfig | None) -> tuple[View, list[Event]]:
+        answered = searches_are_answered(self.selector, config)
+        view = View(self.selector, context, answers_searches=answered is not False)
+        return view, view.read(_messages(state))
 
 
 class ToolExecutorNode(ToolNode):
@@ -144,9 +141,9 @@ class ToolExecutorNode(ToolNode):
         return await super().ainvoke(input, config, **{"runtime": runtime_of(config), **kwargs})
 
 
-def _frozen_entries(state: Any, offers: Offers, events: Sequence[Event]) -> dict[str, dict[str, Any]]:
+def _frozen_entries(state: Any, view: View, events: Sequence[Event]) -> dict[str, dict[str, Any]]:
     """By name, the definitions to send again as they were, even of a tool that is now denied or gone."""
-    is_frozen = frozen_at(events, offers.policy) is not None
+    is_frozen = frozen_at(events, view.policy) is not None
     record = Record.read(read_field(state, "tool_record")) if is_frozen else None
     return {entry_name(entry): entry for entry in map(json.loads, (record and record.opening) or ())}
 
@@ -161,7 +158,7 @@ def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None)
 
 
 def _around(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:
-    """The user's wrapper sees the real call, and `allow` is asked about the call as the wrapper left it."""
+    """Put the user's wrapper round the router. It sees the real call, and `allow` sees what it hands on."""
 
     def call(request: Any, handler: Any) -> Any:
         route = partial(router.call, handler=handler)

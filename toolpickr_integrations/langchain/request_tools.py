@@ -33,7 +33,7 @@ def name_of(tool: object) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def outside(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[Any]:
+def not_in_catalog(is_managed: Callable[[str], bool], offered: Iterable[Any]) -> list[Any]:
     """The tools that selection leaves alone. A provider's built-in tool is one, whatever its name."""
     return [
         tool for tool in offered if _is_built_in(tool) or not (name := name_of(tool)) or not is_managed(name)
@@ -47,9 +47,9 @@ def is_own(tool: object, origins: Origins) -> bool:
     return origins.id_of(tool.name, tool) is None
 
 
-def unselected(is_managed: Callable[[str], bool], offered: Iterable[Any], origins: Origins) -> list[Any]:
+def always_bound(is_managed: Callable[[str], bool], offered: Iterable[Any], origins: Origins) -> list[Any]:
     """The tools that are bound on every call: those that the catalog neither has nor had."""
-    others = outside(is_managed, offered)
+    others = not_in_catalog(is_managed, offered)
     return [tool for tool in others if _is_built_in(tool) or origins.id_of(name_of(tool), tool) is None]
 
 

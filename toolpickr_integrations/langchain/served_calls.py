@@ -11,19 +11,20 @@ from ..messages.conversation import Request
 from ..messages.fields import read_field
 from ..selection.selector import ToolSelector
 from ..selection.usage.recording import record_calls
+from ..tools.adapters._langchain_compat import is_reviewers_answer
 
 
 def record_result(
     selector: ToolSelector, request: ToolCallRequest, result: object, messages_key: str
 ) -> None:
-    """For code that runs the call."""
+    """Log a call that has just run, unless it failed."""
     record_calls(
         selector, state_messages(request.state, messages_key), _served(request, result, messages_key)
     )
 
 
 def record_latest_results(selector: ToolSelector, messages: Request) -> None:
-    """For code that only sees the results come back to the model."""
+    """Log the calls whose results the messages end in, for a surface that does not run them."""
     record_calls(selector, messages, _latest(messages))
 
 
@@ -56,8 +57,7 @@ def _latest(messages: Request) -> Iterator[str]:
 
 
 def _ran(result: ToolMessage) -> bool:
-    # A reviewer who answers in the tool's place also gives a "success".
-    return result.status != "error" and result.additional_kwargs.get("lc_source") != "hitl_interrupt_decision"
+    return result.status != "error" and not is_reviewers_answer(result)
 
 
 def state_messages(state: Any, key: str) -> Sequence[Any]:

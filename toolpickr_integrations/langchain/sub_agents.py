@@ -6,8 +6,8 @@ from typing import Any
 from .._support.text import shorten
 from ..errors import ConfigurationError
 from ..selection.selector import ToolSelector
+from ..tools.adapters._langchain_compat import sub_agents, tool_call_wrappers, tool_nodes
 from ..tools.origins import Origins
-from ._compat import sub_agents, tool_call_wrappers, tool_nodes
 from .request_tools import name_of
 
 

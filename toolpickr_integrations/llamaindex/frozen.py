@@ -14,6 +14,7 @@ from ..messages.conversation import Event
 from ..messages.fields import read_field
 from ..selection.delivery.record import Record, history_digests
 from ..selection.search import compact_json
+from ..tools.adapters._llamaindex_compat import MEMORY
 from ..tools.tool import Tool
 from .run import Run
 from .tools import to_llamaindex
@@ -30,7 +31,7 @@ async def as_first_sent(
         frozen: As from `frozen_at`.
     """
     agent, history = getattr(run.agent, "name", ""), history_digests([events[:frozen]])[-1]
-    memory = await run.context.store.get("memory", default=None)
+    memory = await run.context.store.get(MEMORY, default=None)
     on_memory = getattr(memory, "__dict__", {})
     records: dict[str, Any] = on_memory.get(_KEY) or await run.context.store.get(_KEY, default=None) or {}
     record, entries = Record.read(read_field(records, agent)), list(map(_entry, tools))

@@ -16,8 +16,8 @@ from .._support.text import shorten
 from ..errors import ConfigurationError, ToolCallError
 from ..messages.conversation import Event
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
-from ..selection.delivery.lists import frozen_at, tool_list
-from ..selection.offers import Offers
+from ..selection.delivery.lists import frozen_at
+from ..selection.pipeline import tool_list
 from ..selection.search import dispatched_call
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.usage.recording import is_recording
@@ -59,9 +59,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """The tools for a request that stands alone. A tool's id always finds it, if it is allowed."""
-        offers = Offers(self._view())
         events = [Event("user", _text(str_or_query_bundle))]
-        return list(map(to_llamaindex, tool_list(offers, events, may_freeze=False)))
+        return list(map(to_llamaindex, tool_list(self._view(), events, may_freeze=False)))
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """Like `retrieve`. When an agent calls it, it reads the agent's conversation."""
@@ -85,8 +84,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
 
         def select() -> list[BaseTool]:
             # A CodeActAgent's own executor runs the calls, and it has no search.
-            offers = Offers(self._view(own), answers_searches=not isinstance(run.agent, CodeActAgent))
-            tools = tool_list(offers, events, run.tool_choice, may_freeze=run.may_freeze)
+            view = self._view(own, answers_searches=not isinstance(run.agent, CodeActAgent))
+            tools = tool_list(view, events, run.tool_choice, may_freeze=run.may_freeze)
             return list(map(to_llamaindex, tools))
 
         tools = await asyncio.to_thread(select)
@@ -101,7 +100,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         return events, frozen_at(events, self.selector.policy) if run.may_freeze else None
 
     def _look_up(self, name: str, run: Run, is_frozen: bool) -> list[BaseTool]:
-        """The agent prefers a retrieved tool to its own of that name, so only a refusal may shadow one."""
+        """What the agent runs for `name`. It prefers ours to its own, so only a refusal may shadow one."""
         own = run.own_tools.get(name)
         if name == _HANDOFF or (own is not None and not self._in_catalog(name, own)):
             return []
@@ -142,8 +141,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
                 shorten(", ".join(both)),
             )
 
-    def _view(self, taken: Collection[str] = ()) -> View:
-        return View(self.selector, self.context, self._free(taken), taken)
+    def _view(self, taken: Collection[str] = (), *, answers_searches: bool = True) -> View:
+        return View(self.selector, self.context, self._free(taken), taken, answers_searches=answers_searches)
 
     def _free(self, taken: Container[str] = ()) -> Filter:
         """Passes the tools whose names the agent does not use already: providers reject a repeated name."""

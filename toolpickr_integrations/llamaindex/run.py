@@ -7,7 +7,6 @@ has a fallback under which the agent still works.
 
 import logging
 from dataclasses import dataclass
-from typing import Any
 
 from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent, FunctionAgent, ToolCall
 from llama_index.core.tools import BaseTool
@@ -16,6 +15,7 @@ from workflows.errors import WorkflowRuntimeError
 
 from ..messages.fields import read_field
 from ..selection.delivery.ways import is_local
+from ..tools.adapters._llamaindex_compat import AGENT_NAME, CALLS, MEMORY, REQUEST, step_event, workflow_of
 from .messages import Message, chat_messages
 
 logger = logging.getLogger(__name__)
@@ -67,12 +67,12 @@ class Run:
         )
 
     async def conversation(self) -> list[Message]:
-        results = await self.context.store.get("current_tool_calls", default=[])
+        results = await self.context.store.get(CALLS, default=[])
         scratchpad = await self.context.store.get(
             getattr(self.agent, "scratchpad_key", "scratchpad"), default=[]
         )
         try:
-            history = await (await self.context.store.get("memory")).aget_all()
+            history = await (await self.context.store.get(MEMORY)).aget_all()
         except Exception as error:  # VectorMemory, for one, cannot list its messages.
             logger.warning(
                 "The agent's memory cannot be read (%s), so tools are selected from this turn alone.",
@@ -90,25 +90,16 @@ async def current_run(retriever: object) -> Run | None:
         context = Context.get_step_context()
     except (WorkflowRuntimeError, AttributeError):
         return None
-    request = await context.store.get("user_msg_str", default=None)
+    request = await context.store.get(REQUEST, default=None)
     if not isinstance(request, str):
         return None
-    return Run(context, request, _step_event(), await _agent(context, retriever))
-
-
-def _step_event() -> object | None:
-    try:
-        from workflows.runtime.types.results import StepWorkerStateContextVar
-
-        return StepWorkerStateContextVar.get().event
-    except (ImportError, LookupError, AttributeError):
-        return None
+    return Run(context, request, step_event(), await _agent(context, retriever))
 
 
 async def _agent(context: Context, retriever: object) -> BaseWorkflowAgent | None:
-    agent: Any = getattr(getattr(context, "_face", None), "_workflow", None)
+    agent = workflow_of(context)
     if getattr(type(agent), "get_tools", None) not in (AgentWorkflow.get_tools, BaseWorkflowAgent.get_tools):
         return None
     if isinstance(agent, AgentWorkflow):
-        agent = agent.agents.get(await context.store.get("current_agent_name", default=None))
+        agent = agent.agents.get(await context.store.get(AGENT_NAME, default=None))
     return agent if isinstance(agent, BaseWorkflowAgent) and agent.tool_retriever is retriever else None

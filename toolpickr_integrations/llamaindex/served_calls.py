@@ -9,6 +9,7 @@ from llama_index.core.tools import BaseTool, ToolOutput, adapt_to_async_tool
 
 from ..selection.selector import ToolSelector
 from ..selection.usage.recording import record_calls
+from ..tools.adapters._llamaindex_compat import CALLS
 from .run import Run
 
 _TURN = "toolpickr_turn"
@@ -17,7 +18,7 @@ _TURN = "toolpickr_turn"
 async def mark_turn(run: Run) -> None:
     """Name the turn before its first model call. The name is in the Context, so it survives a resume."""
     store = run.context.store
-    if not (await store.get("current_tool_calls", default=None) and await store.get(_TURN, default=None)):
+    if not (await store.get(CALLS, default=None) and await store.get(_TURN, default=None)):
         await store.set(_TURN, secrets.token_hex(8))
 
 

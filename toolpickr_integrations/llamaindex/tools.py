@@ -1,6 +1,5 @@
 """Any `Tool` as a LlamaIndex tool."""
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -8,6 +7,7 @@ from llama_index.core.tools import BaseTool, FunctionTool, ToolOutput, adapt_to_
 from llama_index.core.workflow import Context
 
 from ..errors import ToolCallError
+from ..tools.adapters._llamaindex_compat import with_metadata
 from ..tools.adapters.llamaindex import LlamaIndexHandler, WholeMetadata, WrappedTool
 from ..tools.tool import Tool
 
@@ -24,11 +24,7 @@ def to_llamaindex(tool: Tool) -> BaseTool:
         original, "requires_context", False
     ):
         return WrappedTool(tool)  # It holds calls to the edited schema.
-    if vars(original).get("_metadata") is not original.metadata:
-        return WrappedTool(tool)  # A class of the user's own, whose metadata cannot be replaced.
-    renamed = copy.copy(original)
-    vars(renamed)["_metadata"] = WholeMetadata(tool)
-    return renamed
+    return with_metadata(original, WholeMetadata(tool)) or WrappedTool(tool)
 
 
 def refusal(name: str, error: ToolCallError) -> BaseTool:

@@ -1,6 +1,8 @@
 """Chat messages, reduced to what selection reads."""
 
+import functools
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,7 +13,10 @@ from ..errors import ConfigurationError
 from .dispatch import DISPATCHER, real_call
 from .fields import read_blocks, read_field
 from .harness import is_caption, source_of, split_reminders
+from .replies import Call, read_call
 from .thinking import has_signed_thinking
+
+logger = logging.getLogger(__name__)
 
 Request = str | Sequence[Any]
 """A request as text, or a conversation in the layout of OpenAI, Anthropic, Gemini or LangChain."""
@@ -34,10 +39,10 @@ class Event:
 
 DIALOGUE = ("user", "assistant", "call", "result")
 _ROLES = {
-    **dict.fromkeys(["user", "human", "HumanMessageChunk"], "user"),
-    **dict.fromkeys(["assistant", "ai", "model", "chatbot", "AIMessageChunk"], "assistant"),
-    **dict.fromkeys(["tool", "function", "ToolMessageChunk"], "tool"),
-    **dict.fromkeys(["system", "developer", "SystemMessageChunk"], "system"),
+    **dict.fromkeys(["user", "human", "humanmessagechunk"], "user"),
+    **dict.fromkeys(["assistant", "ai", "model", "chatbot", "aimessagechunk"], "assistant"),
+    **dict.fromkeys(["tool", "function", "toolmessagechunk"], "tool"),
+    **dict.fromkeys(["system", "developer", "systemmessagechunk"], "system"),
 }
 # What LangChain, Claude Code and Codex call the tool that writes the agent's todo list.
 _TODO_TOOLS = ("write_todos", "TodoWrite", "update_plan")
@@ -104,7 +109,7 @@ class _Reader:
             )
         text, blocks = _text(read_field(message, "parts", "content")), read_blocks(message)
         results = [result for block in blocks if (result := self._result_in(block))]
-        match _ROLES.get(role):
+        match _ROLES.get(role.strip().lower()):
             case "system":
                 yield Event("system", text)
             case "user":
@@ -113,7 +118,9 @@ class _Reader:
                 if text.strip() or not results:
                     yield from self._user(message, text, self._after_result or bool(results))
             case "tool":
-                name = self._called.get(read_field(message, "tool_call_id")) or read_field(message, "name")
+                name = self._called.get(str(read_field(message, "tool_call_id"))) or read_field(
+                    message, "name"
+                )
                 yield from results or [_result(text, name)]
             case "assistant":
                 if has_signed_thinking(message):
@@ -121,13 +128,16 @@ class _Reader:
                 if text.strip():
                     yield Event("assistant", text)
                 # LangChain repeats Anthropic's blocks in `tool_calls`, so only one of the two is read.
-                for call in read_field(message, "tool_calls") or filter(None, map(_call_in, blocks)):
+                items = read_field(message, "tool_calls") or (b for b in blocks if not isinstance(b, str))
+                for call in filter(None, map(read_call, items)):
                     yield from self._call(call)
-            case None if role in ("function_call", "custom_tool_call"):
-                yield from self._call(message)
             case None if role in ("function_call_output", "custom_tool_call_output"):
-                name = self._called.get(read_field(message, "call_id"))
+                name = self._called.get(str(read_field(message, "call_id")))
                 yield _result(_text(read_field(message, "output")), name)
+            case None if item := read_call(message):
+                yield from self._call(item)
+            case None if isinstance(read_field(message, "role"), str):
+                _warn_of_role(shorten(role, 40))
 
     def _user(self, message: object, text: str, after_result: bool) -> Iterator[Event]:
         own, reminders = split_reminders(text)
@@ -140,20 +150,17 @@ class _Reader:
         elif own or own == text:
             yield Event("user", own)
 
-    def _call(self, call: object) -> Iterator[Event]:
-        body = read_field(call, "function") or call
-        name, arguments = str(read_field(body, "name") or ""), read_field(body, "arguments", "input", "args")
-        if name == self._dispatcher and (real := real_call(arguments)):
-            name, arguments = real
-        call_id = read_field(call, "call_id", "id")
-        self._called[call_id] = name
-        yield Event("call", tool=name, call_id=call_id, arguments=arguments)
+    def _call(self, call: Call) -> Iterator[Event]:
+        real = real_call(call.arguments) if call.name == self._dispatcher else None
+        name, arguments = real or (call.name, call.arguments)
+        self._called[call.id] = name
+        yield Event("call", tool=name, call_id=call.id or None, arguments=arguments)
         if name in _TODO_TOOLS:
             yield todo_list(arguments)
 
     def _result_in(self, block: object) -> Event | None:
         if read_field(block, "type") == "tool_result":
-            name = self._called.get(read_field(block, "tool_use_id"))
+            name = self._called.get(str(read_field(block, "tool_use_id")))
             return _result(_text(read_field(block, "content")), name)
         if (answer := read_field(block, "function_response", "functionResponse")) is None:
             return None
@@ -172,10 +179,9 @@ def _result(text: str, tool: str | None) -> Event:
     return Event("result", split_reminders(text)[0], tool or "")
 
 
-def _call_in(block: object) -> object:
-    if read_field(block, "type") == "tool_use":
-        return block
-    return read_field(block, "function_call", "functionCall")
+@functools.lru_cache(maxsize=100)
+def _warn_of_role(role: str) -> None:
+    logger.warning("Messages with the role %r are not read. Use user, assistant, tool or system.", role)
 
 
 def _as_text(value: object) -> str:

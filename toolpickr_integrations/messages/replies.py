@@ -15,6 +15,7 @@ _FORMAT_OF_TYPE = {
     "function": "openai-chat",
     "custom": "openai-chat",
     "function_call": "openai-responses",
+    "custom_tool_call": "openai-responses",
     "tool_use": "anthropic",
     "tool_call": None,  # LangChain's.
 }
@@ -45,6 +46,11 @@ class Call:
     key: str = ""
 
     @property
+    def is_custom(self) -> bool:
+        """Whether it is OpenAI's `custom_tool_call`, which has an answer of its own kind."""
+        return bool(read_field(self.source, "type") == "custom_tool_call")
+
+    @property
     def is_search_item(self) -> bool:
         """Whether it is OpenAI's `tool_search_call`, which has an answer of its own kind."""
         return bool(read_field(self.source, "type") == "tool_search_call")
@@ -65,7 +71,7 @@ def real_calls(calls: Iterable[Call], is_dispatcher: Callable[[str], bool]) -> l
 
 def read_reply(reply: object) -> list[Any]:
     """The reply's items in order: a `Call` for each call, and text, reasoning and the rest as they came."""
-    items = [_read_call(item) or item for item in _items(reply)]
+    items = [read_call(item) or item for item in _items(reply)]
     given = {item.id for item in items if isinstance(item, Call)}
     used: set[str] = set()
     for position, item in enumerate(items):
@@ -96,7 +102,7 @@ def _items(reply: object) -> list[Any]:
         inner = [Text(inner)]
     blocks = _items(inner)
     # LangChain repeats a provider's call blocks in `tool_calls`.
-    return [*(block for block in blocks if not (calls and _read_call(block))), *(calls or ())]
+    return [*(block for block in blocks if not (calls and read_call(block))), *(calls or ())]
 
 
 def _holds_calls(item: object) -> bool:
@@ -106,7 +112,8 @@ def _holds_calls(item: object) -> bool:
     return in_blocks or read_field(item, "tool_calls", "parts") is not None
 
 
-def _read_call(item: object) -> Call | None:
+def read_call(item: object) -> Call | None:
+    """The call that a block, part or item holds, in any layout. None for anything else."""
     if not isinstance(item, Mapping) and not hasattr(item, "__dict__"):
         raise ConfigurationError(
             f"{shorten(repr(item), 80)} is not a tool call. Pass the model's response, its message, "

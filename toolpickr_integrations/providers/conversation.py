@@ -13,10 +13,11 @@ from ..messages.dispatch import unwrapped, wrapped
 from ..messages.fields import read_field
 from ..messages.replies import Call, read_calls, real_calls
 from ..messages.thinking import without_signed_thinking
-from ..selection.delivery.deliver import ANTHROPIC_BETA, Delivery, ModelCall, deliver
+from ..selection.delivery.deliver import ANTHROPIC_BETA, Delivery
+from ..selection.delivery.model_call import ModelCall
 from ..selection.delivery.record import Record
 from ..selection.delivery.ways import Model, choose_way, is_local, takes_additions
-from ..selection.offers import Offers
+from ..selection.pipeline import plan_request
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.usage.recording import is_recording, record_calls
 from ..selection.view import View
@@ -99,13 +100,12 @@ class Conversation:
             messages=events,
             records=records,
             latest=max(self._records.items(), default=None),
-            entry=lambda tool: tool.get_json_schema(self._format),
             preamble=read_messages([{"role": "system", "content": system}])[0] if system else [],
             tool_choice=tool_choice,
         )
-        delivery = deliver(Offers(view), call)
-        self._records = {**delivery.chain, len(events): delivery.record}
-        tools = delivery.entries
+        delivery = plan_request(view, call)
+        tools = delivery.repeated or [tool.get_json_schema(self._format) for tool in delivery.listed]
+        self._records = {**delivery.chain, len(events): delivery.record(tools)}
         if self._format == "gemini" and tools:
             tools = [{"function_declarations": tools}]
         return ModelInput(tools, self._sent(self._messages, delivery, view.dispatcher_name))

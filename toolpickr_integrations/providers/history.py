@@ -67,7 +67,7 @@ def _openai_responses(items: list[Any], answers: Answers) -> list[Message]:
         if not isinstance(item, Call):
             return {"role": "assistant", "content": item} if isinstance(item, str) else plain(item)
         own = plain(item.source) if item.api_format == "openai-responses" else {}
-        if item.is_search_item:
+        if item.is_search_item or (own and item.is_custom):
             return own | {"call_id": item.key}
         arguments = _arguments_text(item)
         return own | {"type": "function_call", "call_id": item.key, "name": item.name, "arguments": arguments}
@@ -77,7 +77,8 @@ def _openai_responses(items: list[Any], answers: Answers) -> list[Message]:
 
 def responses_output(call: Call, result: object) -> Message:
     if not call.is_search_item:
-        return {"type": "function_call_output", "call_id": call.key, "output": _flagged(call, result)}
+        kind = "custom_tool_call_output" if call.is_custom else "function_call_output"
+        return {"type": kind, "call_id": call.key, "output": _flagged(call, result)}
     # This item has no place for an error, so a failed search finds nothing.
     tools = result.definitions if isinstance(result, FoundTools) else []
     done = {"execution": "client", "status": "completed"}

@@ -29,8 +29,7 @@ from ..tools.snapshot import is_pattern
 from ..tools.tool import Tool
 from .browsing import Page, page
 from .cards import CardPacker, card
-from .delivery.lists import tool_list
-from .offers import Offers
+from .pipeline import tool_list
 from .policy import BindingPolicy
 from .result import Selection
 from .usage.log import UsageLog
@@ -208,7 +207,7 @@ class ToolSelector(Guarded):
             tool_choice: The call's `tool_choice`. A tool that it names is bound.
         """
         view = View(self, context, where)
-        return tool_list(Offers(view), view.read(messages), tool_choice)
+        return tool_list(view, view.read(messages), tool_choice)
 
     async def abind(
         self,

@@ -33,10 +33,19 @@ class View(Allowed):
     Args:
         where: Narrows the tools further than `allow` does.
         taken: Names of the agent's other tools, which our own two must not take.
+        always: Ids or patterns to offer on every call, besides the selector's.
+        answers_searches: Whether a call of `search_tools` would be answered.
     """
 
     def __init__(
-        self, selector: "ToolSelector", context: Any, where: Filter | None = None, taken: Collection[str] = ()
+        self,
+        selector: "ToolSelector",
+        context: Any,
+        where: Filter | None = None,
+        taken: Collection[str] = (),
+        *,
+        always: Collection[str] = (),
+        answers_searches: bool = True,
     ) -> None:
         super().__init__(selector._access, context, where)
         self.selector = selector
@@ -44,6 +53,18 @@ class View(Allowed):
         self.mentioned = functools.cache(self._mentioned)
         self._where = where
         self._taken = taken
+        self._always = always
+        self._answers_searches = answers_searches
+
+    @cached_property
+    def pinned(self) -> list[str]:
+        return self.allowed([*self.selector.always, *self.snapshot.matching(self._always)])
+
+    @property
+    def has_search(self) -> bool:
+        """Whether `search_tools` is offered. By default it is, unless every tool is."""
+        wanted = self.policy.search_tool
+        return self._answers_searches and (self.whole is None if wanted is None else wanted)
 
     @cached_property
     def search_name(self) -> str:

@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from types import EllipsisType
 from typing import Any
 
@@ -89,6 +90,14 @@ class Allowed:
             tool = self.snapshot.tools.get(tool_id)
             self._found[tool_id] = tool if tool is not None and self.keep(tool) else None
         return self._found[tool_id]
+
+    def allowed(self, ids: Iterable[str], limit: int | None = None) -> list[str]:
+        """The first `limit` of `ids` that are of allowed tools, each once."""
+        return list(islice(filter(self.get, dict.fromkeys(ids)), limit))
+
+    def get_all(self, ids: Iterable[str]) -> list[Tool]:
+        """The allowed tools among `ids`, each once."""
+        return [tool for tool_id in dict.fromkeys(ids) if (tool := self.get(tool_id))]
 
     def resolve(self, tool_id: str) -> Tool:
         """The tool that a model called. Raises ToolCallError, whose message names only allowed tools."""

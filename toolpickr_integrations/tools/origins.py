@@ -11,14 +11,14 @@ from .tool import Tool
 
 
 def in_catalog(name: str, snapshot: Snapshot, allow: object) -> bool:
-    """Where there is a rule to apply, a tool is not let through for want of an answer from the database."""
+    """Whether the catalog has `name`. With a rule, also true in an outage, so that the rule still applies."""
     return snapshot.may_hold(name) if allow else name in snapshot.tools
 
 
 class Origins:
     """Tells which of an agent's own tools are also the catalog's, under whatever id.
 
-    It remembers, or else removing or replacing a tool would free the agent's copy from selection and `allow`.
+    Past matches are kept, so selection and `allow` still cover an agent's tool after the catalog drops it.
     """
 
     def __init__(self, catalog: Catalog) -> None:

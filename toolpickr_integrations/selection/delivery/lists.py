@@ -10,8 +10,9 @@ from contextlib import suppress
 from ...errors import ToolCallError
 from ...messages.conversation import Event, turn_ends
 from ...tools.tool import Tool
-from ..offers import Offers
+from ..offers import extended
 from ..policy import BindingPolicy, chosen_names
+from ..view import View
 
 
 def frozen_at(events: Sequence[Event], policy: BindingPolicy) -> int | None:
@@ -21,33 +22,25 @@ def frozen_at(events: Sequence[Event], policy: BindingPolicy) -> int | None:
     return None if policy.rebinds else next(found, None)
 
 
-def tool_list(
-    offers: Offers, events: Sequence[Event], tool_choice: object = None, *, may_freeze: bool = True
-) -> list[Tool]:
-    """The pinned tools, our own, and then the conversation's.
-
-    Args:
-        may_freeze: False if the caller's model is never sent signed thinking.
-    """
-    view, may_freeze = offers.view, may_freeze and not offers.policy.rebinds
-    ids = offers.for_conversation(events[: frozen_at(events, offers.policy)] if may_freeze else events)
-    own = [view.search_name, *([view.dispatcher_name] if may_freeze else [])] if offers.has_search else []
-    others = (tool_id for tool_id in (*ids, *chosen_names(tool_choice)) if tool_id not in offers.pinned)
+def as_list(view: View, offered: Sequence[str], tool_choice: object, may_freeze: bool) -> list[Tool]:
+    """The pinned tools, our own, and then the rest."""
+    own = [view.search_name, *([view.dispatcher_name] if may_freeze else [])] if view.has_search else []
+    others = (tool_id for tool_id in (*offered, *chosen_names(tool_choice)) if tool_id not in view.pinned)
     return [
-        *offers.tools(offers.pinned),
+        *view.get_all(view.pinned),
         *(view.resolve(name, defined=may_freeze) for name in own),
-        *offers.tools(others),
+        *view.get_all(others),
     ]
 
 
-def continued_list(offers: Offers, events: Sequence[Event], ids: Sequence[str]) -> dict[str, Tool | None]:
+def continued_list(view: View, events: Sequence[Event], ids: Sequence[str]) -> dict[str, Tool | None]:
     """A stored list of ids, and those that its turn has brought up since. None marks one gone or denied."""
-    frozen = frozen_at(events, offers.policy)
+    frozen = frozen_at(events, view.policy)
 
     def find(tool_id: str) -> Tool | None:
         with suppress(ToolCallError):
-            return offers.view.resolve(tool_id)
+            return view.resolve(tool_id)
         return None
 
     turn = events[max(turn_ends(events[:frozen]), default=0) : frozen]
-    return {tool_id: find(tool_id) for tool_id in offers.extended(ids, turn)}
+    return {tool_id: find(tool_id) for tool_id in extended(view, ids, turn)}

@@ -92,3 +92,8 @@ def unbroken_chain(
             if record.opening is not None:
                 return dict(reversed(chain.items()))
     return {}
+
+
+def entry_name(entry: Mapping[str, Any]) -> str:
+    """The name in an entry of `tools`, in any provider's format."""
+    return str(entry.get("function", entry).get("name"))

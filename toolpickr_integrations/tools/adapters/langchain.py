@@ -18,9 +18,11 @@ with needs_extra("langchain"):
     from langchain_core.messages import ToolCall, ToolMessage
     from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, StructuredTool
     from langchain_core.tools import Tool as SingleStringTool
-    from langchain_core.tools.base import _is_injected_arg_type, get_all_basemodel_annotations
+    from langchain_core.tools.base import get_all_basemodel_annotations
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langchain_core.utils.pydantic import get_fields
+
+    from ._langchain_compat import is_injected
 
 
 def from_langchain(source: object) -> list[Tool]:
@@ -98,7 +100,7 @@ def injected_arguments(tool: BaseTool) -> dict[str, Injected]:
             field: Any = get_fields(schema)[name]
             required = field.is_required() if issubclass(schema, BaseModel) else field.required
             arguments[name] = Injected(hint, required)
-    return {name: argument for name, argument in arguments.items() if _is_injected_arg_type(argument.hint)}
+    return {name: argument for name, argument in arguments.items() if is_injected(argument.hint)}
 
 
 def with_sync(tool: BaseTool) -> BaseTool:
@@ -150,7 +152,7 @@ class LangChainHandler(ForeignHandler):
         name, schema = self.original.name, self.original.get_input_schema()
         call_id = None  # Without an id, LangChain returns the tool's value instead of its text.
         for argument, (hint, required) in injected_arguments(self.original).items():
-            if _is_injected_arg_type(hint, InjectedToolCallId):
+            if is_injected(hint, InjectedToolCallId):
                 call_id = uuid4().hex
             elif required or argument in arguments:
                 raise ToolCallError(

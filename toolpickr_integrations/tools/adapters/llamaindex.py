@@ -32,6 +32,8 @@ with needs_extra("llamaindex"):
     from llama_index.core.tools.types import DefaultToolFnSchema
     from llama_index.core.workflow import Context
 
+    from ._llamaindex_compat import field_defaults, output_blocks
+
 _CHECKED_DESCRIPTION = 1_024  # Past this, ToolMetadata.to_openai_tool raises unless told not to check.
 
 
@@ -150,7 +152,7 @@ class LlamaIndexHandler(handlers.ForeignHandler):
                 return partial(method, arguments["input"])
         # LlamaIndex's schemas allow more arguments than the function takes. A subclass may change them.
         if type(tool) is FunctionTool:
-            supplied = {**getattr(tool, "_field_defaults", {}), **tool.partial_params, **arguments}
+            supplied = {**field_defaults(tool), **tool.partial_params, **arguments}
             if problem := handlers.mismatch(partial(tool.real_fn, **supplied)):
                 raise invalid_arguments(name, shorten(problem))
         return partial(method, **arguments)
@@ -245,7 +247,7 @@ class WrappedTool(FunctionTool):
 
     def _success(self, arguments: dict[str, Any], result: Any) -> ToolOutput:
         # LlamaIndex takes an empty list for no content at all, which providers reject.
-        blocks = self._parse_tool_output(result) or [TextBlock(text="[]")]
+        blocks = output_blocks(self, result) or [TextBlock(text="[]")]
         return ToolOutput(self.metadata.get_name(), blocks=blocks, raw_input=arguments, raw_output=result)
 
     def _failure(self, arguments: dict[str, Any], error: ToolCallError) -> ToolOutput:

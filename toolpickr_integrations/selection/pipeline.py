@@ -1,0 +1,38 @@
+"""The path of one model call, from its messages to the request. Start reading here."""
+
+from collections.abc import Sequence
+
+from ..messages.conversation import Event
+from ..tools.tool import Tool
+from .delivery.deliver import Delivery, deliver
+from .delivery.lists import as_list, frozen_at
+from .delivery.model_call import ModelCall, recall
+from .offers import offer
+from .picks import pick
+from .view import View
+
+
+def plan_request(view: View, call: ModelCall) -> Delivery:
+    """The request, for a surface that can write to the messages."""
+    # Read: what was said, and from the records what was sent before.
+    events, past = call.events, recall(view, call)
+    # Rank and rerank: the best tools for the user's words. See ranking/ranker.py.
+    picks = pick(view, events, every_turn=call.way == "rebind", foresee=not past.is_full)
+    # Offer: those, and what is pinned, named, found, called or needed by any of them.
+    offered = offer(view, events, picks, past.in_play)
+    # Deliver: in `tools`, as the provider's additions or as text.
+    return deliver(view, call, past, offered)
+
+
+def tool_list(
+    view: View, events: Sequence[Event], tool_choice: object = None, *, may_freeze: bool = True
+) -> list[Tool]:
+    """The same stages, for a surface that can only return the request's `tools`.
+
+    Args:
+        may_freeze: False if the caller's model is never sent signed thinking.
+    """
+    may_freeze = may_freeze and not view.policy.rebinds
+    events = events[: frozen_at(events, view.policy)] if may_freeze else events
+    picks = pick(view, events, every_turn=True)
+    return as_list(view, offer(view, events, picks), tool_choice, may_freeze)
