@@ -129,7 +129,7 @@ async def test_the_scripted_model_cannot_call_a_tool_that_it_was_not_shown(agent
     model = ScriptedModel(script={"weather in Oslo": [("delete_file", {"path": "a"})]}, searches=searches)
     selector = ToolSelector(TOOLS, k=1)
     (turn,) = [turn async for turn in converse(AGENTS[agent], model, selector, ["weather in Oslo"])]
-    assert sorted(turn.offered) == ["call_tool", "get_weather", "search_tools"]
+    assert turn.offered == ["search_tools", "call_tool", "get_weather"]
     assert [name for name, _ in turn.calls] == ["search_tools"] * len(searches)
     assert turn.answer == "I was not offered delete_file."
 

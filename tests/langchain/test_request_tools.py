@@ -52,7 +52,7 @@ def test_the_agents_tools_are_ranked_and_pinned_ones_stay(mode):
     model = ScriptedModel([call("search_tools", query="DNS"), call("update_dns_record", domain="a.com")])
     middleware = [TodoListMiddleware(), picker(always=["send_*"])]
     state = run(create_agent(model, TOOLS, middleware=middleware), "weather", mode)
-    assert listed(model.calls[0]) == ["send_email", "write_todos", "search_tools", "get_weather", "call_tool"]
+    assert listed(model.calls[0]) == ["send_email", "write_todos", "search_tools", "call_tool", "get_weather"]
     assert "Change a DNS record" in model.calls[1]["messages"][-1].text
     assert texts(state)[-1] == "Updated a.com"
 

@@ -61,7 +61,7 @@ def test_a_shortened_history_keeps_the_tools_in_play():
 def test_the_system_prompt_names_tools_and_the_callers_messages_stay_as_they_were(system):
     messages = [{"role": "user", "content": "weather"}]
     tools, sent = Conversation(selector(), "anthropic").prepare(messages, system=system)
-    assert [tool["name"] for tool in tools] == ["search_tools", "get_weather", "send_email", "call_tool"]
+    assert [tool["name"] for tool in tools] == ["search_tools", "call_tool", "get_weather", "send_email"]
     assert sent == messages == [{"role": "user", "content": "weather"}]
 
 

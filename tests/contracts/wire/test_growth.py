@@ -39,8 +39,8 @@ def test_a_task_finishes_with_a_found_tool_and_a_later_turns_pick(surface, model
     assert (server.searches, server.refusals) == (1, [])
     assert server.declared(server.requests[0]) == [
         "search_tools",
-        "get_weather",
         *["call_tool"] * (way == "text"),
+        "get_weather",
     ]
     assert arrived(server, way)[-2:] == ["update_dns_record", "refund_order"]
     assert "Updated a.com" in chat.stored and "Refunded order 7" in chat.stored

@@ -90,15 +90,19 @@ def deliver(view: View, call: ModelCall, past: Past, offered: Sequence[str]) -> 
 
 
 def _with_our_own(view: View, call: ModelCall, offered: Sequence[str], sent: Collection[str]) -> list[Tool]:
-    """The pinned tools, the search, the rest and the dispatcher. Our two are left out once they are sent."""
-    tools = view.get_all(view.pinned)
+    """The pinned tools, our two unless they have been sent, and the rest."""
+    own = []
     if view.search_name not in sent and (view.has_search or call.other_toolkits is not None):
         toolkits = [*(call.other_toolkits or ()), *(view.toolkits if view.has_search else ())]
-        tools.append(search_tool(view.search_name, toolkits))
-    tools += [*view.get_all(offered), *forced_tools(view, call)]
+        own.append(search_tool(view.search_name, toolkits))
     if view.dispatcher_name not in sent and call.way == "text":
-        tools.append(dispatcher_tool(view.dispatcher_name, as_text=call.arguments_as_text))
-    return [call.shown.get(tool.id, tool) for tool in dict.fromkeys(tools) if tool.id not in call.other_tools]
+        own.append(dispatcher_tool(view.dispatcher_name, as_text=call.arguments_as_text))
+    rest = [*view.get_all(offered), *forced_tools(view, call)]
+    # With no search, the dispatcher is only there in case more tools come, so it goes last.
+    tools = dict.fromkeys(
+        [*view.get_all(view.pinned), *([*own, *rest] if view.has_search else [*rest, *own])]
+    )
+    return [call.shown.get(tool.id, tool) for tool in tools if tool.id not in call.other_tools]
 
 
 def _opening(view: View, call: ModelCall, tools: Sequence[Tool]) -> _Split:
