@@ -9,16 +9,16 @@ from functools import partial
 from typing import Any
 
 from .._support.checks import check_timeout
+from .._support.loop import in_thread
 from ..errors import ConfigurationError
 from ..messages.dispatch import SEARCH_NAMES
 from ..messages.replies import Call
-from ..tools.tool import Tool, bind_arguments
-from .json_arguments import read_arguments
+from ..tools.tool import Tool
 from .outcomes import ToolFailure, raised
-from .run import arun_call, in_thread, start_call
+from .run import Job, arun_call, prepare_call, start_call
 
-MAX_CALLS = 256
-_MAX_PROCESSES = max(4, os.cpu_count() or 1)
+MAX_CALLS = 256  # Each call takes a thread, and a model that loops can send thousands.
+_MAX_PROCESSES = max(4, os.cpu_count() or 1)  # Handlers mostly wait, so a small machine runs four too.
 
 
 class Batch:
@@ -45,10 +45,8 @@ class Batch:
         ]
 
     def run(self) -> dict[str, Any]:
-        def start(call: Call, job: partial[Any] | ToolFailure) -> Callable[[], Any]:
-            if isinstance(job, ToolFailure):
-                return lambda: job
-            if self._in_process(call):
+        def start(call: Call, job: Job) -> Callable[[], Any]:
+            if self._in_process(call) and not isinstance(job, ToolFailure):
                 return self._start_process(call, job).result
             return start_call(call.name, job, self._timeout)
 
@@ -60,10 +58,8 @@ class Batch:
             wait(self._processes)
 
     async def arun(self) -> dict[str, Any]:
-        async def result(call: Call, job: partial[Any] | ToolFailure) -> Any:
-            if isinstance(job, ToolFailure):
-                return job
-            if self._in_process(call):
+        async def result(call: Call, job: Job) -> Any:
+            if self._in_process(call) and not isinstance(job, ToolFailure):
                 return await asyncio.wrap_future(self._start_process(call, job))
             return await arun_call(call.name, job, self._timeout)
 
@@ -74,12 +70,11 @@ class Batch:
         return {call.key: value for (call, _), value in zip(self._jobs, values, strict=True)}
 
     def _in_process(self, call: Call) -> bool:
-        return (
-            self._mode == "process" and call.name not in SEARCH_NAMES
-        )  # A search needs this process's index.
+        # A search needs this process's index.
+        return self._mode == "process" and call.name not in SEARCH_NAMES
 
     def _start_process(self, call: Call, job: partial[Any]) -> Future[Any]:
-        """A process keeps its own time, from when it is ready."""
+        """Run the job in a new process. Its timeout counts from when that process is ready."""
         self._processes.append(future := in_thread(partial(self._supervise, call.name, job)))
         return future
 
@@ -93,12 +88,3 @@ class Batch:
                 )
         except Exception as error:
             return raised(tool_id, error)
-
-
-def prepare_call(call: Call, resolve: Callable[[str], Tool]) -> partial[Any] | ToolFailure:
-    """The handler with its checked arguments, or why it will not run."""
-    try:
-        tool = resolve(call.name)
-        return bind_arguments(tool, read_arguments(call.arguments, call.name))
-    except Exception as error:  # A validator in a type hint may raise anything.
-        return raised(call.name, error)

@@ -16,14 +16,14 @@ from loky.backend.utils import kill_process_tree
 
 from .._support.text import shorten
 from .outcomes import ToolFailure, timed_out
-from .run import run_call
+from .run import run_on_this_thread
 
-_START_SECONDS = 60
-_POLL_SECONDS = 0.05
+_START_SECONDS = 60  # A handler's imports, such as torch, can take many seconds.
+_POLL_SECONDS = 0.05  # How soon a crash or a cancellation is noticed.
 
 
 def run_in_process(tool_id: str, bound: partial[Any], timeout: float | None, stop: threading.Event) -> Any:
-    """The handler's result or a failure. The process is gone when this returns, which `stop` hastens."""
+    """The handler's result or a failure. The process has ended on return; setting `stop` ends it early."""
     try:
         job = cloudpickle.dumps(bound)
     except Exception as error:
@@ -82,7 +82,7 @@ def _work(connection: Any, tool_id: str, job: bytes) -> None:
     except Exception as error:
         bound = partial(ToolFailure, _not_sent(tool_id, "could not be loaded in its process", error))
     connection.send_bytes(b"ready")
-    result = run_call(tool_id, bound, None)
+    result = run_on_this_thread(tool_id, bound)
     try:
         reply = cloudpickle.dumps(result)
     except Exception as error:

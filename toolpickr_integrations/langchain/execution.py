@@ -14,10 +14,8 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import get_runtime
 
-from ..errors import ToolCallError, invalid_arguments
+from ..errors import ToolCallError
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, real_call
-from ..schema.formats.nulls import drop_null_optionals
-from ..schema.validate import argument_problems
 from ..selection.delivery.lists import frozen_at
 from ..selection.delivery.record import Record, digest
 from ..selection.following import Follower
@@ -28,6 +26,7 @@ from ..selection.view import View
 from ..tools.access import Among, not_allowed
 from ..tools.adapters._langchain_compat import is_unknown_tool_error
 from ..tools.adapters.langchain import with_sync
+from ..tools.arguments import check_arguments
 from ..tools.origins import Origins, in_catalog
 from ..tools.tool import Tool
 from .exchange import record_of
@@ -129,9 +128,7 @@ class Router:
             return request
         found = self._view(request).resolve(name)
         if has_edited_schema(found):
-            given = drop_null_optionals(found.parameters, request.tool_call["args"])
-            if problems := argument_problems(found.parameters, given, checked_again=True):
-                raise invalid_arguments(name, "; ".join(problems))
+            check_arguments(name, found.parameters, request.tool_call["args"], checked_again=True)
         if current is None:
             return request.override(tool=adapt(to_langchain(found)))
         if not any(current is tool for tool in request.runtime.tools):

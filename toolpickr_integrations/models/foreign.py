@@ -1,19 +1,17 @@
 """Users' own embedders: LangChain and LlamaIndex objects, and functions."""
 
-import asyncio
 import functools
 import hashlib
 import inspect
-import os
 import re
-import threading
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import CodeType
 from typing import Any
 
 import numpy as np
 from pydantic import SecretStr
 
+from .._support.loop import wait_for
 from .base import Embedder, Vectors
 
 _SETTING = re.compile(
@@ -84,24 +82,4 @@ def _variables(function: Callable[..., Any]) -> dict[str, object]:
 
 
 def _result(value: Any) -> Any:
-    if not inspect.isawaitable(value):
-        return value
-    return asyncio.run_coroutine_threadsafe(_awaited(value), _loop(os.getpid())).result()
-
-
-async def _awaited(value: Awaitable[Any]) -> Any:
-    return await value
-
-
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
-
-
-def _loop(process: int) -> asyncio.AbstractEventLoop:
-    """One lasting loop for each process, since an async client's connections die with their loop."""
-    if process not in _loops:
-        loop = asyncio.new_event_loop()
-        if _loops.setdefault(process, loop) is loop:
-            threading.Thread(target=loop.run_forever, name="toolpickr-embedder", daemon=True).start()
-        else:
-            loop.close()
-    return _loops[process]
+    return wait_for(value) if inspect.isawaitable(value) else value

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from types import EllipsisType
 from typing import Any
 
@@ -13,22 +12,23 @@ from pydantic import BaseModel
 from .._support.checks import check_count, check_timeout, check_weight
 from .._support.text import shorten
 from ..calls.json_arguments import read_arguments
-from ..calls.outcomes import ToolFailure, error_text, raised
-from ..calls.run import arun_call, start_call
+from ..calls.outcomes import ToolFailure, error_text
+from ..calls.run import Job, arun_call, run_call
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments
 from ..messages.conversation import Request
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
-from ..ranking.protocols import Match, Reranker
-from ..schema.formats.nulls import drop_null_optionals
-from ..schema.validate import argument_problems
+from ..ranking.protocols import Reranker
+from ..selection.result import Selection
+from ..selection.search import find_tools, read_queries, scored_tools
 from ..selection.selector import ToolSelector
 from ..selection.usage.log import UsageLog
-from ..selection.usage.recording import is_recording, record_calls
-from ..tools import handlers
+from ..selection.usage.recording import record_calls
+from ..selection.view import View
 from ..tools.access import Namespaces, not_allowed
 from ..tools.adapters import to_tools
+from ..tools.arguments import bind_arguments, plain_arguments
 from ..tools.catalog import Catalog
-from ..tools.tool import Tool, bind_arguments
+from ..tools.tool import Tool
 from .meta_tool import (
     CARD_INSTRUCTIONS,
     CARD_META_TOOL,
@@ -36,7 +36,6 @@ from .meta_tool import (
     MAX_QUERIES,
     META_TOOL,
     echo,
-    read_queries,
 )
 from .responses import SearchResult, ToolCallResult
 from .shapes import describe, listed_name, schemas
@@ -44,29 +43,11 @@ from .shapes import describe, listed_name, schemas
 
 @dataclass(frozen=True)
 class _Ready:
-    """A call that passed every check, so that only running it differs between sync and async."""
+    """A call that passed every check. `name` is what the model calls the tool."""
 
     name: str
     tool_id: str
-    call: partial[Any]
-
-    def run(self, timeout: float | None) -> object:
-        """The handler's result or a failure."""
-        if timeout is not None:
-            return start_call(self.name, self.call, timeout)()
-        try:
-            # On the caller's thread, as in toolpickr: a handler may hold what only that thread can use.
-            return handlers.call(self.call)
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            return raised(self.name, error)
-
-    def result(self, outcome: object) -> ToolCallResult:
-        if not isinstance(outcome, ToolFailure):
-            return ToolCallResult("execute", True, {"result": outcome}, self.name, executed=True)
-        error = outcome.exception
-        cause = outcome if error is None else error_text(error) or type(error).__name__
-        message = f"Tool execution failed: {shorten(cause, 500)}"
-        return ToolCallResult("execute", False, {}, self.name, message, executed=True)
+    job: Job
 
 
 class ToolPickr:
@@ -182,11 +163,11 @@ class ToolPickr:
     def retrieve(self, query: str, top_k: int | None = None, *, context: Any = None) -> list[SearchResult]:
         """The best tools for a query, best first. A `top_k` of 0 or None means the default."""
         snapshot = self.selector.catalog.snapshot()
-        matches = self._matches(query, top_k, context)
+        matches = self._traced_search(query, self.selector.select(query, self._count(top_k), context))
         return [SearchResult(listed_name(match.tool, snapshot), match.score) for match in matches]
 
     def get_system_prompt(self, existing_prompt: str = "", *, existing: str = "") -> str:
-        """Your prompt, under either name, and then the instructions for the meta-tool."""
+        """Your prompt, given as either argument, and then the instructions for the meta-tool."""
         return "\n\n".join(
             filter(None, [existing_prompt, existing, CARD_INSTRUCTIONS if self._cards else INSTRUCTIONS])
         )
@@ -205,9 +186,9 @@ class ToolPickr:
         *,
         context: Any = None,
     ) -> list[dict[str, Any]]:
-        """The definitions of the best tools for each query, to pass as a model call's tools."""
+        """The definitions of the best tools for each query, then of their prerequisites."""
         texts = read_queries(queries if isinstance(queries, str) else list(queries or ()))
-        tools = [match.tool for match in self._found(texts, top_k_per_query, context)]
+        tools = list(self._found(texts, top_k_per_query, context))
         return schemas(tools, format, self.selector.catalog.snapshot())
 
     def handle_tool_call(
@@ -232,7 +213,7 @@ class ToolPickr:
         step = self._handle(args, context)
         if isinstance(step, ToolCallResult):
             return self._traced(step)
-        return self._finish(step, step.run(timeout), history)
+        return self._finish(step, run_call(step.name, step.job, timeout), history)
 
     async def ahandle_tool_call(
         self,
@@ -248,17 +229,21 @@ class ToolPickr:
         step = await asyncio.to_thread(self._handle, args, context)
         if isinstance(step, ToolCallResult):
             return self._traced(step)
-        outcome = await arun_call(step.name, step.call, timeout)
+        outcome = await arun_call(step.name, step.job, timeout)
         return await asyncio.to_thread(self._finish, step, outcome, history)
 
     def _finish(self, step: _Ready, outcome: object, history: Request | None) -> ToolCallResult:
-        result = step.result(outcome)
-        if result.success and history is not None and is_recording(self.selector):
+        if isinstance(outcome, ToolFailure):
+            error = outcome.exception
+            cause = outcome if error is None else error_text(error) or type(error).__name__
+            message = f"Tool execution failed: {shorten(cause, 500)}"
+            return self._traced(ToolCallResult("execute", False, {}, step.name, message, executed=True))
+        if history is not None:
             record_calls(self.selector, history, [step.tool_id])
-        return self._traced(result)
+        return self._traced(ToolCallResult("execute", True, {"result": outcome}, step.name, executed=True))
 
     def _handle(self, args: object, context: Any) -> ToolCallResult | _Ready:
-        """Everything but running a handler."""
+        """Answer a search or a view, or check a call. No handler runs here."""
         action, name = "", None
         try:
             # A mapping's fields are checked one by one, so that an error can name the action and the tool.
@@ -286,22 +271,20 @@ class ToolPickr:
         listing = self._listing(self._found(queries, None, context))
         return ToolCallResult("search", True, {"available_tools": listing})
 
-    def _listing(self, matches: list[Match]) -> list[dict[str, Any]]:
+    def _listing(self, found: dict[Tool, float | None]) -> list[dict[str, Any]]:
         """What the model learns about the tools that a search found."""
         if self._cards:
-            return [self.selector.card_packer(m.tool, m.score).model_dump(mode="json") for m in matches]
+            return [self.selector.card_packer(*scored).model_dump(mode="json") for scored in found.items()]
         snapshot = self.selector.catalog.snapshot()
-        return [describe(match.tool, snapshot) for match in matches]
+        return [describe(tool, snapshot) for tool in found]
 
-    def _found(self, queries: list[str], top_k: int | None, context: Any) -> list[Match]:
-        found = {m.tool.id: m for query in queries for m in self._matches(query, top_k, context)}
-        return list(found.values())
+    def _found(self, queries: list[str], top_k: int | None, context: Any) -> dict[Tool, float | None]:
+        view, k = View(self.selector, context), self._count(top_k)
+        return scored_tools([self._traced_search(query, find_tools(view, query, k)) for query in queries])
 
-    def _matches(self, query: str, top_k: int | None, context: Any) -> list[Match]:
+    def _count(self, top_k: int | None) -> int:
         k = check_count("top_k", top_k or self.top_k)
-        matches = list(self.selector.select(query, min(k, self.top_p) if self._reranks else k, context))
-        self._trace(f"{echo(query)!r} found {[(m.tool.name, round(m.score, 3)) for m in matches]}")
-        return matches
+        return min(k, self.top_p) if self._reranks else k
 
     def _resolve(self, name: object, context: Any) -> Tool:
         if not name or not isinstance(name, str):
@@ -326,17 +309,19 @@ class ToolPickr:
         raise not_allowed(echo(name))
 
     def _execute(self, tool: Tool, name: str, arguments: dict[str, Any]) -> ToolCallResult | _Ready:
-        arguments = drop_null_optionals(tool.parameters, arguments)
-        if self.auto_execute and tool.handler is not None:
-            try:
-                return _Ready(name, tool.id, bind_arguments(tool, arguments))
-            except ToolCallError as error:
-                raise ToolCallError(str(error).replace(f"'{tool.id}'", f"'{name}'", 1)) from None
-            except Exception as error:  # A validator in the handler's type hints may raise anything.
-                problems = [shorten(str(error))]
-        elif not (problems := argument_problems(tool.parameters, arguments)):
-            return ToolCallResult("execute", True, {"tool_name": name, "tool_arguments": arguments}, name)
-        raise invalid_arguments(name, "; ".join(problems))
+        try:
+            if self.auto_execute and tool.handler is not None:
+                return _Ready(name, tool.id, bind_arguments(tool, arguments, name))
+            arguments = plain_arguments(tool, arguments, name)
+        except ToolCallError:
+            raise
+        except Exception as error:  # A validator in the handler's type hints may raise anything.
+            raise invalid_arguments(name, shorten(str(error))) from None
+        return ToolCallResult("execute", True, {"tool_name": name, "tool_arguments": arguments}, name)
+
+    def _traced_search(self, query: str, found: Selection) -> Selection:
+        self._trace(f"{echo(query)!r} found {[(m.tool.name, round(m.score, 3)) for m in found]}")
+        return found
 
     def _traced(self, result: ToolCallResult) -> ToolCallResult:
         # Arguments, results and errors are left out, as they may hold keys.

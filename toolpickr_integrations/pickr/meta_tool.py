@@ -1,13 +1,9 @@
 """What the model is told about the meta-tool, and reading what it sends back."""
 
-import json
-from contextlib import suppress
-
 from .._support.text import shorten, well_formed
-from ..errors import ToolCallError
 from ..tools.tool import Tool
 
-MAX_QUERIES = 25
+MAX_QUERIES = 25  # Each query is a ranking of its own, and adds its tools to the model's context.
 
 INSTRUCTIONS = """\
 More tools are available than you can see. You reach them through the `toolpickr` tool, in two steps.
@@ -66,17 +62,6 @@ CARD_META_TOOL = Tool(
         },
     },
 )
-
-
-def read_queries(value: object) -> list[str]:
-    """The distinct queries that are not blank. A string is one query, unless it is a JSON array."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    queries = [] if value is None else [value] if isinstance(value, str) else value
-    if not isinstance(queries, (list, tuple)) or not all(isinstance(query, str) for query in queries):
-        raise ToolCallError('queries must be an array of strings, such as ["refund an order"].')
-    return list(dict.fromkeys(query for query in queries if query.strip()))
 
 
 def echo(value: object) -> str:

@@ -10,20 +10,19 @@ from itertools import islice
 from typing import Any
 
 from .._support.text import shorten
-from ..calls.batch import prepare_call
-from ..calls.outcomes import FoundTools, ToolFailure
-from ..calls.run import run_call
+from ..calls.outcomes import FoundTools
+from ..calls.run import prepare_call, run_call
 from ..errors import ConfigurationError
 from ..messages.dispatch import SEARCH_TOOL
 from ..messages.fields import read_field
 from ..messages.replies import Call, read_calls
-from ..selection.search import check_name_is_free, search_tool
+from ..selection.search import check_name_is_free, find_tools, scored_tools, search_tool
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
 from ..tools.tool import Tool
 from .history import anthropic_result, responses_output
 
-_MAX_ANTHROPIC_TOOLS = 10_000
+_MAX_ANTHROPIC_TOOLS = 10_000  # The API's limit on one request.
 
 
 class NativeSearch(ABC):
@@ -47,8 +46,8 @@ class NativeSearch(ABC):
             return self.selector.resolve(tool_id, context)
 
         def handler(query: str, **_: object) -> FoundTools:
-            found = self.selector.select(query, context=context, where=self._can_load)
-            return FoundTools([self._deferred(tool) for tool in (*found.tools, *found.prerequisites)])
+            found = find_tools(View(self.selector, context, self._can_load), query)
+            return FoundTools([self._deferred(tool) for tool in scored_tools([found])])
 
         return self._search_tool.model_copy(update={"handler": handler})
 
@@ -60,7 +59,7 @@ class NativeSearch(ABC):
                 "use registry.execute_tool_calls(reply, selector=search)."
             )
         job = prepare_call(calls[0], partial(self._resolve, context=self._context))
-        return calls[0], job if isinstance(job, ToolFailure) else run_call(SEARCH_TOOL, job, None)
+        return calls[0], run_call(SEARCH_TOOL, job)
 
     def _definition(self, tool: Tool) -> dict[str, Any]:
         return tool.get_json_schema(api_format=self._format)

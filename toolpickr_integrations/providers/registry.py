@@ -15,7 +15,7 @@ from ..messages.replies import Call, read_calls, real_calls
 from ..schema.formats.layouts import canonical_format
 from ..selection.policy import BindingPolicy
 from ..selection.selector import ToolSelector
-from ..selection.usage.recording import is_recording, record_calls
+from ..selection.usage.recording import record_calls
 from ..selection.view import View
 from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.adapters import to_tools
@@ -216,7 +216,10 @@ class ToolRegistry(Guarded):
         return read, Batch(read, resolve, mode, timeout)
 
     def _following_selectors(self, context: Any) -> tuple[ToolSelector | None, Filter]:
-        """One of the catalog's selectors, and the rules of all, as any may have offered the search."""
+        """A selector to answer a search with, and the rules of all the catalog's selectors as one filter.
+
+        All of the rules apply because any of the selectors may have offered the search.
+        """
         selectors = list(self.catalog._selectors)
         rules = [each._access.view(context).keep for each in (self, *selectors)]
         source = next((each for each in selectors if each.policy.search_tool is not False), None)
@@ -255,6 +258,6 @@ def _record(
     results: Mapping[str, Any],
 ) -> None:
     selector = source.selector if isinstance(source, NativeSearch) else source
-    if selector is not None and history is not None and is_recording(selector):
+    if selector is not None and history is not None:
         succeeded = (call.name for call in calls if not isinstance(results[call.key], ToolFailure))
         record_calls(selector, history, succeeded)

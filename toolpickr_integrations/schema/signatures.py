@@ -4,14 +4,17 @@ import functools
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+
+from .._support.forking import cached_property
 
 LANGCHAIN = frozenset({"langchain", "langchain_core", "langgraph"})
 LLAMAINDEX = frozenset({"llama_index", "workflows"})
@@ -25,20 +28,46 @@ _INJECTED = {
 
 @dataclass(frozen=True)
 class Signature:
+    """A function's parameters.
+
+    Attributes:
+        model: Validates the arguments. Each field has its parameter's name as its alias and title.
+        field_defaults: The parameters whose default is a pydantic `Field`, which Python cannot fill in.
+    """
+
     description: str
     schema: dict[str, Any]
     model: type[BaseModel]
     positional_only: tuple[str, ...]
-    fixed: frozenset[str]
+    field_defaults: frozenset[str]
 
-    def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        """Coerced positional and keyword arguments. Raises ValueError, often pydantic's."""
-        if fixed := sorted(self.fixed & arguments.keys()):
-            raise ValueError(f"{', '.join(fixed)} cannot be set")
+    def convert(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """A value for every parameter, converted by its type hint. Raises pydantic's ValidationError."""
         parsed = self.model.model_validate(dict(arguments))
         values = {str(f.title): getattr(parsed, key) for key, f in self.model.model_fields.items()}
-        positional = [values.pop(name) for name in self.positional_only]
-        return positional, {**(parsed.model_extra or {}), **values}
+        return {**(parsed.model_extra or {}), **values}
+
+    def convert_given(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Like `convert`, but any argument may be missing or unknown, as another schema decides that."""
+        parsed = self._optional_model.model_validate(dict(arguments))
+        values = {str(f.title): getattr(parsed, key) for key, f in self.model.model_fields.items()}
+        wanted = arguments.keys() | self.field_defaults
+        return {**arguments, **{name: value for name, value in values.items() if name in wanted}}
+
+    def split(self, values: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The values as positional and keyword arguments."""
+        keywords = dict(values)
+        positional = [keywords.pop(name) for name in takewhile(values.__contains__, self.positional_only)]
+        return positional, keywords
+
+    @cached_property
+    def _optional_model(self) -> type[BaseModel]:
+        fields: dict[str, Any] = {
+            key: (f.rebuild_annotation(), Field(None, alias=f.alias))
+            for key, f in self.model.model_fields.items()
+            if f.title not in self.field_defaults
+        }
+        return create_model("Arguments", __base__=self.model, __cls_kwargs__={"extra": "ignore"}, **fields)
 
 
 def unwrap(function: Callable[..., Any]) -> Any:
@@ -77,8 +106,12 @@ def injecting_framework(function: Callable[..., Any]) -> frozenset[str] | None:
 
 
 def read_signature(function: Callable[..., Any]) -> Signature:
-    """Raises whatever inspect or pydantic raise for a function that JSON cannot describe."""
-    return _read_cached(function) if isinstance(function, Hashable) else _read(function)
+    """The function's signature. If JSON cannot describe it, what inspect or pydantic raise passes."""
+    try:
+        hash(function)
+    except TypeError:  # Such as a frozen dataclass that holds a dict.
+        return _read(function)
+    return _read_cached(function)
 
 
 def _read(function: Callable[..., Any]) -> Signature:
@@ -116,14 +149,15 @@ def _read(function: Callable[..., Any]) -> Signature:
     if not open_ended:
         del schema["additionalProperties"]
     positional_only = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_ONLY)
-    return Signature((doc.description or "").strip(), schema, model, positional_only, frozenset(fixed))
+    field_defaults = frozenset(p.name for p in parameters if isinstance(p.default, FieldInfo))
+    return Signature((doc.description or "").strip(), schema, model, positional_only, field_defaults)
 
 
 _read_cached = functools.lru_cache(maxsize=1024)(_read)
 
 
 class _Untitled(GenerateJsonSchema):
-    """Titles made from field names cost tokens and say nothing new."""
+    """Leaves out the titles that pydantic makes from field names, which cost tokens and say nothing new."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 

@@ -1,23 +1,63 @@
-"""Our own two tools: `search_tools`, with which a model asks for more, and the dispatcher `call_tool`."""
+"""Answering a model's search, on every surface, and our two tools `search_tools` and `call_tool`."""
 
 import json
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._support.text import sendable
 from ..errors import ConfigurationError, ToolCallError, invalid_arguments
+from ..messages.conversation import Event
 from ..messages.dispatch import SEARCH_TOOL, ToolCall, real_call
 from ..schema.validate import with_object_root
 from ..tools.tool import Tool
+from .result import Selection
 from .toolkits import within_bounds
+
+if TYPE_CHECKING:
+    from .view import View
 
 Hits = list[dict[str, Any]]
 """What a search found, best first. Each hit has at least an `id`."""
 
 
+def find_tools(view: "View", query: str, k: int | None = None) -> Selection:
+    """Answer one query with the best tools and their prerequisites. A surface only formats this."""
+    selection = view.select([Event("user", query)], k)
+    # A query of exact names asks for those tools and no others.
+    if named := [match for match in selection if "exact" in match.signals]:
+        return Selection(named, view.needed_by(match.tool for match in named), view.selector.card_packer)
+    return selection
+
+
+def scored_tools(selections: Sequence[Selection]) -> dict[Tool, float | None]:
+    """Each tool once: the matches with their scores, then the prerequisites with None."""
+    scores: dict[Tool, float | None] = {match.tool: match.score for each in selections for match in each}
+    needed = (tool for each in selections for tool in each.prerequisites if tool not in scores)
+    return scores | dict.fromkeys(needed)
+
+
+def as_query_list(value: object) -> object:
+    """A list for a string: its items if it is a JSON array, or else itself. Other values stay as they are."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return [value]
+
+
+def read_queries(value: object) -> list[str]:
+    """The distinct queries that are not blank. Raises ToolCallError for anything but text or a list of it."""
+    queries = [] if value is None else as_query_list(value)
+    if not isinstance(queries, (list, tuple)) or not all(isinstance(query, str) for query in queries):
+        raise ToolCallError('queries must be an array of strings, such as ["refund an order"].')
+    return list(dict.fromkeys(query for query in queries if query.strip()))
+
+
 def search_tool(name: str, toolkits: Iterable[str], handler: Callable[..., Any] | None = None) -> Tool:
-    """The description names what can be found, because models skip a search tool that does not."""
+    """The search tool. Its description names the toolkits, or else models do not think to use it."""
     listed = within_bounds(toolkits)
     return Tool(
         name=name,
@@ -62,7 +102,7 @@ def found_ids(result: str) -> list[str]:
 
 
 def dispatcher_tool(name: str, handler: Callable[..., Any] | None = None, *, as_text: bool = False) -> Tool:
-    """Runs tools whose definitions arrived as text.
+    """The dispatcher, with which a model runs tools whose definitions it was given as text.
 
     Args:
         as_text: Take the arguments as JSON text. Strict mode and Gemini's schemas have no free-form object.
@@ -85,7 +125,7 @@ def dispatcher_tool(name: str, handler: Callable[..., Any] | None = None, *, as_
 
 
 def dispatched_call(dispatcher: str, arguments: object) -> ToolCall:
-    """The real call. Raises ToolCallError, with a message for the model, if there is none."""
+    """The call inside a call of the dispatcher. Raises ToolCallError if there is none."""
     if (call := real_call(arguments)) is None:
         raise invalid_arguments(
             dispatcher, 'send {"name": the exact name of a tool, "arguments": one JSON object}, and no more.'
@@ -102,7 +142,7 @@ def written_definition(tool: Tool) -> dict[str, Any]:
 
 
 def compact_json(value: object) -> str:
-    """Lone surrogates stay escaped, as no client can send them."""
+    """JSON without spaces. Lone surrogates stay escaped, as no client can send them."""
     return sendable(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 

@@ -15,7 +15,16 @@ from ..ranking.request.names import mentioned_tools
 from ..tools.access import Allowed, Among, Filter
 from ..tools.tool import Tool
 from .result import Selection
-from .search import Hits, SearchHandler, dispatched_call, dispatcher_tool, search_tool, written_definition
+from .search import (
+    Hits,
+    SearchHandler,
+    dispatched_call,
+    dispatcher_tool,
+    find_tools,
+    scored_tools,
+    search_tool,
+    written_definition,
+)
 from .toolkits import toolkits
 
 if TYPE_CHECKING:
@@ -111,11 +120,7 @@ class View(Allowed):
         Args:
             defined: Give whole definitions, because the next request cannot carry them in any other way.
         """
-        selection = self.select([Event("user", query)])
-        # A query of exact names asks for those tools and no others.
-        matches = [match for match in selection if "exact" in match.signals] or selection.matches
-        scores: dict[Tool, float | None] = {match.tool: match.score for match in matches}
-        scores |= dict.fromkeys(self.needed_by(scores))
+        scores = scored_tools([find_tools(self, query)])
 
         def hit(tool: Tool) -> dict[str, Any]:
             card = self.selector.card_packer(tool, scores[tool]) if self.policy.search_cards else None

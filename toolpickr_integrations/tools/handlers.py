@@ -1,21 +1,19 @@
 """Calling a handler, sync or async, from sync or async code."""
 
 import asyncio
-import contextvars
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+from .._support.loop import wait_for
 
 
 class ForeignHandler(ABC):
     """Runs a tool that belongs to a framework or a server, and keeps the object it came from."""
 
-    checks_arguments = False  # If the far side does, a schema that cannot be applied here is left to it.
+    checks_arguments = False  # True if a server checks them, and so may have a schema that fails here.
 
     def __init__(self, original: Any) -> None:
         self.original = original
@@ -27,18 +25,8 @@ class ForeignHandler(ABC):
     async def acall(self, /, **arguments: Any) -> Any: ...
 
 
-def wait_for(awaitable: Awaitable[T]) -> T:
-    """Await from sync code, also where an event loop is running, as in a notebook."""
-
-    async def main() -> T:
-        return await awaitable
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(contextvars.copy_context().run, asyncio.run, main()).result()
-
-
 def mismatch(bound: partial[Any]) -> str:
-    """Why Python would refuse the call's arguments, or nothing. Its TypeError would end an agent's run."""
+    """The TypeError's text if the handler cannot take these arguments, or "". The handler is not run."""
     try:
         signature = inspect.signature(bound.func, follow_wrapped=False)
     except (TypeError, ValueError):  # Some built-ins have none.
@@ -51,6 +39,7 @@ def mismatch(bound: partial[Any]) -> str:
 
 
 def call(bound: partial[Any]) -> Any:
+    """The handler's result. An async handler runs on the lasting loop."""
     result = bound()
     return wait_for(result) if inspect.isawaitable(result) else result
 
@@ -58,7 +47,7 @@ def call(bound: partial[Any]) -> Any:
 async def acall(
     bound: partial[Any], to_thread: Callable[[Callable[[], Any]], Awaitable[Any]] = asyncio.to_thread
 ) -> Any:
-    """A sync handler runs on a thread, so that it does not block the event loop."""
+    """The handler's result. A sync handler runs on a thread, so that it does not block the event loop."""
     handler: Callable[..., Any] = bound.func
     if isinstance(handler, ForeignHandler):
         return await handler.acall(**bound.keywords)

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from .._support.text import shorten, summarise
-from ..errors import InvalidToolError, ToolCallError, invalid_arguments
+from ..errors import InvalidToolError
 from ..schema.formats import layouts
-from ..schema.formats.nulls import drop_null_optionals
 from ..schema.json_data import copy_json
 from ..schema.signatures import Signature, injecting_framework, read_signature
-from ..schema.validate import argument_problems, check_object_schema
+from ..schema.validate import check_object_schema
 from . import handlers
+from .arguments import bind_arguments
 from .ids import tool_id
 
+# Limits on one tool, far above real ones. They keep a faulty server or file from exhausting memory.
 MAX_NAME = 1_000
 MAX_TEXT = 1_000_000
 MAX_ITEMS = 10_000
@@ -155,12 +156,12 @@ class Tool(BaseModel):
 
 
 def quoted_name(fields: Mapping[str, Any]) -> str:
-    """For a message about a tool that could not be made."""
+    """The name in these fields, short and in quotes, for an error's message."""
     return shorten(repr(fields.get("name", "without a name")), 80)
 
 
 def describing_signature(function: Callable[..., Any], name: str) -> Signature:
-    """Raises InvalidToolError if JSON Schema cannot describe the parameters."""
+    """The function's signature. Raises InvalidToolError if JSON Schema cannot describe the parameters."""
     try:
         return read_signature(function)
     except Exception as error:
@@ -189,47 +190,3 @@ def _described_by_handler(fields: dict[str, Any]) -> dict[str, Any]:
         return fields  # It works without arguments, as a mock or `print` does.
     description = signature.description if fields.get("description") is None else fields["description"]
     return {**fields, "description": description, "parameters": signature.schema}
-
-
-def bind_arguments(tool: Tool, arguments: Mapping[str, Any] | None) -> partial[Any]:
-    """The tool's handler with its arguments checked and filled in, ready to be called."""
-    if tool.handler is None:
-        raise ToolCallError(f"Tool '{tool.id}' has no handler, so it cannot be run here.")
-    arguments = {} if arguments is None else arguments
-    if isinstance(arguments, Mapping):  # In strict mode, a model sends null for "not given".
-        arguments = drop_null_optionals(tool.parameters, arguments)
-    if not isinstance(arguments, Mapping):
-        problems = f"expected an object, not {type(arguments).__name__}"
-    elif signature := _own_signature(tool):
-        try:
-            positional, keywords = signature.bind(arguments)
-            return partial(tool.handler, *positional, **keywords)
-        except ValueError as error:
-            problems = summarise(error) if isinstance(error, ValidationError) else str(error)
-    elif fixed := sorted(_fixed(tool) & arguments.keys()):
-        problems = f"{', '.join(fixed)} cannot be set"
-    else:
-        bound = partial(tool.handler, **arguments)
-        again = isinstance(tool.handler, handlers.ForeignHandler) and tool.handler.checks_arguments
-        found = argument_problems(tool.parameters, arguments, checked_again=again)
-        problems = "; ".join(found) or shorten(handlers.mismatch(bound))
-        if not problems:
-            return bound
-    raise invalid_arguments(tool.id, problems)
-
-
-def _fixed(tool: Tool) -> set[str]:
-    """What a partial fixes and the schema hides, such as a user id, is not the model's to change."""
-    keywords = tool.handler.keywords if isinstance(tool.handler, partial) else {}
-    return set(keywords) - set(tool.parameters.get("properties") or ())
-
-
-def _own_signature(tool: Tool) -> Signature | None:
-    """The handler's signature, if the tool's schema came from it: then its type hints can coerce."""
-    if tool.handler is None or isinstance(tool.handler, handlers.ForeignHandler):
-        return None
-    try:
-        signature = read_signature(tool.handler)
-    except Exception:  # A handler need not be describable when the schema was given by hand.
-        return None
-    return signature if signature.schema == tool.parameters else None

@@ -1,18 +1,21 @@
 """The proxy's four tools, as a client sees them. Together they must stay under 500 tokens."""
 
+import json
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
 
 from ..._support.text import shorten
+from ...selection.search import as_query_list
 
-MAX_QUERIES = 10
+MAX_QUERIES = 10  # Each query adds its cards to the model's context.
 SEARCH, BROWSE, VIEW, EXECUTE = NAMES = "tool_search", "tool_browse", "tool_view", "tool_execute"
 
 
 def meta_tools(read_only: bool) -> dict[str, types.Tool]:
-    """By name. `tool_execute` is marked as read-only where every tool behind it is."""
+    """The four tools by name. `tool_execute` is marked as read-only where every tool behind it is."""
     text = {"type": "string"}
     queries = {"type": "array", "items": text, "minItems": 1, "maxItems": MAX_QUERIES}
     tools = [
@@ -46,8 +49,20 @@ def meta_tools(read_only: bool) -> dict[str, types.Tool]:
     return {tool.name: tool for tool in tools}
 
 
+def repair_arguments(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Correct common slips of models: `query` for `queries`, a lone query, and JSON sent as text."""
+    if name == SEARCH and arguments.keys() == {"query"}:
+        arguments = {"queries": arguments["query"]}
+    if name == SEARCH and "queries" in arguments:
+        return {**arguments, "queries": as_query_list(arguments["queries"])}
+    if name == EXECUTE and isinstance(text := arguments.get("arguments"), str):
+        with suppress(ValueError, RecursionError):
+            return {**arguments, "arguments": json.loads(text)}
+    return arguments
+
+
 def instructions(servers: Collection[str]) -> str | None:
-    """A model that is not told what is behind the proxy has little reason to search it."""
+    """The proxy's instructions, which name the servers so that a model has a reason to search."""
     names = shorten(", ".join(servers), 500)
     return f"Use {SEARCH} to find the tools of these servers: {names}." if servers else None
 

@@ -11,29 +11,34 @@ from typing import Any
 from mcp import MCPError, types
 from pydantic import ValidationError
 
+from ..._support.loop import off_loop
 from ..._support.text import shorten
 from ...calls.outcomes import ToolFailure
-from ...calls.run import acall_detached, await_call, in_thread
+from ...calls.run import arun_call, prepare_job
 from ...errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrError
 from ...models.loading import DEFAULT_EMBEDDER
+from ...selection.result import Selection
+from ...selection.search import find_tools, read_queries
 from ...selection.selector import ToolSelector
 from ...selection.usage.log import UsageLog
+from ...selection.usage.recording import is_recording
+from ...selection.view import View
 from ...tools.access import Access, not_allowed
+from ...tools.arguments import check_arguments
 from ...tools.ids import tool_id as make_id
-from ...tools.tool import Tool, bind_arguments
+from ...tools.tool import Tool
 from ..config.settings import ProxyConfig, unmatched_patterns
 from ..upstream.manager import UpstreamManager
 from ..upstream.tools import UpstreamHandler
-from .arguments import checked, meant
 from .content import tool_result
-from .meta_tools import BROWSE, EXECUTE, NAMES, SEARCH, VIEW, meta_tools
+from .meta_tools import BROWSE, EXECUTE, NAMES, SEARCH, VIEW, meta_tools, repair_arguments
 from .searches import Searches
 from .warmup import Warmup
 
 logger = logging.getLogger(__name__)
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.05  # How often a call looks whether its starting server has brought the tool.
 
 
 class Proxy:
@@ -54,7 +59,7 @@ class Proxy:
         self._access = Access.of(source, (lambda tool, _: config.allows(tool)) if self._upstreams else None)
         self._pinned: Sequence[str] = given.always if given else config.pinned
         log = given.usage_log if given else UsageLog(config.usage_log) if config.usage_log else None
-        self._searches = Searches(log)
+        self._searches = Searches()
         k = given.k if given else config.k
         make = partial(ToolSelector, self._access, k=k, usage_log=log)
         embedder = ... if config.embedder == DEFAULT_EMBEDDER else config.embedder  # Or a shared catalog's.
@@ -92,11 +97,13 @@ class Proxy:
             await self._upstream_of(name)
 
     async def call(self, name: str, arguments: dict[str, Any], progress: Progress) -> types.CallToolResult:
-        """Raises MCPError for a name that is not listed. Every other failure is a result."""
+        """Answer a client's call. An unlisted name raises MCPError; every other failure is a result."""
         try:
             if name not in NAMES:
                 return await self._call_pinned(name, arguments, progress)
-            given = checked(name, self._meta_tools[name].input_schema, meant(name, arguments))
+            given = check_arguments(
+                name, self._meta_tools[name].input_schema, repair_arguments(name, arguments)
+            )
             if name == EXECUTE:
                 tool = await self._tool(given["tool_id"])
                 return await self._run(tool, given.get("arguments", {}), progress)
@@ -107,28 +114,21 @@ class Proxy:
             return tool_result(name, ToolFailure(error))
 
     async def _search(self, queries: list[str]) -> types.CallToolResult:
-        if not all(query.strip() for query in queries):
-            raise ToolCallError("A query is empty. Say in a few words what you need to do.")
+        if not (queries := read_queries(queries)):
+            raise ToolCallError("The queries are empty. Say in a few words what you need to do.")
         await self._all_upstreams()
         selector, note = await self._warmup.selector()
-
-        def search(query: str) -> tuple[list[str], dict[str, Any]]:
-            selection = selector.select(query)
-            found = {"query": shorten(query), "tools": selection.cards()}
-            needed = [selector.card_packer(tool, None) for tool in selection.prerequisites]
-            return selection.ids, found | ({"prerequisites": needed} if needed else {})
-
-        results = await _off_loop(lambda: {query: search(query) for query in queries})
-        self._searches.remember({query: ids for query, (ids, _) in results.items()})
-        return tool_result(
-            SEARCH, {"results": [found for _, found in results.values()], **self._caveats(note)}
-        )
+        found = await off_loop(lambda: {query: find_tools(View(selector, None), query) for query in queries})
+        results = await off_loop(lambda: [_search_result(selector, *each) for each in found.items()])
+        if is_recording(selector):
+            self._searches.remember(selector, found)
+        return tool_result(SEARCH, {"results": results, **self._caveats(note)})
 
     async def _browse(self, path: str = "") -> types.CallToolResult:
         await self._all_upstreams()
         selector, note = await self._warmup.selector()
         try:
-            page = await _off_loop(lambda: selector.browse(path))
+            page = await off_loop(lambda: selector.browse(path))
         except ToolCallError as error:
             raise self._with_absent(error) from None
         return tool_result(BROWSE, {**page.model_dump(mode="json"), **self._caveats(note)})
@@ -149,15 +149,14 @@ class Proxy:
         query = self._searches.query_for(tool.id)
         if isinstance(tool.handler, UpstreamHandler):  # Its `arun` would flatten the result to text.
             forward: Callable[..., Awaitable[types.CallToolResult]] = tool.handler.call
-            arguments = checked(tool.id, tool.parameters, arguments)
+            # A server's schema may hold what only it can apply, such as a pattern in JavaScript's dialect.
+            arguments = check_arguments(tool.id, tool.parameters, arguments, checked_again=True)
             result = await forward(tool.handler.tool_id, arguments, on_progress=progress)
         else:
-            value = await await_call(
-                tool.id, lambda: acall_detached(bind_arguments(tool, arguments)), self._call_timeout
-            )
+            value = await arun_call(tool.id, prepare_job(tool, arguments), self._call_timeout)
             result = tool_result(tool.id, value)
         if query and not result.is_error:
-            await asyncio.to_thread(self._searches.record, query, tool.id)
+            await asyncio.to_thread(query.record, tool.id)
         return result
 
     async def _tool(self, tool_id: str) -> Tool:
@@ -234,6 +233,7 @@ def _view(tool: Tool) -> dict[str, Any]:
     return {"id": definition.pop("name"), **definition}
 
 
-async def _off_loop(work: Callable[[], Any]) -> Any:
-    """Not `to_thread`: a stalled embedder must not keep the process from ending."""
-    return await asyncio.wrap_future(in_thread(work))
+def _search_result(selector: ToolSelector, query: str, found: Selection) -> dict[str, Any]:
+    result = {"query": shorten(query), "tools": found.cards()}
+    needed = [selector.card_packer(tool, None) for tool in found.prerequisites]
+    return result | ({"prerequisites": needed} if needed else {})

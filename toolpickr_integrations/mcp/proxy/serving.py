@@ -18,7 +18,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ...calls.run import DaemonPool
+from ..._support.loop import DaemonPool
 from ...errors import ConfigurationError
 from .server import ProxyServer, Source, create_server
 

@@ -8,17 +8,17 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from ...calls.run import in_thread
+from ..._support.loop import in_thread, off_loop
 from ...errors import ModelError, ToolPickrError
 from ...selection.selector import ToolSelector
 
 logger = logging.getLogger(__name__)
 
-_INDEX_SECONDS = 10.0
+_INDEX_SECONDS = 10.0  # How long a search waits for vectors once the start-up limit has passed.
 
 
 class Warmup:
-    """Makes and indexes a selector in the background. `lexical` stands in if that is late or fails."""
+    """Makes and indexes a selector in the background. If that is late or fails, `lexical` is used."""
 
     def __init__(
         self, make: Callable[[], ToolSelector], lexical: Callable[[], ToolSelector], deadline: float
@@ -30,7 +30,7 @@ class Warmup:
         self._lexical: Future[Any] | None = None
 
     async def selector(self) -> tuple[ToolSelector, str | None]:
-        """The best selector there is by the start-up limit, and a note for the model if it stands in."""
+        """The full selector if it is ready in time, or else the lexical one with a note for the model."""
         await self._wait(self._loading)
         if self._loading.done() and (loaded := self._loading.result()) is not None:
             # Until then it would answer from the tools of whichever upstreams beat the model.
@@ -53,7 +53,7 @@ class Warmup:
 
     async def _index(self) -> None:
         if (loaded := await asyncio.shield(self._loading)) is not None:
-            await asyncio.wrap_future(in_thread(lambda: _prepare(loaded)))
+            await off_loop(lambda: _prepare(loaded))
 
     async def _wait(self, work: asyncio.Future[Any]) -> None:
         if not work.done():

@@ -18,10 +18,10 @@ def record_calls(
     selector: ToolSelector, messages: Request, names: Iterable[str], *, turn: str | None = None
 ) -> None:
     """Log the catalog's tools among `names`, which ran without error. It blocks, and never raises."""
-    if (log := selector.usage_log) is None:
+    if (log := selector.usage_log) is None or log.read_only:
         return
-    tools = selector.catalog.snapshot().tools
     try:
+        tools = selector.catalog.snapshot().tools
         for name in dict.fromkeys(names):
             if name in tools:
                 log.record(messages, name, turn=turn)

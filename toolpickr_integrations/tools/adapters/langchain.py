@@ -9,9 +9,10 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
 
+from ..._support.loop import wait_for
 from ..._support.text import shorten, summarise
 from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra
-from ..handlers import ForeignHandler, wait_for
+from ..handlers import ForeignHandler
 from ..tool import Tool
 
 with needs_extra("langchain"):

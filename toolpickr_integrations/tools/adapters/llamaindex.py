@@ -16,7 +16,8 @@ from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_
 from ...schema.signatures import type_hints
 from ...schema.validate import with_object_root
 from .. import handlers
-from ..tool import Tool, bind_arguments
+from ..arguments import bind_arguments
+from ..tool import Tool
 from .functions import from_function
 
 with needs_extra("llamaindex"):
