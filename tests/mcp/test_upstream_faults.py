@@ -11,13 +11,10 @@ from pathlib import Path
 import pytest
 
 from toolpickr_integrations.errors import ToolCallError
-from toolpickr_integrations.mcp import (
-    UpstreamManager,
-    upstream_connection,
-    upstream_listing,
-    upstream_transport,
-)
+from toolpickr_integrations.mcp import UpstreamManager, _compat
 from toolpickr_integrations.mcp.config.servers import ServerConfig
+from toolpickr_integrations.mcp.upstream import connection as upstream_connection
+from toolpickr_integrations.mcp.upstream import listing as upstream_listing
 from toolpickr_integrations.mcp.upstream.redaction import Secrets
 
 from .faulty_server import entry, http_server
@@ -229,7 +226,7 @@ def test_secrets_in_arguments_are_hidden_and_plain_values_are_not():
 
 
 def test_a_line_past_the_limit_costs_one_call(monkeypatch, caplog):
-    monkeypatch.setattr(upstream_transport, "MAX_MESSAGE", 200_000)
+    monkeypatch.setattr(_compat, "MAX_MESSAGE", 200_000)
     with UpstreamManager(config(a=entry())) as manager:
         for _ in range(3):  # The limit is for each line.
             assert "A dot." in run(manager, "a__image", size=190_000)

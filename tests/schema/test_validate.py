@@ -48,7 +48,9 @@ def test_text_counts_each_time_that_it_is_referred_to():
         copy_json([[text] * 10, {"k": None}])
 
 
-@pytest.mark.parametrize(("step", "found"), [("1", {"const": 1}), ("2", None), ("01", None), ("-1", None)])
+@pytest.mark.parametrize(
+    ("step", "found"), [("1", {"const": 1}), ("2", None), ("x", None), ("0/const/0", None)]
+)
 def test_a_reference_into_a_list(step, found):
     node = {"$ref": f"#/anyOf/{step}"}
     assert follow_ref(node, {"anyOf": [{"const": 0}, {"const": 1}]}) == (found or node)

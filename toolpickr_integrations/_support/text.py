@@ -1,6 +1,7 @@
 """Text that is safe to quote, send and print."""
 
 import re
+from collections.abc import Iterable
 
 from pydantic import ValidationError
 
@@ -26,8 +27,16 @@ def keep_ends(text: str, limit: int, gap: str = "\n\n") -> str:
     return well_formed(text)
 
 
+def nearest_name(name: str, known: Iterable[str], likeness: float = 85) -> str | None:
+    """The known name that `name` may be a misspelling of. The default likeness, of 100, allows a slip."""
+    from rapidfuzz import fuzz, process  # Slow to load, and most names are spelt correctly.
+
+    found = process.extractOne(name.lower(), list(known), scorer=fuzz.ratio, score_cutoff=likeness)
+    return found[0] if found else None
+
+
 def well_formed(text: str) -> str:
-    """Tokenizers and HTTP clients refuse half an emoji, which a cut in UTF-16 leaves behind."""
+    """The text with "?" for each lone surrogate (half an emoji), which tokenizers and clients refuse."""
     return text.encode(errors="replace").decode()
 
 
@@ -41,7 +50,7 @@ def summarise(error: ValidationError) -> str:
 
 
 def sendable(text: str) -> str:
-    """A lone surrogate, as in a file's name or half an emoji, would fail the whole next request."""
+    """The text with lone surrogates escaped. One in a file's name, say, would fail the whole request."""
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -10,14 +10,19 @@ from ..errors import ModelError
 
 T = TypeVar("T")
 
+# Local servers take any key. A shorter one, such as "x", is struck out only as a whole word.
+_SHORTEST_KEY = 4
 # A user's function may hold a key that we were never shown.
 _LOOKS_LIKE_KEY = re.compile(r"\b(?:sk-|AIza|hf_)[\w*-]{20,}|(?<=Bearer )[\w.-]{8,}|(?<=://)[^/\s@]+(?=@)")
 
 
 def redact(text: str, secrets: Sequence[str] = ()) -> str:
-    for secret in secrets:
-        # Local servers take any key, and striking out "x" inside words would garble the message.
-        text = re.sub(rf"\b{re.escape(secret)}\b" if len(secret) < 8 else re.escape(secret), "***", text)
+    """The text with these secrets, and whatever looks like a key, struck out."""
+    for secret in sorted(secrets, key=len, reverse=True):  # One secret may be a part of another.
+        if len(secret) >= _SHORTEST_KEY:
+            text = text.replace(secret, "***")
+        elif secret:
+            text = re.sub(rf"\b{re.escape(secret)}\b", "***", text)
     return _LOOKS_LIKE_KEY.sub("***", text)
 
 

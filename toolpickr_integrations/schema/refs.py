@@ -1,10 +1,7 @@
 """Following a `$ref` within one schema."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
-
-_POSITION = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
@@ -12,14 +9,12 @@ def follow_ref(node: Any, root: Mapping[str, Any]) -> Any:
     ref = node.get("$ref") if isinstance(node, dict) else None
     if not isinstance(ref, str) or not ref.startswith("#/"):
         return node
-    target: Any = root
-    for step in ref[2:].split("/"):
-        key = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(target, list) and _POSITION.fullmatch(key) and int(key) < len(target):
-            target = target[int(key)]
-        elif isinstance(target, Mapping) and key in target:
-            target = target[key]
-        else:
-            return node
+    from referencing import Registry, Resource  # Slow to load, and most schemas have no reference.
+    from referencing.exceptions import Unresolvable
+
+    try:
+        target = Registry().resolver_with_root(Resource.opaque(root)).lookup(ref).contents
+    except (Unresolvable, TypeError, ValueError):  # The last two come from a step into a scalar or a list.
+        return node
     siblings = {key: value for key, value in node.items() if key != "$ref"}
     return {**target, **siblings} if isinstance(target, dict) else node

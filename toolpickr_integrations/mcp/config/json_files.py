@@ -15,14 +15,14 @@ from ...errors import ConfigurationError, FileFormatError
 OPTIONS_KEY = "toolpickr"
 # The last is VS Code's settings.json.
 SERVER_KEYS = (("mcpServers",), ("servers",), ("mcp", "servers"))
-MAX_SERVERS = 1_000
-MAX_COMMENTS = 100_000
+MAX_SERVERS = 1_000  # Each takes a process or a connection.
+MAX_COMMENTS = 100_000  # Each takes a Python call, so this bounds the time to read a file.
 
 # Group 1 is what stays. A string or comment that never ends is taken whole: the JSONC libraries take
 # quadratic time on those.
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENTS = re.compile(rf'//[^\n]*|/\*.*?\*/|((?:[^"/]++|{_STRING})++|/\*.*)', re.DOTALL)
-_TRAILING_COMMAS = re.compile(rf'((?:[^",]++|{_STRING}|,(?!\s*+[\]}}]))++)|,', re.DOTALL)
+STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENTS = re.compile(rf'//[^\r\n]*|/\*.*?\*/|((?:[^"/]++|{STRING})++|/\*.*)', re.DOTALL)
+_TRAILING_COMMAS = re.compile(rf'((?:[^",]++|{STRING}|,(?!\s*+[\]}}]))++)|,', re.DOTALL)
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -37,17 +37,16 @@ def parse_document(text: str, path: Path) -> dict[str, Any]:
         return {}
     check_not_fenced(text, path)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    for pattern in (_COMMENTS, _TRAILING_COMMAS):
-        most = 2 * MAX_COMMENTS + 1  # What stays between them is matched too.
-        text, matches = pattern.subn(lambda found: found[1] or _blank(found[0]), text, most + 1)
-        if matches > most:
-            raise FileFormatError(
-                f"{path}: has more than {MAX_COMMENTS:,} comments or trailing commas. Remove them."
-            )
     try:
-        return _one_object([value for value, _ in islice(parse_json(text), 2)], path)
+        plain = _blank_out(_TRAILING_COMMAS, without_comments(text))
+        return _one_object([value for value, _ in islice(parse_json(plain), 2)], path)
     except ParseError as error:
         raise FileFormatError(f"{path}, line {error.line}: {error}") from None
+
+
+def without_comments(text: str) -> str:
+    """The text with spaces in place of its comments. Everything else keeps its position."""
+    return _blank_out(_COMMENTS, text)
 
 
 def check_server_count(servers: Sized, where: object) -> None:
@@ -73,9 +72,17 @@ def project_folder(path: Path) -> Path | None:
     return None
 
 
+def _blank_out(pattern: re.Pattern[str], text: str) -> str:
+    most = 2 * MAX_COMMENTS + 1  # What stays between them is matched too.
+    text, matches = pattern.subn(lambda found: found[1] or _blank(found[0]), text, most + 1)
+    if matches > most:
+        raise ParseError(1, f"has more than {MAX_COMMENTS:,} comments or trailing commas. Remove them.")
+    return text
+
+
 def _blank(text: str) -> str:
-    """Space of the same shape, so that an error names the true line and column."""
-    return "\n" * text.count("\n") + " " * len(text.rpartition("\n")[2])
+    """Space of the same length, which ends on the same line and column."""
+    return ("\n" * text.count("\n") + " " * len(text.rpartition("\n")[2])).rjust(len(text))
 
 
 def _one_object(values: list[Any], path: Path) -> dict[str, Any]:

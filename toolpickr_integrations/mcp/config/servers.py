@@ -1,6 +1,5 @@
 """One server's entry in a config file."""
 
-import difflib
 import io
 import re
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
 from ..._support.files.storage import read_text
-from ..._support.text import shorten, summarise
+from ..._support.text import nearest_name, shorten, summarise
 from ...errors import ConfigurationError, FileFormatError
 from .variables import Variables
 
@@ -81,7 +80,7 @@ _KEYS = ["transport", *(field.alias or name for name, field in Entry.model_field
 
 
 def parse_entry(written: object) -> Entry:
-    """Raises `ConfigurationError` with the reason if the proxy cannot run the entry."""
+    """The checked entry. Raises `ConfigurationError` with the reason if the proxy cannot run it."""
     if not isinstance(written, Mapping):
         raise ConfigurationError('its entry is not an object. Write {"command": ...} or {"url": ...}')
     for key, value in written.items():
@@ -106,15 +105,15 @@ def parse_entry(written: object) -> Entry:
 
 
 def _check_ignorable(key: str, value: object) -> None:
-    """Without a restriction or a misspelt key, a server would run with more rights than it was meant to."""
+    """Refuse an unknown key that is a restriction or a misspelling: ignoring it could widen access."""
     plain = re.sub("[-_ ]", "", key.lower())
     if (_DENIAL.fullmatch(plain) and value) or (_ALLOW_LIST.fullmatch(plain) and value not in ("*", ["*"])):
         raise ConfigurationError(
             f"its entry has {key!r}, which the proxy does not follow there. "
             'Replace it with the option "allow", "deny" or "read_only" under "toolpickr"'
         )
-    if close := difflib.get_close_matches(key.lower(), _KEYS, 1, cutoff=0.85):
-        raise ConfigurationError(f'its entry has the unknown key {key!r}. Write "{close[0]}"')
+    if close := nearest_name(key, _KEYS):
+        raise ConfigurationError(f'its entry has the unknown key {key!r}. Write "{close}"')
 
 
 def is_disabled(written: Any) -> bool:

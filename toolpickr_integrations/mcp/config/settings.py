@@ -1,6 +1,5 @@
 """The config of the proxy: a client's own file, with our options under the key "toolpickr"."""
 
-import difflib
 import os
 import shlex
 from collections.abc import Iterable, Mapping
@@ -11,7 +10,7 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, field_validator
 
-from ..._support.text import shorten, summarise
+from ..._support.text import nearest_name, shorten, summarise
 from ...errors import ConfigurationError, ToolPickrError
 from ...models.loading import DEFAULT_EMBEDDER, model_or_none
 from ...tools.tool import Tool
@@ -110,7 +109,7 @@ def _matches(names: tuple[str, ...], patterns: tuple[str, ...]) -> bool:
 def _build(
     document: Mapping[str, Any], path: Path | None, parents: tuple[Path, ...], inputs: Mapping[str, str]
 ) -> ProxyConfig:
-    """`inputs` are the defaults in the client's file, which stay there when its servers are moved."""
+    """The config of one document. `inputs` are the defaults in the file that its servers came from."""
     where = str(path or "The MCP config")
     folder = path.parent if path else Path.cwd()
     options = read_options(document, where)
@@ -194,7 +193,7 @@ def read_options(document: Mapping[str, Any], where: str) -> ProxyConfig:
     for key in map(str, document):
         if key in ("allow", "deny", "pinned", "read_only"):
             raise ConfigurationError(f'{where}: "{key}" is an option. Move it under "{OPTIONS_KEY}".')
-        if key != OPTIONS_KEY and difflib.get_close_matches(key.lower(), [OPTIONS_KEY], cutoff=0.85):
+        if key != OPTIONS_KEY and nearest_name(key, [OPTIONS_KEY]):
             raise ConfigurationError(f'{where}: the key {key!r} is not known. Write "{OPTIONS_KEY}".')
     given = {} if document.get(OPTIONS_KEY) is None else document[OPTIONS_KEY]
     if not isinstance(given, Mapping):
@@ -206,8 +205,8 @@ def read_options(document: Mapping[str, Any], where: str) -> ProxyConfig:
         )
     for key in given:
         if key not in _OPTIONS:
-            close = difflib.get_close_matches(str(key).lower(), _OPTIONS, 1)
-            fix = f'Did you mean "{close[0]}"?' if close else f"The options are: {', '.join(_OPTIONS)}."
+            close = nearest_name(str(key), _OPTIONS, likeness=60)  # Only a hint, so a loose match will do.
+            fix = f'Did you mean "{close}"?' if close else f"The options are: {', '.join(_OPTIONS)}."
             raise ConfigurationError(f"{where}: the option {shorten(repr(key), 60)} is not known. {fix}")
     if given.get("allow", ()) is None:  # As in YAML whose items are commented out.
         raise ConfigurationError(

@@ -1,6 +1,6 @@
 """Changing the members of a JSON object in place, so that comments and layout stay as they are.
 
-The text must be valid: `documents.parse_document` is the judge of that. `keys` lead to the object.
+The text must be valid: `json_files.parse_document` checks that. `keys` lead to the object.
 """
 
 import json
@@ -8,7 +8,9 @@ import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
-_TOKEN = re.compile(r'//[^\r\n]*|/\*.*?\*/|("(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"/]+)', re.DOTALL)
+from ..config.json_files import STRING, without_comments
+
+_TOKEN = re.compile(rf'{STRING}|[{{}}\[\],:]|[^\s{{}}\[\],:"]+')
 _LINE_END = re.compile(r"[ \t]*\r?\n")
 _INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 
@@ -78,7 +80,7 @@ def _line_start(text: str, position: int) -> int:
 
 
 def _find(text: str, keys: tuple[str, ...]) -> _Value:
-    tokens = (token for token in _TOKEN.finditer(text, int(text.startswith("\ufeff"))) if token[1])
+    tokens = _TOKEN.finditer(without_comments(text), int(text.startswith("\ufeff")))
     value = _read(next(tokens), tokens)
     for key in keys:
         value = value.members[key]

@@ -22,6 +22,7 @@ from pydantic import ValidationError
 
 from ..._support.text import printable, shorten
 from ...errors import DatabaseError, ModelError, ToolCallError
+from .._compat import LineTooLong
 from ..config.settings import ProxyConfig
 from .listing import Warn, list_tools, skip_invalid_tools
 from .redaction import Secrets
@@ -29,11 +30,12 @@ from .transport import Transport, UpstreamFault
 
 logger = logging.getLogger(__name__)
 
+# Seconds between attempts to connect. They double: a restart is noticed soon, and an outage costs little.
 FIRST_DELAY = 0.25
 MAX_DELAY = 30.0
 # An attempt goes on past the start-up limit, as npx and uvx may first have to download the server.
 MIN_CONNECT_LIMIT = 120.0
-MIN_LIST_LIMIT = 10.0
+MIN_LIST_LIMIT = 10.0  # A short call_timeout is for calls. A long list of tools still needs time.
 _STEADY = 10.0  # A connection that lasted this long resets the back-off.
 _SHORT_DELAY = 2.0  # A call waits for a reconnection that is due within this time.
 _LIST_PAUSE = 0.1  # Bounds the work for a server that announces changes without end.
@@ -206,7 +208,7 @@ class Connection:
             asyncio.get_running_loop().call_later(_SHORT_DELAY, self._stale.set)
 
     async def _subscribe(self, client: Client, group: TaskGroup) -> None:
-        """The current revision announces changes only on a stream that the client opens."""
+        """Listen for changes to the tools. The current revision of MCP sends them only if asked."""
         tools = client.server_capabilities.tools
         if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
             group.start_soon(self._listen, client)
@@ -259,7 +261,7 @@ class Connection:
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, UpstreamFault):
+        if isinstance(error, UpstreamFault | LineTooLong):
             return str(error)
         if isinstance(error, TimeoutError):
             return "it stopped answering"
@@ -272,7 +274,7 @@ class Connection:
         return shorten(self._secrets.hide(text), 500).rstrip(".")
 
     def _warn(self, problem: str) -> None:
-        """Each warning is given once, not at every listing."""
+        """Log a warning, unless an earlier listing gave the same one."""
         if problem not in self._warned and len(self._warned) < 1_000:
             self._warned.add(problem)
             text = shorten(self._secrets.hide(problem), 1_500)

@@ -12,6 +12,8 @@ from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 from pydantic import ValidationError
 
 from ..._support.text import printable
+from ...models.redaction import redact
+from .._compat import LOGGERS, STDIO_LOGGER
 from ..config.servers import ServerConfig
 
 _MIN_LENGTH = 4  # Hiding a value such as DEBUG=1 would garble every message.
@@ -19,32 +21,23 @@ _MIN_PATH_KEY = 16  # Some hosts put the key in the path.
 _PLAIN_VARIABLES = {*DEFAULT_INHERITED_ENV_VARS, "PWD", "OLDPWD", "LANG", "TMPDIR", "_"}
 _SECRET_OPTION = re.compile("key|token|secret|passw|auth|header|credential", re.IGNORECASE)
 _URL = re.compile(r"://(?:([^/?#]*)@)?[^/?#]*([^?#]*)\??([^#]*)")
-# A logger's filter does not apply to its children, so each is named.
-_LOGGERS = (
-    *("client", "httpx2", "mcp.shared._middleware", "mcp.shared.dispatcher", "mcp.shared.jsonrpc_dispatcher"),
-    *(f"mcp.client.{name}" for name in ("client", "sse", "stdio", "streamable_http")),
-    *(f"httpcore2.{name}" for name in ("connection", "http11", "http2", "proxy", "socks")),
-)
 _thread = threading.local()
 
 
 class Secrets:
-    """Whatever in these servers' settings may be a secret."""
+    """Finds the values in these servers' settings that may be secrets, and strikes them out of text."""
 
     def __init__(self, servers: Iterable[ServerConfig]) -> None:
         values = {value for server in servers for value in _values(server) if len(value) >= _MIN_LENGTH}
-        forms = {form for value in values for form in _spellings(value)}
-        self._forms = sorted(forms, key=len, reverse=True)
+        self._forms = [form for value in values for form in _spellings(value)]
 
     def hide(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, "***")
-        return text
+        return redact(text, self._forms)
 
     def guard_thread(self) -> None:
         """Clean what the libraries log from this thread. The rest of the program logs as before."""
         _thread.secrets = self
-        for name in _LOGGERS:
+        for name in LOGGERS:
             logging.getLogger(name).addFilter(_clean)
 
 
@@ -53,7 +46,7 @@ def _clean(record: logging.LogRecord) -> bool:
     if secrets is None:
         return True
     error = record.exc_info[1] if record.exc_info else None
-    if isinstance(error, ValidationError) and record.name == "mcp.client.stdio":
+    if isinstance(error, ValidationError) and record.name == STDIO_LOGGER:
         return False  # One for each line of junk. The transport warns once.
     # A traceback can quote part of a value, which no search for the whole would find.
     record.msg = printable(secrets.hide(record.getMessage())) + (

@@ -1,7 +1,6 @@
 """The streams to one MCP server, over stdio or Streamable HTTP."""
 
 import asyncio
-import codecs
 import logging
 import os
 import shutil
@@ -18,41 +17,20 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from ..._support.text import shorten
+from .._compat import BOUNDED_UTF8, MAX_MESSAGE
 from ..config.servers import ServerConfig
 from .redaction import Secrets
 
 logger = logging.getLogger(__name__)
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
-MAX_MESSAGE = 128 * 2**20  # Bytes. The SDK's 1 MiB for an event is less than a screenshot.
-_BOUNDED_UTF8 = "toolpickr_bounded_utf8"
-_MAX_LOG_LINE = 2**16
-_FLOOD = 1_000  # Lines of junk in a row.
+_MAX_LOG_LINE = 2**16  # Bytes. A server may write to its log without ever ending a line.
+_FLOOD = 1_000  # After this many lines of junk in a row, a server is read slowly.
 _Streams = tuple[Any, Any]
 
 
 class UpstreamFault(Exception):
     """Why a server cannot be used, in our own words."""
-
-
-class _BoundedLines(codecs.BufferedIncrementalDecoder):
-    """UTF-8 in lines of limited length. The SDK has no such limit, and its codec is the one way in."""
-
-    _length = 0
-
-    def _buffer_decode(self, data: Any, errors: str, final: bool) -> tuple[str, int]:
-        text, used = codecs.utf_8_decode(data, errors, final)
-        first, last = data.find(b"\n"), data.rfind(b"\n")
-        if self._length + (used if first < 0 else first) > MAX_MESSAGE:
-            raise UpstreamFault(f"it wrote a line of more than {MAX_MESSAGE:,} bytes")
-        self._length = self._length + used if last < 0 else used - last - 1
-        return text, used
-
-
-_UTF8 = codecs.lookup("utf-8")
-codecs.register(
-    {_BOUNDED_UTF8: codecs.CodecInfo(_UTF8.encode, _UTF8.decode, incrementaldecoder=_BoundedLines)}.get
-)
 
 
 class Transport:
@@ -132,7 +110,7 @@ class Transport:
                 raise UpstreamFault(f"its command {name!r} was not found, or is not executable. {fix}")
             command = [sys.executable, "-I", "-S", str(_LAUNCHER), *command]
         parameters = StdioServerParameters(
-            command=command[0], args=command[1:], env=dict(server.env), cwd=server.cwd, encoding=_BOUNDED_UTF8
+            command=command[0], args=command[1:], env=dict(server.env), cwd=server.cwd, encoding=BOUNDED_UTF8
         )
         with self._log_pipe() as pipe:
             async with stdio_client(parameters, pipe) as streams:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
-from urllib.parse import unquote
 
 from ..._support.text import shorten
 from ..refs import follow_ref
@@ -31,7 +30,7 @@ RULES = (
     | {"$ref", "$dynamicRef", "$recursiveRef"}
 )
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
-MAX_MOVED = 50_000
+MAX_MOVED = 50_000  # Subschemas. References into one another can multiply a small schema.
 
 
 class Refusal(Exception):
@@ -61,7 +60,7 @@ def resolve(ref: object, root: Node, path: str) -> Node:
     """What a `$ref` points to."""
     if ref == "#":
         return root
-    pointer = {"$ref": unquote(str(ref))}
+    pointer = {"$ref": ref}
     target: Node = follow_ref(pointer, root)
     if target is pointer:
         problem = f"points to {shorten(repr(ref), 80)}, which is no path to a schema within this one"
