@@ -48,7 +48,7 @@ class Lock:
 
 
 class cached_property(Generic[T]):
-    """Like that of functools, which in Python 3.11 has one lock for all instances, and a fork may keep it."""
+    """A `functools.cached_property` with no lock. Python 3.11's has one that a fork can leave locked."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute

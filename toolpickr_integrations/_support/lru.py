@@ -14,7 +14,7 @@ V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """`version` counts what has been forgotten, so that a value which was read before that is not kept."""
+    """An LRU cache. Each `forget` raises `version`, so that `keep` can refuse values read before it."""
 
     def __init__(self, size: int, weigh: Callable[[V], int] | None = None) -> None:
         self.version = 0

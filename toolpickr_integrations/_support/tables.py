@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from .text import printable, shorten
 
-MAX_ROWS = 50
-_MAX_CELL = 200
+MAX_ROWS = 50  # A notebook shows a sample of a large catalog, not all of it.
+_MAX_CELL = 200  # Characters. A long description would push the other rows off the screen.
 _PIPED_WIDTH = 140  # Room for the longest id on one line.
 _REDRAW_SECONDS = 0.2  # Jupyter drops a kernel's output past 1,000 messages a second.
 _Update = Callable[[int, int], None]

@@ -20,9 +20,9 @@ from ..tools.access import Access
 from ..tools.catalog import Catalog
 from ..tools.snapshot import Snapshot
 
-MAX_CASES = 100_000
-MAX_LABELS_LENGTH = 100_000
-MAX_UNKNOWN_SHOWN = 20
+MAX_CASES = 100_000  # Every case is ranked by every retriever, and its outcome kept in memory.
+MAX_LABELS_LENGTH = 100_000  # Characters in one cell. Each piece of it is looked up in the catalog.
+MAX_UNKNOWN_SHOWN = 20  # Enough unknown labels to show a pattern, in a message that can be read.
 _EXAMPLE = '{"query": "...", "relevant": ["a_tool"]}'
 
 
@@ -127,13 +127,13 @@ def _given_rows(cases: object) -> Iterator[tuple[str, object]]:
 
 
 def _plain(cell: Any) -> object:
-    """Parquet gives lists as arrays, and one blank turns a column of whole numbers into floats."""
+    """A DataFrame's cell as plain data: an array as a list, and a whole float as the integer it was."""
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _spell(key: object) -> str:
-    """One spelling for `expectedTool`, `expected_tool` and `Expected Tool`."""
+    """A key in one spelling, the same for `expectedTool`, `expected_tool` and `Expected Tool`."""
     return re.sub(r"[\s_\-\ufeff]", "", str(key)).lower()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-RESAMPLES = 2000
+RESAMPLES = 2000  # Each end of a 95% interval then rests on 50 resamples.
 
 
 def score_ranking(ranking: Sequence[str], relevant: Collection[str], k: int) -> dict[str, float]:

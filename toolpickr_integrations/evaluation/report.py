@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-FORMAT_VERSION = 1
-ROWS = 10
+FORMAT_VERSION = 1  # Of `to_dict`. Raise it when a reader of the old layout would misread the new.
+ROWS = 10  # For each table of misses, so that a report fits on a screen or two.
 
 
 @dataclass(frozen=True)

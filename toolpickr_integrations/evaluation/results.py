@@ -143,7 +143,7 @@ class Result:
 
     @cached_property
     def missed_tools(self) -> list[MissedTool]:
-        """Most missed first."""
+        """The tools that were missed, most often first."""
         needed = Counter(tool for case in self._cases for tool in case.relevant)
         missed = Counter(tool for miss in self.misses for tool in miss.missing)
         return [
@@ -153,7 +153,7 @@ class Result:
 
     @cached_property
     def confusions(self) -> list[Confusion]:
-        """Most frequent first."""
+        """Which tools outranked needed ones, most frequent first."""
         pairs: Counter[tuple[str, str]] = Counter()
         for outcome in self._labelled:
             waiting = set(outcome.case.relevant)

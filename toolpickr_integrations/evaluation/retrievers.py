@@ -23,7 +23,7 @@ Retrievers = Retriever | Iterable[Retriever] | Mapping[str, Retriever]
 
 
 def label_retrievers(retrievers: Retrievers, embedder: object) -> dict[str, Retriever]:
-    """Check every name before any model is loaded. Unlabelled objects are `selector`, `selector 2`..."""
+    """The retrievers by label, checked before any model loads. Objects get `selector`, `selector 2`..."""
     if isinstance(retrievers, Mapping):
         labelled = {str(label): _checked(given, embedder) for label, given in retrievers.items()}
     else:
@@ -63,7 +63,7 @@ def build_selector(
     embedder: object,
     reranker: str | Reranker,
 ) -> ToolSelector:
-    """A catalog gets the selector of `hybrid`."""
+    """The selector that a retriever stands for. A catalog gets that of `hybrid`."""
     if isinstance(retriever, ToolSelector):
         return retriever
     name, access = (

@@ -43,7 +43,7 @@ def schemas(tools: Sequence[Tool], format: str, snapshot: Snapshot) -> list[dict
 
 
 def _declaration(tool: Tool, snapshot: Snapshot) -> dict[str, Any]:
-    """toolpickr's layout wherever Gemini takes it: its `parameters` hold only part of JSON Schema."""
+    """A Gemini declaration: in toolpickr's layout if the schema is plain enough, or else in ours."""
     entry = describe(tool, snapshot)
     declaration = entry if _is_plain(tool.parameters) else tool.get_json_schema("gemini")
     return {**declaration, "name": entry["name"] if _GEMINI_NAME.fullmatch(entry["name"]) else tool.id}

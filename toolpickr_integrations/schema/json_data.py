@@ -6,6 +6,7 @@ from typing import Any
 
 from .._support.text import shorten
 
+# These limits are far above real schemas. They keep a faulty one from exhausting the stack or memory.
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 10_000_000

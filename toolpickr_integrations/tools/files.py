@@ -16,7 +16,7 @@ from ..schema.json_data import copy_json
 from .adapters.definitions import from_member, tool_list_path
 from .tool import Tool
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # Of catalog files. One with a higher version is refused.
 # Not "version", which people use for their own catalogs and tools.
 _VERSION_KEY = "toolpickr_format"
 

@@ -70,7 +70,7 @@ def _invalid(error: json.JSONDecodeError, first_line: int) -> ParseError:
 
 
 def _locate_repeated_key(text: str, start: int) -> ParseError:
-    """The decoder's hook is told no position, so the text is gone through again."""
+    """The error for the first repeated key, with its line, which the decoder does not tell its hook."""
     open_objects: list[set[str]] = []
     for token in _STRING_OR_BRACE.finditer(text, start):
         if token[0] == "{":

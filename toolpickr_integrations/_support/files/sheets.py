@@ -12,9 +12,9 @@ from ..text import shorten
 from .storage import check_not_fenced, read_text
 
 SUFFIXES = (".csv", ".tsv")
-MAX_TITLE_LINES = 50
+MAX_TITLE_LINES = 50  # How far down the header is looked for, under a title or notes.
 MAX_LINES = 2_000_000  # Above a spreadsheet's 1,048,576 rows, which some programs save even when empty.
-MAX_LINE_LENGTH = 1_000_000
+MAX_LINE_LENGTH = 1_000_000  # Characters. It bounds the memory that splitting one line into cells takes.
 _SEPARATORS = ",;\t|"
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ...errors import FileFormatError
 
-MAX_BYTES = 100_000_000
-MAX_VALUES = 10_000_000
+MAX_BYTES = 100_000_000  # After unzipping. A file is read whole, so this bounds memory.
+MAX_VALUES = 10_000_000  # Parsed values take many times the memory of their text.
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -41,7 +41,7 @@ def read_text(path: Path) -> str:
 
 
 def check_not_fenced(text: str, path: Path) -> None:
-    """For text that was copied from a chat or a README."""
+    """Refuse text that still has the ``` fence of the chat or README that it was copied from."""
     if text.lstrip().startswith("```"):
         raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
 

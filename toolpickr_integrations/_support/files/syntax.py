@@ -4,7 +4,7 @@ from typing import Any
 
 from ..text import shorten
 
-MAX_NESTING = 120
+MAX_NESTING = 120  # Room for a schema's 100 levels inside a catalog, well within Python's stack.
 
 
 class ParseError(Exception):

@@ -13,7 +13,8 @@ import yaml
 from ..text import shorten
 from .syntax import MAX_NESTING, ParseError, check_nesting, repeated_key, too_deep
 
-MAX_ALIAS_CHARACTERS = 20_000_000
+MAX_ALIAS_CHARACTERS = 20_000_000  # Aliases of aliases can make a small file expand without bound.
+# What a value counts towards that limit besides its text, so that empty ones count.
 _CHARACTERS_PER_VALUE = 20
 
 _WORDS = {

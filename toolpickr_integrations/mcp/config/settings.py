@@ -18,7 +18,7 @@ from .json_files import OPTIONS_KEY, SERVER_KEYS, check_server_count, lookup, pr
 from .servers import ServerConfig, is_disabled, is_proxy, parse_entry, resolve_entry
 from .variables import WORKSPACE_VARIABLE, Variables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # Of the options. A file with a higher one is refused.
 
 
 class ProxyConfig(BaseModel):

@@ -31,7 +31,7 @@ _CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Client:
-    """`variables` is "shell" for `${NAME}`, and "editor" for `${env:NAME}` and `${workspaceFolder}`."""
+    """An MCP client. `variables` is its syntax: "shell" for `${NAME}`, or "editor" for `${env:NAME}`."""
 
     name: str
     title: str
@@ -72,7 +72,7 @@ class Client:
         return _remote_reason(entry) if entry.url else None
 
     def forwarded(self, written: Any, path: Path) -> dict[str, str]:
-        """Variables for the proxy's own entry, through which the client hands over what only it knows."""
+        """The `env` of the proxy's entry. It passes on what only the client knows, such as the workspace."""
         env = {}
         for form in self._forms(written) if self.variables == "editor" else ():
             kind, _, name = form.partition(":")

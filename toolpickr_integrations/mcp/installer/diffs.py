@@ -68,7 +68,7 @@ def companion(path: Path, suffix: str) -> Path:
 
 
 def backups_of(path: Path) -> list[Path]:
-    """Oldest first."""
+    """The backups of a file, oldest first."""
     return list(itertools.takewhile(Path.exists, _backup_names(path)))
 
 

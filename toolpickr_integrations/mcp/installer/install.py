@@ -247,7 +247,7 @@ def _plan_undo(own: _ConfigFile) -> _Plan:
 
 
 def _original(own: _ConfigFile, name: str, undone: _ConfigFile, moved: list[str]) -> str | None:
-    """A backup's text, if nothing was edited since: it has the servers in their old order and places."""
+    """The backup's text if nothing was edited since, so that undoing restores the old layout too."""
     for path in reversed(backups_of(own.path)):
         with suppress(FileFormatError, ConfigurationError):
             backup = _ConfigFile.parse(path, read_exactly(path) or "", own.keys[-1])

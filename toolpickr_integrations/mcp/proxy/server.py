@@ -29,7 +29,7 @@ Source: TypeAlias = ConfigSource | UpstreamManager | ToolSelector | Iterable[obj
 
 # Many clients list once and ignore changes, so a prompt upstream gets this long to bring its pinned tools.
 PIN_GRACE_SECONDS = 2.0
-_WATCH_SECONDS = 0.25
+_WATCH_SECONDS = 0.25  # How soon a client hears that the pinned tools have changed.
 
 
 @dataclass

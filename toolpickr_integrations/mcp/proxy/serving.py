@@ -133,7 +133,7 @@ def _with_token(app: ASGIApp, token: str) -> ASGIApp:
 
 @contextmanager
 def _ending_on_signals(server: ProxyServer) -> Iterator[None]:
-    """An orderly exit would wait for the SDK's thread that reads stdin, which nothing can interrupt."""
+    """On a signal, end the upstreams and exit at once. An orderly exit would wait for stdin."""
 
     def end(number: int) -> None:
         try:

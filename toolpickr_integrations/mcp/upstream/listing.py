@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ..._support.text import summarise
 
+# These two end the listing of a server that always has a next page.
 MAX_PAGES = 2_000
 MAX_TOOLS = 50_000
 
@@ -35,7 +36,7 @@ async def list_tools(session: ClientSession, warn: Warn) -> list[McpTool]:
 
 
 async def skip_invalid_tools(warn: Warn, message: Any, call_next: Any) -> dict[str, Any]:
-    """Client middleware. The SDK would reject a whole page for one bad tool."""
+    """Client middleware that drops invalid tools from a page, which the SDK would reject whole."""
     result: dict[str, Any] = await call_next(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
         return result

@@ -17,7 +17,7 @@ from .listing import Warn
 
 Call = Callable[[str, dict[str, Any]], Awaitable[CallToolResult]]
 
-_RACES = 5
+_RACES = 5  # Retries of an update that another replica got to first.
 
 
 class UpstreamHandler(ForeignHandler):
@@ -129,7 +129,7 @@ def _repeats(text: str, data: Any) -> bool:
 
 
 def _text(block: ContentBlock) -> str:
-    """Binary content is only named: as base64 text it would fill the model's context."""
+    """A block as text. Binary content is only named, as base64 would fill the model's context."""
     if block.type == "text":
         return block.text
     if block.type == "resource_link":

@@ -21,7 +21,7 @@ _ANTHROPIC_KEY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 def standard(root: Node) -> Node:
-    """The schema in draft 2020-12, with an object at its root. `root` is used up."""
+    """The schema in draft 2020-12, with an object at its root. It changes `root`."""
     upgrade(root)
     if root.get("type") != "object" and any(node.get("$ref") == "#" for _, node in walk(root)):
         gather_refs(root)  # Only the arguments are sure to be an object; what refers back need not be.
@@ -82,7 +82,7 @@ def adapt(root: Node, api_format: str) -> None:
 
 
 def _lower_root_rules(root: Node) -> None:
-    """OpenAI and Anthropic take no union at the root. Under an `if` that always holds, it means the same."""
+    """Move unions at the root, which OpenAI and Anthropic refuse, under an `if` that always holds."""
     gather_refs(root)
     root.pop("$schema", None)  # Draft 4 has no `if`.
     rules = {key: root.pop(key) for key in (*_NOT_AT_ROOT, "if", "then", "else") if key in root}

@@ -1,4 +1,4 @@
-"""Undoing strict mode's one liberty: a model sends null for a parameter that it does not give."""
+"""Dropping the nulls that a model in strict mode sends for the parameters that it does not give."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -27,7 +27,7 @@ def _holds_null(value: Any) -> bool:
 
 
 class _Cleaner:
-    """Whatever needs no change comes back as the same object."""
+    """Drops nulls along a schema. A value that needs no change comes back as the same object."""
 
     def __init__(self, root: Node) -> None:
         # Slow to load, and most calls hold no null.

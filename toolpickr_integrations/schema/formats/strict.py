@@ -12,10 +12,11 @@ from typing import Any
 from .dialects import types
 from .drafts import BOUNDS, DEFINITIONS, RULES, Node, Refusal, gather_refs, resolve, walk
 
+# These three are OpenAI's limits on a strict schema.
 MAX_PROPERTIES = 5_000
 MAX_LEVELS = 10
 MAX_ENUM_VALUES = 1_000
-MAX_STEPS = 50_000
+MAX_STEPS = 50_000  # Ours: merging `allOf` into unions can multiply the subschemas.
 
 _OR_RELAX = "or export this tool without strict"
 _BY_TYPE = {
@@ -37,7 +38,7 @@ _NOTHING: tuple[Any, ...] = (False, {"not": {}})  # zod writes the second for `u
 
 
 def make_strict(root: Node, api_format: str) -> Node:
-    """The strict form of a checked schema. `root` is used up."""
+    """The strict form of a checked schema. It changes `root`."""
     gather_refs(root)
     writer = _Writer(root, anthropic=api_format == "anthropic")
     try:

@@ -13,8 +13,8 @@ from ...messages.fields import read_field
 from ...ranking.request.followups import Lead, is_bare_reply
 from .rows import Row, append_row, check_file, newest_rows
 
-MAX_REQUESTS = 20_000
-MAX_REQUEST_CHARACTERS = 2_000
+MAX_REQUESTS = 20_000  # Each is embedded at start-up, so only the newest are learned.
+MAX_REQUEST_CHARACTERS = 2_000  # The rest is mostly pasted text, which does not say what was wanted.
 _MAX_MESSAGES = 3  # A request, a detail that was asked for, and a confirmation.
 _GAP = " ... "
 
@@ -99,7 +99,7 @@ class UsageLog:
 
 
 def _request(events: Sequence[Event]) -> str:
-    """The latest message and those that it answers for: "yes please" means nothing without the rest."""
+    """The text to log: the latest user message and, if it is a reply such as "yes", those before it."""
     said: list[str] = []
     ends = turn_ends(events)[::-1]
     for end, previous_end in zip(ends[:_MAX_MESSAGES], [*ends[1:], 0], strict=False):

@@ -16,12 +16,13 @@ from ...errors import FileFormatError
 
 logger = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 1  # Of the rows. A log with any other is refused.
+# These two bound the time to read a log that was never rotated. Older rows are ignored.
 MAX_READ_BYTES = 256_000_000
 MAX_READ_LINES = 1_000_000
-MAX_LINE_BYTES = 1_000_000
-_BLOCK_BYTES = 65_536
-_CHECKED_LINES = 20
+MAX_LINE_BYTES = 1_000_000  # A longer line is not a row, and is not held in memory.
+_BLOCK_BYTES = 65_536  # Read at a time, from the end.
+_CHECKED_LINES = 20  # At each end of the file, to tell a log from another file without reading it all.
 # Each row states its version, so writers need not agree on who writes a header. Quotes inside JSON strings
 # are escaped, so these bytes occur only where a row starts.
 _OPENING = b'{"usage_log":'
@@ -109,6 +110,7 @@ def _explained(path: Path, action: str) -> Iterator[None]:
 
 
 def _check_start(file: BinaryIO, path: Path) -> None:
+    """Raise if the first lines hold no row and are not just rows cut short: this is some other file."""
     lines = (line for text in file.read(MAX_LINE_BYTES).splitlines() if (line := _trimmed(text)))
     foreign = False
     for line in islice(lines, _CHECKED_LINES):
