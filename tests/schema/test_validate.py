@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.schema.json_data import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, copy_json
 from toolpickr_integrations.schema.refs import follow_ref
 
@@ -54,3 +55,12 @@ def test_text_counts_each_time_that_it_is_referred_to():
 def test_a_reference_into_a_list(step, found):
     node = {"$ref": f"#/anyOf/{step}"}
     assert follow_ref(node, {"anyOf": [{"const": 0}, {"const": 1}]}) == (found or node)
+
+
+def test_the_words_behind_an_escaped_reference_are_searched():
+    parameters = {
+        "properties": {"where": {"$ref": "#/$defs/Zip%20Code"}},
+        "$defs": {"Zip Code": {"type": "string", "description": "A postcode."}},
+    }
+    selector = ToolSelector([Tool(name="ship", parameters=parameters), Tool(name="other")], embedder=None)
+    assert selector.select("postcode").ids == ["ship"]

@@ -1,11 +1,14 @@
 import asyncio
 import threading
-from functools import partial
+from dataclasses import dataclass
+from datetime import date
+from functools import partial, wraps
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import pytest
 from langchain_core.runnables import RunnableConfig
+from pydantic import Field
 
 from toolpickr_integrations import Tool
 from toolpickr_integrations.errors import InvalidToolError, ToolCallError
@@ -171,3 +174,34 @@ def test_replace_returns_a_checked_copy():
     assert (edited.metadata, edited.run(), tool.description) == ({"owner": "a"}, "paid", "")
     with pytest.raises(InvalidToolError, match="descripton"):
         tool.replace(descripton="Pay a bill.")
+
+
+def test_a_callable_that_cannot_be_hashed_is_a_tool():
+    @dataclass(frozen=True)
+    class Prices:
+        table: dict
+
+        def __call__(self, item: int):
+            return self.table[item]
+
+    assert Tool(name="price", handler=Prices({7: "low"})).run({"item": "7"}) == "low"
+
+
+def test_type_hints_convert_only_what_a_schema_of_ones_own_lets_through():
+    def pay(day: date, /, seen=[], retries: int = Field(3), **rest):  # noqa: B006
+        seen.append(day)
+        return len(seen), day, retries, rest
+
+    tool = Tool(name="t", parameters=schema(day={"type": "string"}), handler=pay)
+    assert tool.run({"day": "2026-01-02", "note": "7"}) == (1, date(2026, 1, 2), 3, {"note": "7"})
+    assert tool.run({"day": "2026-01-02"})[0] == 2  # The function's own default, and not a copy.
+    with pytest.raises(ToolCallError, match="day: Input should be a valid date"):
+        tool.run({"day": "soon"})
+
+
+def test_a_decorator_may_supply_what_the_schema_leaves_out():
+    def lookup(user: str, number: int):
+        return user, number
+
+    handler = wraps(lookup)(lambda **arguments: lookup("me", **arguments))
+    assert Tool(name="t", parameters=schema(number={}), handler=handler).run({"number": "7"}) == ("me", 7)
