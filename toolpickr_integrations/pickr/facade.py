@@ -166,11 +166,10 @@ class ToolPickr:
         matches = self._traced_search(query, self.selector.select(query, self._count(top_k), context))
         return [SearchResult(listed_name(match.tool, snapshot), match.score) for match in matches]
 
-    def get_system_prompt(self, existing_prompt: str = "", *, existing: str = "") -> str:
-        """Your prompt, given as either argument, and then the instructions for the meta-tool."""
-        return "\n\n".join(
-            filter(None, [existing_prompt, existing, CARD_INSTRUCTIONS if self._cards else INSTRUCTIONS])
-        )
+    def get_system_prompt(self, existing_prompt: str = "") -> str:
+        """Your prompt, and then the instructions for the meta-tool."""
+        instructions = CARD_INSTRUCTIONS if self._cards else INSTRUCTIONS
+        return f"{existing_prompt}\n\n{instructions}" if existing_prompt else instructions
 
     def get_tool(self, format: str = "base") -> dict[str, Any]:
         """The meta-tool's definition, as "base" or in a provider's format. Any other format gives "base"."""

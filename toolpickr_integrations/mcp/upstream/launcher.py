@@ -11,7 +11,7 @@ import signal
 import sys
 import time
 
-_GRACE = 1.0  # Seconds that a server's processes get to end by themselves.
+_GRACE = 1.0  # Seconds that a server's processes get between SIGTERM and SIGKILL.
 
 
 def _watch(group: int) -> None:
