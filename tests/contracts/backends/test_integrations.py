@@ -178,10 +178,13 @@ def test_evaluate_uses_the_catalogs_embedder_and_a_selectors_namespaces(writer):
         {"query": "weather forecast", "relevant": ["get_weather"]},
         {"query": "delete a file", "relevant": ["delete_file"]},
     ]
-    for source, recall in [(writer, 1), (ToolSelector(writer, namespaces=[None]), 0.5)]:
+    for source, recall, own in [
+        (writer, 1, []),
+        (ToolSelector(writer, namespaces=[None]), 0.5, ["selector"]),
+    ]:
         report = evaluate(source, cases, k=1, depth=1)
         assert {label: result.figures["recall"] for label, result in report.results.items()} == dict.fromkeys(
-            ["all-tools", "bm25", "embeddings", "hybrid"], recall
+            ["all-tools", "bm25", "embeddings", "hybrid", *own], recall
         )
 
 
