@@ -205,3 +205,11 @@ def test_a_decorator_may_supply_what_the_schema_leaves_out():
 
     handler = wraps(lookup)(lambda **arguments: lookup("me", **arguments))
     assert Tool(name="t", parameters=schema(number={}), handler=handler).run({"number": "7"}) == ("me", 7)
+
+
+def test_a_value_that_a_written_schema_allows_reaches_a_handler_whose_hint_is_narrower():
+    def scale(factor: int, times: int):
+        return factor, times
+
+    schema = {"properties": {"factor": {"type": "number"}, "times": {"type": "number"}}}
+    assert Tool(name="scale", parameters=schema, handler=scale).run({"factor": 1.5, "times": 2}) == (1.5, 2)

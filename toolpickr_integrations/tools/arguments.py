@@ -83,9 +83,14 @@ def _converted(
     try:
         values = signature.convert(given) if is_own else signature.convert_given(given)
     except ValidationError as error:
-        if not is_own:
-            check_arguments(name, schema, given)  # Its complaint comes first, as the model has seen it.
-        raise invalid_arguments(name, summarise(error)) from None
+        if is_own:
+            raise invalid_arguments(name, summarise(error)) from None
+        check_arguments(name, schema, given)  # Its complaint comes first, as the model has seen it.
+        # The schema has the last word on a value. Only an object that lacks a field of its class is an error.
+        unfit = {key: given[key] for problem in error.errors() if (key := str(problem["loc"][0])) in given}
+        if not unfit or any(problem["type"] == "missing" for problem in error.errors()):
+            raise invalid_arguments(name, summarise(error)) from None
+        return signature.convert_given({key: given[key] for key in given.keys() - unfit.keys()}) | unfit
     if not is_own and argument_problems(schema, given):
         check_arguments(name, schema, _retyped(given, values))
     return values
