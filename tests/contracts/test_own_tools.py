@@ -65,8 +65,14 @@ def binder(own, selector):
 
 
 def llamaindex(own, selector):
+    def seen():
+        try:
+            return run_llamaindex(retriever, [own], scripted.call("drop")).results
+        except ConfigurationError as error:  # It cannot hide a denied tool, so it calls no model.
+            return error
+
     retriever = ToolPickrObjectRetriever(selector)
-    return lambda: run_llamaindex(retriever, [own], scripted.call("drop")).results
+    return seen
 
 
 CHANGES = {

@@ -219,8 +219,8 @@ def test_the_agents_stream_has_the_same_steps_as_without_selection():
     assert steps(middleware=[picker(TOOLS)]) == steps()
 
 
-@pytest.mark.parametrize(("late", "last"), [(False, "tool"), (True, "ai")])
-def test_a_return_direct_tool_is_approved_once_and_ends_the_run(mode, late, last):
+@pytest.mark.parametrize("late", [False, True])
+def test_a_return_direct_tool_is_approved_once_and_ends_the_run(mode, late):
     class Mine(ToolPickrMiddleware):
         pass
 
@@ -233,14 +233,15 @@ def test_a_return_direct_tool_is_approved_once_and_ends_the_run(mode, late, last
     run(agent, "answer", mode, config=config)
     state = run(agent, Command(resume={"decisions": [{"type": "approve"}]}), mode, config=config)
     assert "__interrupt__" not in state
-    assert (state["messages"][-1].type, state["messages"][-1].text, len(model.calls)) == (last, "42", 1)
+    assert (state["messages"][-1].type, state["messages"][-1].text, len(model.calls)) == ("tool", "42", 1)
     assert isinstance(mine, Mine)
 
 
-def test_a_tool_of_the_agents_that_runs_under_another_id_is_reported_once(caplog):
-    selector = ToolSelector([], embedder=None)
-    selector.catalog.add(get_weather, namespace="met")
-    agent = create_agent(ScriptedModel(), [get_weather], middleware=[ToolPickrMiddleware(selector)])
-    run(agent, "weather")
-    run(agent, "weather")
-    assert caplog.text.count("get_weather as met__get_weather. Approval rules must") == 1
+def test_a_late_return_direct_result_is_not_stored_as_the_assistants_words(mode):
+    model, middleware = ScriptedModel([call("answer")]), ToolPickrMiddleware([])
+    agent = create_agent(model, [get_weather], middleware=[middleware], checkpointer=InMemorySaver())
+    middleware.selector.catalog.add(tool("answer", description="Answer.", return_direct=True)(lambda: "42"))
+    config = {"configurable": {"thread_id": "1"}}
+    state = run(agent, "answer", mode, config=config)
+    assert ([m.type for m in state["messages"]], len(model.calls)) == (["human", "ai", "tool"], 1)
+    assert run(agent, "thanks", mode, config=config)["messages"][-1].type == "ai"

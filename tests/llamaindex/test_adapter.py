@@ -186,7 +186,7 @@ async def test_schema_and_description_reach_the_model_whole(build):
         "type": "object",
         "properties": {"self": {"$ref": "#/$defs/n"}, "input": {"enum": ["a"]}, "ctx": {"default": 1}},
         "$defs": {"n": {"type": "integer"}},
-        "anyOf": [{"required": ["self"]}, {"required": ["input"]}],
+        "dependentRequired": {"self": ["input"]},
         "additionalProperties": False,
     }
     tool = Tool(name="odd", description="Long. " * 400, parameters=schema, handler=lambda **a: json.dumps(a))

@@ -153,20 +153,27 @@ async def test_a_name_that_the_agent_has_is_sent_once_and_its_own_tool_runs(buil
     assert (llm.seen, llm.results) == ([["get_weather"]] * 2, ["own"])
 
 
-@pytest.mark.parametrize("internals", [True, False])
-async def test_a_denied_tool_does_not_run_though_the_agent_has_it_too(build, internals, monkeypatch):
-    if not internals:
-        monkeypatch.setattr(run, "_agent", lambda *_: asyncio.sleep(0))
+@pytest.mark.parametrize("namespace", [None, "met"])
+async def test_a_denied_tool_that_the_agent_has_too_is_never_shown(build, namespace):
+    selector, llm = lexical([], allow=lambda *_: False), ScriptedLLM(call("get_weather", city="Oslo"))
+    selector.catalog.add(get_weather, namespace=namespace)
+    with pytest.raises(ConfigurationError, match="tools= has get_weather"):
+        await build(llm, selector, tools=[get_weather]).run("weather")
+    assert not llm.definitions
+
+
+async def test_without_the_internals_a_denied_tool_of_the_agents_still_does_not_run(build, monkeypatch):
+    monkeypatch.setattr(run, "_agent", lambda *_: asyncio.sleep(0))
     llm = ScriptedLLM(call("get_weather", city="Oslo"))
     await build(llm, lexical(allow=lambda *_: False), tools=[get_weather]).run("weather")
     assert llm.results == ["Tool 'get_weather' is not allowed here."]
 
 
 async def test_the_agents_own_tool_does_not_run_under_a_name_that_is_not_its_id(build):
-    selector, llm = lexical([], allow=lambda *_: False), ScriptedLLM(call("get_weather", city="Oslo"))
+    selector, llm = lexical([]), ScriptedLLM(call("get_weather", city="Oslo"))
     selector.catalog.add(get_weather, namespace="met")
     await build(llm, selector, tools=[get_weather]).run("weather")
-    assert llm.results == ["Unknown tool 'get_weather'."]
+    assert llm.results == ["Unknown tool 'get_weather'. Did you mean: met__get_weather?"]
 
 
 async def test_catalog_tools_left_in_the_agent_are_reported_once(build, caplog):

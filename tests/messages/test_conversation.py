@@ -1,7 +1,9 @@
 import pytest
+from openai.types.chat import ChatCompletion
 
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import ToolRegistry, ToolSelector
+from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.messages.conversation import Event, read_conversation
 
 
@@ -12,7 +14,12 @@ def test_a_role_is_read_in_any_letter_case(role):
 
 
 def test_an_unknown_role_is_reported_once_and_an_item_without_one_is_not(caplog):
-    assert read_conversation([{"role": "customer", "content": "Hi"}] * 2 + [{"type": "reasoning"}]) == []
+    assert (
+        read_conversation(
+            [*[{"role": "customer", "content": "Hi"}] * 2, {"type": "reasoning"}, ("system", "")]
+        )
+        == []
+    )
     assert [record.args for record in caplog.records] == [("customer",)]
 
 
@@ -22,3 +29,70 @@ def test_a_custom_tool_call_is_read_and_answered_in_its_own_kind():
     items = registry.build_tool_call_messages([call], registry.execute_tool_calls([call]), "openai-responses")
     assert items == [call, {"type": "custom_tool_call_output", "call_id": "1", "output": "Sunny in Oslo"}]
     assert read_conversation(items)[1] == Event("result", "Sunny in Oslo", "get_weather")
+
+
+OSLO = {"city": "Oslo"}
+INTERACTIONS = [
+    {"type": "user_input", "content": [{"type": "text", "text": "weather"}]},
+    {"type": "function_call", "id": "1", "name": "get_weather", "arguments": OSLO},
+    {"type": "function_result", "call_id": "1", "result": [{"type": "text", "text": "Sunny"}]},
+    {"type": "model_output", "content": [{"type": "text", "text": "It is sunny."}]},
+]
+CONVERSE = [
+    {"role": "user", "content": [{"text": "weather"}]},
+    {"role": "assistant", "content": [{"toolUse": {"toolUseId": "1", "name": "get_weather", "input": OSLO}}]},
+    {"role": "user", "content": [{"toolResult": {"toolUseId": "1", "content": [{"text": "Sunny"}]}}]},
+    {"role": "assistant", "content": [{"text": "It is sunny."}]},
+]
+
+
+@pytest.mark.parametrize(
+    ("history", "response"),
+    [
+        (INTERACTIONS, {"id": "i", "status": "requires_action", "steps": INTERACTIONS[1:2]}),
+        (CONVERSE, {"output": {"message": CONVERSE[1]}, "stopReason": "tool_use"}),
+    ],
+)
+def test_gemini_interactions_and_bedrock_converse_are_read(history, response):
+    assert read_conversation(history) == [
+        Event("user", "weather"),
+        Event("call", tool="get_weather"),
+        Event("result", "Sunny", "get_weather"),
+        Event("assistant", "It is sunny."),
+    ]
+    assert ToolRegistry(TOOLS).execute_tool_calls(response) == {"1": "Sunny in Oslo"}
+
+
+@pytest.mark.parametrize(
+    "message", [{"type": "utterance", "text": "Hi"}, {"role": "caller", "content": "Hi"}]
+)
+def test_a_history_in_which_nothing_is_understood_is_refused(message):
+    with pytest.raises(ConfigurationError, match="None of the messages"):
+        ToolSelector(TOOLS, embedder=None).bind([message])
+
+
+def test_reasoning_is_replayed_to_a_chat_server_and_to_no_other_format():
+    call = {"id": "1", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}
+    reasoning = {"reasoning_content": "Hm.", "reasoning_details": [{"data": "x"}]}
+    choice = {
+        "index": 0,
+        "finish_reason": "tool_calls",
+        "message": {"role": "assistant", "tool_calls": [call], **reasoning},
+    }
+    response = ChatCompletion(id="x", created=0, model="m", object="chat.completion", choices=[choice])
+    build = ToolRegistry(TOOLS).build_tool_call_messages
+    assert build(response, {"1": "ok"})[0] == {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [call],
+        **reasoning,
+    }
+    assert "Hm." not in str(build(response, {"1": "ok"}, "anthropic"))
+
+
+def test_who_made_an_item_is_not_replayed():
+    call = {"type": "function_call", "call_id": "1", "name": "get_weather", "arguments": "{}"}
+    items = ToolRegistry(TOOLS).build_tool_call_messages(
+        [call | {"created_by": "x"}], {"1": "ok"}, "openai-responses"
+    )
+    assert items[0] == call

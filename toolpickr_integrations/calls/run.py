@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from .._support.loop import in_thread, off_loop, wait_for
 from ..messages.replies import Call
+from ..messages.stops import not_run
 from ..tools import handlers
 from ..tools.arguments import bind_arguments
 from ..tools.tool import Tool
@@ -23,6 +24,8 @@ Job: TypeAlias = partial[Any] | ToolFailure
 
 def prepare_call(call: Call, resolve: Callable[[str], Tool]) -> Job:
     """Find the tool that a model called, and read and check the arguments."""
+    if call.unfinished:
+        return raised(call.name, not_run(call.name, call.unfinished))
     try:
         tool = resolve(call.name)
         arguments = read_arguments(call.arguments, call.name)

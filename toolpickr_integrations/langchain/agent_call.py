@@ -52,7 +52,6 @@ def catalog_tools(
     foreign: list[Any] = [
         t for t in request.tools if t is not registered.get(name_of(t) or "") and not is_ours(t)
     ]
-    _warn_of_new_names(router, foreign)
     # A name is there twice if an earlier middleware has added its own tool for this request.
     theirs = [t for t in foreign if name_of(t) in stack.middleware_names or counts[name_of(t)] > 1]
     theirs = [t for t in theirs if router.is_own(t) and t.name in selector.catalog.snapshot().tools]
@@ -152,12 +151,3 @@ class AgentCall:
 def _taken(tools: Sequence[Any], stack: Stack) -> Collection[str]:
     """The names that our own two tools must not have."""
     return {*stack.names, *(name for tool in tools if not is_ours(tool) and (name := name_of(tool)))}
-
-
-def _warn_of_new_names(router: Router, tools: Sequence[Any]) -> None:
-    ids = {name: router.origins.id_of(name, tool) for tool in tools if (name := name_of(tool))}
-    if renamed := [f"{name} as {tool_id}" for name, tool_id in ids.items() if tool_id not in (None, name)]:
-        router.selector._warn_once(
-            f"The agent's tools run under their ids in the catalog: {shorten(', '.join(renamed))}. Approval "
-            "rules must name those ids. Take the tools out of the agent's tools= to end this warning."
-        )

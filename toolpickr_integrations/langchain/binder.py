@@ -23,7 +23,7 @@ from ..tools.origins import Origins, in_catalog
 from .context import configured_context
 from .delivering_model import DeliveringModel, Prepared, as_messages
 from .exchange import Exchange
-from .nodes import BINDER, searches_are_answered
+from .nodes import BINDER, calls_are_guarded, searches_are_answered
 from .request_tools import always_bound, name_of, namesakes, not_in_catalog, possible_choice
 from .served_calls import record_latest_results
 
@@ -134,7 +134,10 @@ class DynamicToolBinder(Runnable[LanguageModelInput, AIMessage]):
             )
             choice = possible_choice(options.get("tool_choice"), made.tools, given, managed)
             choice = None if made.has_nothing_to_call else choice
-            return Prepared(made, _bind(model, made.tools, {**options, "tool_choice": choice}), bool(among))
+            unguarded = None if calls_are_guarded(self.selector, config) else View(self.selector, context)
+            return Prepared(
+                made, _bind(model, made.tools, {**options, "tool_choice": choice}), bool(among), unguarded
+            )
 
         def bind(model: Any, given: list[Any], options: Mapping[str, Any]) -> Model:
             return DeliveringModel(functools.partial(exchange, model, given, options))

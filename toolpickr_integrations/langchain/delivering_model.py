@@ -12,20 +12,48 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig
 
+from ..errors import ToolCallError
+from ..messages.stops import not_run, unfinished
 from ..selection.search import compact_json
+from ..selection.view import View
+from ..tools.access import not_allowed
 from .exchange import RECORD_KEY, Exchange
 from .tracing import Traced
 
 
 class Prepared(NamedTuple):
-    """One call: what to send, the model with its tools bound, and `is_narrowed` as for `Exchange`."""
+    """One call: what to send, and the model with its tools bound.
+
+    Attributes:
+        is_narrowed: As for `Exchange.stored`.
+        unguarded: What the caller may use, if the calls go to code that would run any of them.
+    """
 
     exchange: Exchange
     model: Runnable[LanguageModelInput, AIMessage]
     is_narrowed: bool
+    unguarded: View | None
 
     def stored(self, reply: AIMessage) -> AIMessage:
-        return self.exchange.stored(reply, is_narrowed=self.is_narrowed)
+        """The reply to hand on. Raises ToolCallError for a call that must not run, if nothing else will."""
+        reply = self.exchange.stored(reply, is_narrowed=self.is_narrowed)
+        for call in reply.tool_calls:
+            if self.unguarded and (error := _refusal(self.unguarded, call["name"], reply, self.exchange)):
+                raise ToolCallError(
+                    f"{error} With ToolExecutorNode, the model is told so and the run goes on."
+                )
+        return reply
+
+
+def _refusal(view: View, name: str, reply: AIMessage, exchange: Exchange) -> ToolCallError | None:
+    if reason := unfinished(reply):
+        return not_run(name, reason)
+    if view.selector.allow is None or name in exchange.other_names:
+        return None
+    # A plain ToolNode has a namespaced tool under its bare name.
+    tools = view.snapshot.named(name)
+    is_denied = not all(map(view.keep, tools)) if tools else view.snapshot.may_hold(name)
+    return not_allowed(name) if is_denied else None
 
 
 class DeliveringModel(Runnable[LanguageModelInput, AIMessage]):
@@ -87,7 +115,7 @@ class _Stream:
             or any(self._call.exchange.may_dispatch(c["name"]) for c in chunk.tool_call_chunks)
         ):  # A model that cannot stream gives its whole reply.
             self._held.append(chunk)
-        elif chunk.tool_call_chunks or self._passed:
+        elif chunk.tool_call_chunks or self._passed:  # Text before the first call need not be kept.
             self._passed.append(chunk)
         return not self._held
 

@@ -82,6 +82,7 @@ class Exchange:
                 arguments_as_text=self._as_text,
             ),
         )
+        self.other_names = set(map(name_of, self._others))
         self.offered = self._delivery.offered
         self.sent = self._delivery.sent
         self._entries = self._delivery.repeated or [
@@ -127,15 +128,14 @@ class Exchange:
         return reply.model_copy(update=(fields if names else {}) | {"response_metadata": metadata})
 
     def _bindable(self, tool: Tool) -> Any:
-        """The tool for `bind_tools`, or a definition if the provider needs its schema rewritten."""
+        """The tool for `bind_tools`, with its schema as the provider needs it."""
         own = self._shown[tool.id][0] if tool.id in self._shown else None
         if api_format := self._model.api_format:
             exported = tool.get_json_schema(api_format)
             exported = exported.get("function", exported)
             schema = exported.get("parameters") or exported["input_schema"]
             if schema != with_object_root(tool.parameters) and not _is_providers_own(tool):
-                function = {"name": tool.id, "description": tool.description, "parameters": schema}
-                return {"type": "function", "function": function}
+                return to_bindable(tool, schema)
         return own if isinstance(own, Mapping) else to_bindable(tool)
 
     def _tool_for(self, entry: dict[str, Any]) -> Any:

@@ -16,6 +16,7 @@ from langgraph.runtime import get_runtime
 
 from ..errors import ToolCallError
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, real_call
+from ..messages.stops import not_run, unfinished
 from ..selection.delivery.lists import frozen_at
 from ..selection.delivery.record import Record, digest
 from ..selection.following import Follower
@@ -113,7 +114,10 @@ class Router:
     def _route(self, request: ToolCallRequest, adapt: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
         name, current = request.tool_call["name"], request.tool
         messages = state_messages(request.state, self._messages_key)
-        record = record_of(_caller(messages, request.tool_call["id"]), self._owner)
+        reply = _caller(messages, request.tool_call["id"])
+        if reason := unfinished(reply):
+            raise not_run(name, reason)
+        record = record_of(reply, self._owner)
         if name in SEARCH_NAMES and not self.manages(name) and (current is None or _search_of(current)):
             return self._with_search(request, record, messages)
         if record and name in record.withdrawn:

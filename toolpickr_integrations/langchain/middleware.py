@@ -3,20 +3,26 @@
 import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Iterable
-from itertools import takewhile
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
-from langchain_core.messages import AIMessage
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    hook_config,
+)
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
-from langgraph.types import TracePolicy, omit_payload
+from langgraph.types import Command, TracePolicy, omit_payload
 
 from ..selection.following import Follower
 from ..selection.selector import ToolSelector, as_selector, check_always
 from ..tools.adapters._langchain_compat import add_hooks, agent_being_built
 from .agent_call import AgentCall, catalog_tools, followed_tools
+from .approval import extend_rules
 from .execution import Router, returns_direct
 from .stack import Stack
 from .stand_ins import AsyncHandler, Handler, Result
@@ -86,6 +92,11 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             theirs = [t for each in (*before, *after) if each not in ours for t in getattr(each, "tools", ())]
             registered = [tool for each in ours for tool in each._registered.values()]
             self._stack.add_agent(before, after, [*agent.tools, *registered], theirs, self.selector.policy)
+            extend_rules(agent.middleware, self.selector.catalog, self._stack.names)
+            if any(map(_runs_after_the_model, agent.middleware)) and not (
+                self._follower or isinstance(self, _EndNode)
+            ):
+                add_hooks(self, _EndNode)  # Ending from the model's node would run those hooks again.
             check_sub_agents(self.selector, agent.middleware, covers_all=self._follower is not None)
         # The ToolNode keeps one tool for a name, and that must be the other middleware's.
         taken = {tool.name for tool in theirs if self._router.is_own(tool)}
@@ -93,7 +104,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         if answer := self._direct_answer(request):
             return answer
         call = self._traced(request).run()
@@ -103,7 +114,7 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         if answer := await self.selector.catalog.look_up(self._direct_answer, request):
             return answer
         call = await self._traced(request).arun()
@@ -122,12 +133,11 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         other._router = Router(selector, self._registered, name, follower=self._follower)
         return other
 
-    def _direct_answer(self, request: ModelRequest[Any]) -> ModelResponse[Any] | None:
-        """Without `_EndNode`, a `return_direct` tool that joined later gives the reply."""
+    def _direct_answer(self, request: ModelRequest[Any]) -> ExtendedModelResponse[Any] | None:
+        """End the run with no model call after `return_direct` tools, in a graph that has no `_EndNode`."""
         if not returns_direct(self.selector, request.messages):
             return None
-        results = list(takewhile(lambda message: message.type == "tool", reversed(request.messages)))
-        return ModelResponse([AIMessage("\n\n".join(result.text for result in reversed(results)))])
+        return ExtendedModelResponse(ModelResponse([]), Command(update={"jump_to": "end"}))
 
     def _traced(self, request: ModelRequest[Any]) -> Traced[AgentCall]:
         def prepare() -> AgentCall:
@@ -152,6 +162,11 @@ class _EndNode(AgentMiddleware[AgentState[Any], Any, Any]):
     @hook_config(can_jump_to=["end"])
     async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await self.selector.catalog.look_up(self.before_model, state, runtime)
+
+
+def _runs_after_the_model(middleware: object) -> bool:
+    hooks = ("after_model", "aafter_model")
+    return any(getattr(type(middleware), hook) is not getattr(AgentMiddleware, hook) for hook in hooks)
 
 
 def _registration(tool: BaseTool) -> BaseTool:

@@ -20,11 +20,12 @@ from ..selection.pipeline import tool_list
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
-from ..tools.adapters._langchain_compat import running_tool_nodes
+from ..tools.adapters._langchain_compat import running_tool_nodes, tool_call_wrappers
 from ..tools.tool import Tool
 from .context import runtime_of
 from .entries import Bindable, entry_of, tool_for
 from .execution import Router, returns_direct
+from .sub_agents import has_rule
 from .tools import to_bindable
 from .tracing import Traced
 
@@ -155,6 +156,20 @@ def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None)
         # Beside a plain ToolNode, an executor of another catalog is likely to be another agent's.
         return len(executors) == len(nodes) or any(e.selector.catalog is selector.catalog for e in executors)
     return True if selector in _EXECUTED else None  # It may be called from inside a node, or from a loop.
+
+
+def calls_are_guarded(selector: ToolSelector, config: RunnableConfig | None) -> bool:
+    """Whether the model's calls go to one of our nodes or middlewares, which applies the selector's rule."""
+
+    def guards(wrapper: object) -> bool:
+        return has_rule(wrapper, selector) if selector.allow else hasattr(wrapper, "selector")
+
+    nodes = running_tool_nodes(config)
+    return (
+        all(any(map(guards, (node, *tool_call_wrappers(node)))) for node in nodes)
+        if nodes
+        else selector in _EXECUTED
+    )
 
 
 def _around(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:

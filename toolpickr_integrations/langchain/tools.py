@@ -9,6 +9,7 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, Field
 
 from ..errors import ToolCallError
+from ..schema.formats.portable import portable
 from ..schema.json_data import MAX_DEPTH
 from ..schema.refs import follow_ref
 from ..schema.validate import with_object_root
@@ -53,12 +54,16 @@ def to_langchain(tool: Tool) -> BaseTool:
     """The LangChain tool that `tool` came from, under its id, or else a wrapper that runs it."""
     if isinstance(tool.handler, LangChainHandler):
         return tool.handler.shown_as(tool.id, tool.description)
+    return _wrapped(tool, with_object_root(tool.parameters))
+
+
+def _wrapped(tool: Tool, parameters: dict[str, Any]) -> BaseTool:
     llamaindex_metadata = getattr(getattr(tool.handler, "original", None), "metadata", None)
     return WrappedTool(
         tool=tool,
         name=tool.id,
         description=tool.description,
-        args_schema=with_object_root(tool.parameters),
+        args_schema=parameters,
         return_direct=getattr(llamaindex_metadata, "return_direct", False) is True,
         handle_tool_error=True,
     )
@@ -69,16 +74,20 @@ def has_edited_schema(tool: Tool) -> bool:
     return isinstance(tool.handler, LangChainHandler) and tool.parameters != tool.handler.parameters
 
 
-def to_bindable(tool: Tool) -> BaseTool | dict[str, Any]:
-    """For `bind_tools`: `to_langchain(tool)`, or a definition if that would lose part of the schema."""
+def to_bindable(tool: Tool, parameters: dict[str, Any] | None = None) -> BaseTool | dict[str, Any]:
+    """For `bind_tools`: `to_langchain(tool)`, or a stand-in if that would send another schema.
+
+    Args:
+        parameters: The schema to send. The default is the tool's, mended if providers would refuse it.
+    """
+    parameters = parameters or portable(tool.parameters)
     is_langchains = isinstance(tool.handler, LangChainHandler)
-    if not has_edited_schema(tool) if is_langchains else survives_conversion(tool.parameters):
+    if is_langchains and not has_edited_schema(tool) and parameters == with_object_root(tool.parameters):
         return to_langchain(tool)
-    parameters = with_object_root(tool.parameters)
-    return {
-        "type": "function",
-        "function": {"name": tool.id, "description": tool.description, "parameters": parameters},
-    }
+    if survives_conversion(parameters):
+        return _wrapped(tool, parameters)
+    function = {"name": tool.id, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
 
 
 def survives_conversion(schema: dict[str, Any]) -> bool:

@@ -16,6 +16,7 @@ from .._support.text import shorten
 from ..errors import ConfigurationError, ToolCallError
 from ..messages.conversation import Event
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
+from ..messages.stops import not_run
 from ..selection.delivery.lists import frozen_at
 from ..selection.pipeline import tool_list
 from ..selection.search import dispatched_call
@@ -67,6 +68,8 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         query = _text(str_or_query_bundle)
         run = await current_run(self)
         if run and run.looks_up(query):
+            if reason := await run.unfinished():
+                return [refusal(query, not_run(query, reason))]
             is_ours = query in (*SEARCH_NAMES, *DISPATCHER_NAMES)
             is_frozen = is_ours and (await self._events(run))[1] is not None
             return await self.selector.catalog.look_up(self._look_up, query, run, is_frozen)
@@ -83,6 +86,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         events, frozen = await self._events(run)
 
         def select() -> list[BaseTool]:
+            self._refuse_denied(own)
             # A CodeActAgent's own executor runs the calls, and it has no search.
             view = self._view(own, answers_searches=not isinstance(run.agent, CodeActAgent))
             tools = tool_list(view, events, run.tool_choice, may_freeze=run.may_freeze)
@@ -113,8 +117,9 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
             # The agent's own "not found" suggests nothing, but must do if its tools are not known.
             is_known = run.agent or view.is_dispatcher(name) or self._in_catalog(name, own)
             return [refusal(name, error)] if is_known else []
-        if own is not None:  # If the catalog has it under another id, `allow` was asked about another tool.
-            return [refusal(name, not_allowed(name))] if self._origins.is_renamed(name, own) else []
+        if own is not None and (origin := self._origins.id_of(name, own)) != name:
+            # If the catalog has it under another id, `allow` was asked about another tool.
+            return [refusal(name, not_allowed(name))] if origin else []
         return [recorded(tool, self.selector, run) if is_recording(self.selector) else tool]
 
     def _dispatcher(self, event: ToolCall, run: Run, is_frozen: bool) -> BaseTool:
@@ -128,6 +133,20 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
     def _in_catalog(self, name: str, own: object) -> bool:
         snapshot = self.selector.catalog.snapshot()
         return bool(self._origins.id_of(name, own)) or in_catalog(name, snapshot, self.selector.allow)
+
+    def _refuse_denied(self, own: dict[str, object]) -> None:
+        """Raise if the agent would show a tool of its own that `allow` denies. A retriever cannot hide it."""
+        if self.selector.allow is None or not own:
+            return
+        view = View(self.selector, self.context)
+        tools = {
+            name: view.snapshot.tools.get(self._origins.id_of(name, t) or name) for name, t in own.items()
+        }
+        if denied := [name for name, tool in tools.items() if tool and not view.keep(tool)]:
+            raise ConfigurationError(
+                f"The agent's tools= has {shorten(', '.join(denied))}, which allow denies here but "
+                "LlamaIndex would show. Take the catalog's tools out of tools=; the retriever supplies them."
+            )
 
     def _warn_of_overlap(self, own: dict[str, object]) -> None:
         self._checked.update(own)

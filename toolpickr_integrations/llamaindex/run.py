@@ -9,11 +9,14 @@ import logging
 from dataclasses import dataclass
 
 from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent, FunctionAgent, ToolCall
+from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
 from llama_index.core.tools import BaseTool
 from llama_index.core.workflow import Context
 from workflows.errors import WorkflowRuntimeError
 
+from ..messages.dispatch import as_object
 from ..messages.fields import read_field
+from ..messages.stops import unfinished
 from ..selection.delivery.ways import is_local
 from ..tools.adapters._llamaindex_compat import AGENT_NAME, CALLS, MEMORY, REQUEST, step_event, workflow_of
 from .messages import Message, chat_messages
@@ -66,11 +69,22 @@ class Run:
             llm.metadata.model_name, url, type(llm).__name__
         )
 
+    async def unfinished(self) -> str | None:
+        """Why the reply whose calls are being run was cut off or refused, as far as its message shows."""
+        reply = next((m for m in reversed(await self._scratchpad()) if m.role == "assistant"), None)
+        calls = (block for block in (reply.blocks if reply else ()) if isinstance(block, ToolCallBlock))
+        # OpenAI's class keeps no reason, and completes JSON that was cut off.
+        is_cut = any(as_object(call.tool_kwargs) is None for call in calls)
+        return unfinished(reply) or ("its JSON is not complete" if is_cut else None)
+
+    async def _scratchpad(self) -> list[ChatMessage]:
+        return list(
+            await self.context.store.get(getattr(self.agent, "scratchpad_key", "scratchpad"), default=[])
+        )
+
     async def conversation(self) -> list[Message]:
         results = await self.context.store.get(CALLS, default=[])
-        scratchpad = await self.context.store.get(
-            getattr(self.agent, "scratchpad_key", "scratchpad"), default=[]
-        )
+        scratchpad = await self._scratchpad()
         try:
             history = await (await self.context.store.get(MEMORY)).aget_all()
         except Exception as error:  # VectorMemory, for one, cannot list its messages.

@@ -19,7 +19,7 @@ from .thinking import has_signed_thinking
 logger = logging.getLogger(__name__)
 
 Request = str | Sequence[Any]
-"""A request as text, or a conversation in the layout of OpenAI, Anthropic, Gemini or LangChain."""
+"""A request as text, or a conversation in the layout of OpenAI, Anthropic, Gemini, Bedrock or LangChain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +39,8 @@ class Event:
 
 DIALOGUE = ("user", "assistant", "call", "result")
 _ROLES = {
-    **dict.fromkeys(["user", "human", "humanmessagechunk"], "user"),
-    **dict.fromkeys(["assistant", "ai", "model", "chatbot", "aimessagechunk"], "assistant"),
+    **dict.fromkeys(["user", "human", "humanmessagechunk", "user_input"], "user"),
+    **dict.fromkeys(["assistant", "ai", "model", "chatbot", "aimessagechunk", "model_output"], "assistant"),
     **dict.fromkeys(["tool", "function", "toolmessagechunk"], "tool"),
     **dict.fromkeys(["system", "developer", "systemmessagechunk"], "system"),
 }
@@ -65,7 +65,14 @@ def read_messages(request: Request, dispatcher: str = DISPATCHER) -> list[list[E
         raise ConfigurationError(
             f"A request is text or a list of chat messages, not a {type(request).__name__}."
         )
-    return list(map(_Reader(dispatcher).read, request))
+    reader = _Reader(dispatcher)
+    events = list(map(reader.read, request))
+    if request and reader.unread == len(request):
+        raise ConfigurationError(
+            f"None of the messages is in a layout that can be read, such as {shorten(repr(request[0]), 80)}. "
+            'Write each as {"role": "user", "content": "..."}.'
+        )
+    return events
 
 
 def turn_ends(events: Sequence[Event]) -> list[int]:
@@ -86,6 +93,7 @@ class _Reader:
     """Reads messages in order, since what one means depends on those before it."""
 
     def __init__(self, dispatcher: str) -> None:
+        self.unread = 0
         self._dispatcher = dispatcher
         self._called: dict[object, str] = {}
         self._user_spoke = False
@@ -131,13 +139,15 @@ class _Reader:
                 items = read_field(message, "tool_calls") or (b for b in blocks if not isinstance(b, str))
                 for call in filter(None, map(read_call, items)):
                     yield from self._call(call)
-            case None if role in ("function_call_output", "custom_tool_call_output"):
+            case None if role in ("function_call_output", "custom_tool_call_output", "function_result"):
                 name = self._called.get(str(read_field(message, "call_id")))
-                yield _result(_text(read_field(message, "output")), name)
+                yield _result(_result_text(read_field(message, "output", "result")), name)
             case None if item := read_call(message):
                 yield from self._call(item)
-            case None if isinstance(read_field(message, "role"), str):
-                _warn_of_role(shorten(role, 40))
+            case None:  # An item with a type, such as reasoning, says nothing that selection needs.
+                self.unread += 1
+                if isinstance(read_field(message, "role"), str):
+                    _warn_of_role(shorten(role, 40))
 
     def _user(self, message: object, text: str, after_result: bool) -> Iterator[Event]:
         own, reminders = split_reminders(text)
@@ -162,6 +172,10 @@ class _Reader:
         if read_field(block, "type") == "tool_result":
             name = self._called.get(str(read_field(block, "tool_use_id")))
             return _result(_text(read_field(block, "content")), name)
+        if (answer := read_field(block, "toolResult")) is not None:
+            name = self._called.get(str(read_field(answer, "toolUseId")))
+            parts = (_as_text(read_field(part, "text", "json") or "") for part in read_blocks(answer))
+            return _result("\n\n".join(parts), name)
         if (answer := read_field(block, "function_response", "functionResponse")) is None:
             return None
         value = read_field(answer, "response") or ""
@@ -182,6 +196,10 @@ def _result(text: str, tool: str | None) -> Event:
 @functools.lru_cache(maxsize=100)
 def _warn_of_role(role: str) -> None:
     logger.warning("Messages with the role %r are not read. Use user, assistant, tool or system.", role)
+
+
+def _result_text(value: object) -> str:
+    return _as_text(value) if isinstance(value, Mapping) else _text(value)
 
 
 def _as_text(value: object) -> str:

@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from .._support.text import sendable, shorten
 from ..errors import ConfigurationError
 from .dispatch import SEARCH_TOOL, real_call
-from .fields import read_field
+from .fields import read_blocks, read_field
+from .stops import unfinished
 
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 _FORMAT_OF_TYPE = {
     "function": "openai-chat",
     "custom": "openai-chat",
@@ -29,6 +31,13 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Reasoning:
+    """The fields in which an OpenAI-compatible server keeps a message's reasoning, and wants it back."""
+
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Call:
     """One call, as the model sent it.
 
@@ -36,6 +45,7 @@ class Call:
         id: The model's own, which may be missing or repeated.
         key: What its result is filed under: the id, made unique.
         api_format: The layout of `source`, if it is a provider's whole item.
+        unfinished: Why the reply was cut off or refused, if it was.
     """
 
     id: str
@@ -44,6 +54,7 @@ class Call:
     source: object
     api_format: str | None
     key: str = ""
+    unfinished: str | None = None
 
     @property
     def is_custom(self) -> bool:
@@ -57,7 +68,10 @@ class Call:
 
 
 def read_calls(reply: object) -> list[Call]:
-    return [item for item in read_reply(reply) if isinstance(item, Call)]
+    calls = [item for item in read_reply(reply) if isinstance(item, Call)]
+    parts = reply if isinstance(reply, (list, tuple)) else [reply]
+    reason = next(filter(None, map(unfinished, (*parts, *(call.source for call in calls)))), None)
+    return [replace(call, unfinished=reason) for call in calls]
 
 
 def real_calls(calls: Iterable[Call], is_dispatcher: Callable[[str], bool]) -> list[Call]:
@@ -94,21 +108,25 @@ def _items(reply: object) -> list[Any]:
         return [each for item in reply for each in (_items(item) if _holds_calls(item) else [item])]
     if (choices := read_field(reply, "choices", "candidates")) is not None:
         return _items(read_field(choices[0], "message", "content")) if choices else []
-    inner = read_field(reply, "output", "parts", "content")
+    inner = read_field(reply, "steps", "output", "parts", "content", "message")
     calls = read_field(reply, "tool_calls")
     if inner is None and calls is None and read_field(reply, "role") is None:
         return [reply]
     if isinstance(inner, str):
         inner = [Text(inner)]
     blocks = _items(inner)
+    if reasoning := {
+        key: value for key in _REASONING_FIELDS if (value := read_field(reply, key)) is not None
+    }:
+        blocks = [*blocks, Reasoning(reasoning)] if read_field(reply, "role") == "assistant" else blocks
     # LangChain repeats a provider's call blocks in `tool_calls`.
     return [*(block for block in blocks if not (calls and read_call(block))), *(calls or ())]
 
 
 def _holds_calls(item: object) -> bool:
-    content = read_field(item, "content")
-    blocks = content if isinstance(content, (list, tuple)) else ()
-    in_blocks = any(read_field(block, "type") == "tool_use" for block in blocks)
+    in_blocks = any(
+        read_field(b, "type") == "tool_use" or read_field(b, "toolUse") for b in read_blocks(item)
+    )
     return in_blocks or read_field(item, "tool_calls", "parts") is not None
 
 
@@ -128,6 +146,8 @@ def read_call(item: object) -> Call | None:
         body, api_format = {"name": SEARCH_TOOL, "args": read_field(item, "arguments")}, "openai-responses"
     elif (inner := read_field(item, "function_call", "functionCall")) is not None:
         holder, body, api_format = inner, inner, "gemini"
+    elif (inner := read_field(item, "toolUse")) is not None:
+        holder, body, api_format = inner, inner, "bedrock"
     elif (inner := read_field(item, "function", "custom")) is not None:
         body, api_format = inner, "openai-chat"
     elif isinstance(kind, str) and kind in _FORMAT_OF_TYPE:
@@ -136,7 +156,7 @@ def read_call(item: object) -> Call | None:
         api_format = None
     else:
         return None
-    call_id, name = read_field(holder, "call_id", "id"), read_field(body, "name")
+    call_id, name = read_field(holder, "call_id", "id", "toolUseId"), read_field(body, "name")
     arguments = read_field(body, "arguments", "input", "args")
     return Call(
         "" if call_id is None else str(call_id), sendable(str(name or "")), arguments, item, api_format

@@ -27,6 +27,11 @@ def checks_thinking(model: str) -> bool:
 
 def _is_signed(block: object) -> bool:
     kind = read_field(block, "type")
+    if bedrocks := read_field(block, "reasoningContent"):
+        return bool(
+            read_field(read_field(bedrocks, "reasoningText"), "signature")
+            or read_field(bedrocks, "redactedContent")
+        )
     if kind == "non_standard":
         return _is_signed(read_field(block, "value"))
     # LangChain's standard block keeps the signature in `extras`, and its Bedrock block one level down.

@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from .._support.text import sendable, shorten, well_formed
 from ..calls.json_arguments import read_arguments
 from ..calls.outcomes import FoundTools, result_text
 from ..errors import ConfigurationError, ToolCallError
 from ..messages.fields import read_field
-from ..messages.replies import Call, Text, read_reply
+from ..messages.replies import Call, Reasoning, Text, read_reply
 from ..schema.formats.layouts import canonical_format
 
 Message = dict[str, Any]
@@ -40,6 +41,7 @@ def build_messages(reply: object, results: Mapping[str, Any], api_format: str) -
     items = [
         _spoken(item) if isinstance(item, Text) or (foreign and not isinstance(item, Call)) else item
         for item in items
+        if api_format == "openai-chat" or not isinstance(item, Reasoning)
     ]
     items = [item for item in items if item]
     return _BUILDERS[api_format](items, [(call, results[call.key]) for call in calls]) if items else []
@@ -56,8 +58,11 @@ def _openai_chat(items: list[Any], answers: Answers) -> list[Message]:
 
     text = "".join(_spoken(item) for item in items if not isinstance(item, Call))
     calls = {"tool_calls": [written(call) for call, _ in answers]} if answers else {}
+    reasoning: dict[str, Any] = next(
+        (to_jsonable_python(item.fields) for item in items if isinstance(item, Reasoning)), {}
+    )
     return [
-        {"role": "assistant", "content": text or None, **calls},
+        {"role": "assistant", "content": text or None, **reasoning, **calls},
         *({"role": "tool", "tool_call_id": c.key, "content": _flagged(c, result)} for c, result in answers),
     ]
 
@@ -72,7 +77,9 @@ def _openai_responses(items: list[Any], answers: Answers) -> list[Message]:
         arguments = _arguments_text(item)
         return own | {"type": "function_call", "call_id": item.key, "name": item.name, "arguments": arguments}
 
-    return [*map(written, items), *(responses_output(call, result) for call, result in answers)]
+    # Only a response may say who made an item. As input, that field is refused.
+    replayed = ({key: value for key, value in written(item).items() if key != "created_by"} for item in items)
+    return [*replayed, *(responses_output(call, result) for call, result in answers)]
 
 
 def responses_output(call: Call, result: object) -> Message:
@@ -155,7 +162,7 @@ def plain(item: Any) -> Message:
 
 
 def _spoken(item: object) -> str:
-    if read_field(item, "type") == "message":
+    if read_field(item, "type") in ("message", "model_output"):
         return "".join(map(_spoken, read_field(item, "content") or ()))
     text = item if isinstance(item, str) else read_field(item, "text")
     return text if isinstance(text, str) and not read_field(item, "thought") else ""

@@ -18,6 +18,9 @@ from .handlers import ForeignHandler, mismatch
 if TYPE_CHECKING:
     from .tool import Tool
 
+# How pydantic's names begin, for the error of a value of another JSON type.
+_JSON_TYPE_ERRORS = ("int_", "float_", "bool_", "string_type", "list_type", "dict_type")
+
 
 def check_arguments(
     name: str, schema: Mapping[str, Any], arguments: object, *, checked_again: bool = False
@@ -86,9 +89,11 @@ def _converted(
         if is_own:
             raise invalid_arguments(name, summarise(error)) from None
         check_arguments(name, schema, given)  # Its complaint comes first, as the model has seen it.
-        # The schema has the last word on a value. Only an object that lacks a field of its class is an error.
+        # Among JSON's own types the schema has the last word, since hints are often narrower than meant.
         unfit = {key: given[key] for problem in error.errors() if (key := str(problem["loc"][0])) in given}
-        if not unfit or any(problem["type"] == "missing" for problem in error.errors()):
+        if not all(problem["type"].startswith(_JSON_TYPE_ERRORS) for problem in error.errors()) or any(
+            isinstance(value, dict) for value in unfit.values()
+        ):
             raise invalid_arguments(name, summarise(error)) from None
         return signature.convert_given({key: given[key] for key in given.keys() - unfit.keys()}) | unfit
     if not is_own and argument_problems(schema, given):

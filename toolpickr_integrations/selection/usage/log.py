@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..._support.text import keep_ends, shorten
 from ...errors import ConfigurationError
-from ...messages.conversation import Event, Request, read_conversation, turn_ends
+from ...messages.conversation import Event, Request, read_conversation, read_messages, turn_ends
 from ...messages.dispatch import SEARCH_NAMES
 from ...messages.fields import read_field
 from ...ranking.request.followups import Lead, is_bare_reply
@@ -113,8 +113,8 @@ def _request(events: Sequence[Event]) -> str:
 
 def _turn_ids(messages: Request) -> list[str]:
     first_call = None
-    for message in () if isinstance(messages, str) else reversed(messages):
-        events = read_conversation([message])
+    pairs = [] if isinstance(messages, str) else list(zip(messages, read_messages(messages), strict=True))
+    for message, events in reversed(pairs):
         if turn_ends(events):
             return [str(found) for found in (read_field(message, "id"), first_call) if found]
         first_call = next((event.call_id for event in events if event.kind == "call"), first_call)

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict
 
 from ..._support.text import shorten
 from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra
+from ...schema.formats.portable import portable
 from ...schema.signatures import type_hints
-from ...schema.validate import with_object_root
 from .. import handlers
 from ..arguments import bind_arguments
 from ..tool import Tool
@@ -124,6 +124,15 @@ class LlamaIndexHandler(handlers.ForeignHandler):
         super().__init__(original)
         self.definition = definition
 
+    @property
+    def fixed(self) -> set[str]:
+        """The arguments that `partial_params` sets. LlamaIndex itself lets a model override them."""
+        return _fixed(self.original)
+
+    def check_fixed(self, name: str, arguments: dict[str, Any]) -> None:
+        if overridden := sorted(arguments.keys() & self.fixed):
+            raise invalid_arguments(name, f"leave out {', '.join(overridden)}.")
+
     def shows(self, tool: Tool) -> bool:
         """Whether the original still says what `tool` does, which may have been renamed or edited."""
         own = self.definition
@@ -144,8 +153,7 @@ class LlamaIndexHandler(handlers.ForeignHandler):
             raise ToolCallError(
                 f"Tool '{name}' needs a LlamaIndex workflow Context, so only a LlamaIndex agent can run it."
             )
-        if overridden := sorted(arguments.keys() & _fixed(tool)):
-            raise invalid_arguments(name, f"leave out {', '.join(overridden)}.")
+        self.check_fixed(name, arguments)
         if arguments.keys() == {"input"} and tool.metadata.fn_schema in (None, DefaultToolFnSchema):
             # The default schema says `input` whatever the one parameter is really called.
             target = tool.real_fn if isinstance(tool, FunctionTool) else method
@@ -172,7 +180,7 @@ class WholeMetadata(ToolMetadata):
     """Describes a `Tool` with its whole schema, of which the base class keeps five keywords."""
 
     def __init__(self, tool: Tool) -> None:
-        schema = with_object_root(tool.parameters)
+        schema = portable(tool.parameters)
 
         class Arguments(BaseModel):
             model_config = ConfigDict(extra="allow", defer_build=True)
