@@ -73,6 +73,15 @@ def test_models_that_give_zeros_for_the_probe_share_nothing(tmp_path):
     assert Encoder(counts(["dog", "cat"]), tmp_path).documents(["cat"]).tolist() == [[0, 1]]
 
 
+def test_functions_that_agree_on_the_probe_and_differ_on_long_texts_share_nothing(tmp_path):
+    text = " ".join(TEXTS)
+    whole = Encoder(load_embedder(lambda texts: expected(texts)), tmp_path)
+    cutting = Encoder(load_embedder(lambda texts: expected([text[:200] for text in texts])), tmp_path)
+    assert (whole.probe() == cutting.probe()).all()
+    assert_vectors(whole.documents([text]), [text])
+    assert_vectors(cutting.documents([text]), [text[:200]])
+
+
 def test_a_selector_gives_the_same_scores_from_the_cache(tmp_path):
     def scores(folder):
         return [match.score for match in ToolSelector(TOOLS, cache_dir=folder).select("will it rain?")]

@@ -1,4 +1,5 @@
 import logging
+import time
 import traceback
 
 import pytest
@@ -133,12 +134,16 @@ def test_a_short_reply_is_an_error(server, spec):
 def test_a_server_that_hangs_is_given_up_and_left_alone(server, monkeypatch, spec):
     monkeypatch.setattr(hosted, "QUERY_SECONDS", 0.5)
     server.faults = ["hang"]
-    hanging = encoder(spec)
     with pytest.raises(ModelError, match="Timeout"):
-        hanging.queries(["a"])
-    with pytest.raises(ModelError, match="left alone"):
-        hanging.queries(["b"])
-    now = hosted.time.monotonic
-    monkeypatch.setattr(hosted.time, "monotonic", lambda: now() + hosted.PAUSE_SECONDS)
-    hanging.queries(["c"])
-    assert server.texts == ["a", "c"]
+        encoder(spec).queries(["a"])
+
+    selector = ToolSelector(TOOLS, embedder=spec, cache_dir=None)
+    selector.prepare(progress=False)
+    server.calls.clear()
+    server.faults = ["hang"]
+    for request in ("refund it", "refund that"):
+        assert list(selector.select(request)[0].signals) == ["bm25"]
+    now = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: now() + 30)
+    assert "dense" in selector.select("refund this")[0].signals
+    assert [text.split()[-1] for text in server.texts] == ["it", "this"]

@@ -10,6 +10,7 @@ from toolpickr_integrations.errors import ConfigurationError, MissingExtraError,
 from toolpickr_integrations.models.encoder import Encoder
 from toolpickr_integrations.models.loading import load_embedder
 from toolpickr_integrations.models.minilm import default_embedder
+from toolpickr_integrations.models.redaction import redact
 
 from .counting import assert_vectors, expected
 from .mock_server import KEY
@@ -138,3 +139,10 @@ def test_a_failing_function_keeps_its_traceback():
     with pytest.raises(ModelError) as caught:
         Encoder(load_embedder(lambda texts: 1 / 0), None).queries(["a"])
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
+
+
+def test_a_short_secret_is_struck_out_whatever_it_ends_in_but_not_inside_words():
+    assert (
+        redact('the password "#pw1!" or x is extra', ["#pw1!", "x", ""])
+        == 'the password "***" or *** is extra'
+    )

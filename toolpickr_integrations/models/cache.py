@@ -15,7 +15,7 @@ from .base import Vectors
 logger = logging.getLogger(__name__)
 
 FILE_NAME = "vectors-v1.sqlite3"
-BUSY_SECONDS = 5.0
+BUSY_SECONDS = 5.0  # How long another process's lock is waited for.
 # Between unit vectors: a cosine of 0.9998, which leaves room for the noise of GPUs and hosted models.
 PROBE_TOLERANCE = 0.02
 _KEYS_PER_READ = 900  # Older SQLite allows 999 variables in a statement.
@@ -53,7 +53,7 @@ class VectorCache:
         return {text: found[key] for key, text in by_key.items() if key in found}
 
     def save(self, model: str, texts: Iterable[str], vectors: Iterable[Vectors]) -> bool:
-        """Returns whether it worked."""
+        """Store the vectors, and return whether that worked."""
         owner = _digest(model)
         entries = zip(map(_digest, texts), map(_to_bytes, vectors), strict=True)
         rows = [(owner, key, blob, _checksum(owner, key, blob)) for key, blob in entries]
@@ -69,12 +69,12 @@ class VectorCache:
         return self._run(write)
 
     def identify(self, name: str, probe: Vectors) -> str:
-        """Tell apart the models that share a name, by the vector that each gives for one fixed text."""
-        shelf = f"probes of {name}"
-        for known in self._read(shelf, [("ORDER BY rowid", [])]).values():
+        """The key for a model's vectors. Models that share a name are told apart by their `probe`."""
+        probes_key = f"probes of {name}"
+        for known in self._read(probes_key, [("ORDER BY rowid", [])]).values():
             if known.shape == probe.shape and np.linalg.norm(known - probe) <= PROBE_TOLERANCE:
                 return _identity(name, known)
-        self.save(shelf, [_identity(name, probe)], [probe])
+        self.save(probes_key, [_identity(name, probe)], [probe])
         return _identity(name, probe)
 
     def _read(self, model: str, clauses: _Clauses) -> dict[bytes, Vectors]:

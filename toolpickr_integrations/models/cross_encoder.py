@@ -14,7 +14,7 @@ from .redaction import guarded
 from .transformer import load_model
 
 DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"
-REQUESTS_KEPT = 128
+REQUESTS_KEPT = 128  # Recent requests whose scores stay in memory.
 
 
 class CrossEncoder:

@@ -15,8 +15,8 @@ from .base import Embedder, Vectors, normalise
 from .cache import VectorCache
 from .redaction import guarded
 
-CHUNK = 200
-REQUEST_BYTES_KEPT = 32_000_000
+CHUNK = 200  # Texts in one call to the embedder.
+REQUEST_BYTES_KEPT = 32_000_000  # Of recent requests' vectors, in memory.
 PROBE = "Search the web, read file 42, then email Zoë the weather forecast and book a flight to 東京."
 
 
@@ -67,7 +67,7 @@ class Encoder:
     def phrases(self, texts: Sequence[str]) -> list[Vectors]:
         """For each part of one message, its vector and then any that the model has for its phrases.
 
-        A recent message is not embedded again. Requests are private, so they never go to disk.
+        A recent message is not embedded again. These vectors never go to disk, as requests are private.
         """
         message = tuple(dict.fromkeys(texts))
         if (known := self._recent.get([message]).get(message)) is None:

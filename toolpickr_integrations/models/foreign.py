@@ -21,7 +21,11 @@ _SECRET = re.compile(r"(key|token|secret|password)$")
 
 
 class ForeignEmbedder(Embedder):
-    """Calls `documents` with a list of texts and `query`, if there is one, with each single text."""
+    """Calls `documents` with a list of texts and `query`, if there is one, with each single text.
+
+    Its name hashes the source's settings and code. The cache's probe alone would confuse two embedders that
+    agree on one short query, but differ in how they treat documents or long texts.
+    """
 
     opaque = True
 
@@ -74,6 +78,7 @@ def _state(source: object) -> Iterator[tuple[str, object]]:
 
 
 def _variables(function: Callable[..., Any]) -> dict[str, object]:
+    """The globals and the enclosing variables that the function uses."""
     try:
         variables = inspect.getclosurevars(function)
     except ValueError:  # It uses a variable that has no value yet.

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,7 +17,6 @@ OPENAI_URL = "https://api.openai.com/v1"
 QUERY_SECONDS = 10.0
 DOCUMENT_SECONDS = 30.0
 DOCUMENT_RETRIES = 1
-PAUSE_SECONDS = 30.0
 
 
 class Limits(NamedTuple):
@@ -31,7 +29,6 @@ class Limits(NamedTuple):
 
 class HostedEmbedder(Embedder):
     limits: Limits
-    _paused_until = 0.0
 
     @abstractmethod
     def _request(self, texts: list[str], query: bool) -> list[list[float]]: ...
@@ -45,16 +42,7 @@ class HostedEmbedder(Embedder):
     def _embed(self, texts: Sequence[str], query: bool) -> Vectors:
         rows = []
         for batch in batches(texts, self.limits):
-            started = time.monotonic()
-            if started < self._paused_until:
-                raise ModelError(f"it timed out, and is left alone for {PAUSE_SECONDS:.0f} seconds")
-            try:
-                vectors = self._request(batch, query)
-            except Exception:
-                # Without a pause, a service that hangs would delay every model call by a full timeout.
-                if time.monotonic() - started >= QUERY_SECONDS:
-                    self._paused_until = time.monotonic() + PAUSE_SECONDS
-                raise
+            vectors = self._request(batch, query)
             if len(vectors) != len(batch):
                 raise ModelError(f"it gave {len(vectors)} vector(s) for {len(batch)} text(s)")
             rows += vectors
@@ -172,5 +160,5 @@ def _find_key(given: str | None, *variables: str) -> str:
 
 
 def _server_mark(url: str | None) -> str:
-    """A hash, since an address may hold a password."""
+    """A suffix that tells servers apart in a model's name. It is a hash, as a URL may hold a password."""
     return f"@{hashlib.sha256(url.encode()).hexdigest()[:12]}" if url else ""

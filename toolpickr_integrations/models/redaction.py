@@ -22,7 +22,7 @@ def redact(text: str, secrets: Sequence[str] = ()) -> str:
         if len(secret) >= _SHORTEST_KEY:
             text = text.replace(secret, "***")
         elif secret:
-            text = re.sub(rf"\b{re.escape(secret)}\b", "***", text)
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
     return _LOOKS_LIKE_KEY.sub("***", text)
 
 
