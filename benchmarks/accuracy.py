@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
-from unittest import mock
 
 from benchmarks.labelled import LabelledSet, markdown_table, recall
 from benchmarks.peers.sets import SETS
@@ -18,21 +17,18 @@ from benchmarks.scenarios import SCENARIOS, SMALL_TALK
 from benchmarks.stuffing import stuffed_tools
 from toolpickr_integrations import BindingPolicy
 from toolpickr_integrations.evaluation import Case
-from toolpickr_integrations.ranking.request import parts as query
 from toolpickr_integrations.ranking.rerank import CrossEncoderReranker
-from toolpickr_integrations.ranking.scorers import bm25 as lexical
-from toolpickr_integrations.ranking.scorers import dense
+from toolpickr_integrations.ranking.weights import Weights
 
 Figures = Iterator[tuple[str, float]]
 SAMPLE = 200
 RERANK_SAMPLE = 100
 FLOORS = Path(__file__).with_name("floors.json")
 ABLATIONS = {
-    "without clauses": (query, {"MAX_CLAUSES": 0}),
-    "without phrases": (dense, {"PHRASE_WEIGHT": 0}),
-    "without word pairs": (lexical, {"PAIR_WEIGHT": 0}),
-    "without coverage": (lexical, {"NAME_COVERAGE": 0, "SUMMARY_COVERAGE": 0}),
-    "without typo correction": (lexical, {"TYPO_WEIGHT": 0}),
+    "without clauses": Weights(clause=0),
+    "without phrases": Weights(best_phrase=0),
+    "without coverage": Weights(name_coverage=0, summary_coverage=0),
+    "without typo correction": Weights(typo=0),
 }
 
 
@@ -45,9 +41,8 @@ def ablations(data: LabelledSet) -> Figures:
     """Recall at 5, with one part left out"""
     for name in ("dense", "bm25"):
         yield f"{name} alone", recall(data.selector(scorers=[name]), data.latest)
-    for label, (module, constants) in ABLATIONS.items():
-        with mock.patch.multiple(module, **constants):
-            yield label, recall(data.selector(), data.latest)
+    for label, weights in ABLATIONS.items():
+        yield label, recall(data.selector(weights=weights), data.latest)
 
 
 def wording(data: LabelledSet) -> Figures:
@@ -62,6 +57,17 @@ def wording(data: LabelledSet) -> Figures:
             for case, messages in zip(cases, conversations, strict=True)
         ]
         yield label, plain - recall(data.default, wrapped)
+
+
+def typos(data: LabelledSet) -> Figures:
+    """Recall at 5 on mistyped requests"""
+    rng = random.Random(0)
+    cases = [
+        replace(case, query=SCENARIOS["typos"](case.query, [], rng)[-1]["content"])
+        for case in data.latest[:SAMPLE]
+    ]
+    yield "with typo correction", recall(data.default, cases)
+    yield "without", recall(data.selector(weights=Weights(typo=0)), cases)
 
 
 def history(data: LabelledSet) -> Figures:
@@ -146,7 +152,18 @@ def rerank(data: LabelledSet) -> Figures:
 
 SECTIONS = {
     f.__name__: f
-    for f in (headline, ablations, wording, history, usage, prerequisites, thresholds, stuffing, rerank)
+    for f in (
+        headline,
+        ablations,
+        wording,
+        typos,
+        history,
+        usage,
+        prerequisites,
+        thresholds,
+        stuffing,
+        rerank,
+    )
 }
 
 

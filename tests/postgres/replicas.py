@@ -16,8 +16,9 @@ import psycopg
 import pytest
 
 from toolpickr_integrations import Tool, ToolSelector
-from toolpickr_integrations.postgres.entries import term_key
-from toolpickr_integrations.ranking.scorers.bm25 import FIELD_COUNT, ToolTerms
+from toolpickr_integrations.postgres.entries import stored_fields, term_key
+from toolpickr_integrations.postgres.tables import STORED_FIELDS
+from toolpickr_integrations.ranking.text.documents import ToolTerms
 
 both_modes = pytest.mark.parametrize("in_memory", [True, False], ids=["mirror", "window"])
 
@@ -59,9 +60,9 @@ def assert_sums_equal_a_recount(url, schema):
         return run_sql(url, statement, schema)
 
     tools = [Tool(**json.loads(text)) for (text,) in rows("SELECT definition FROM toolpickr_tools")]
-    lengths, counts = [0] * FIELD_COUNT, defaultdict(lambda: [0] * FIELD_COUNT)
+    lengths, counts = [0] * STORED_FIELDS, defaultdict(lambda: [0] * STORED_FIELDS)
     for tool in tools:
-        for field, words in enumerate(ToolTerms.of(tool).fields()):
+        for field, words in enumerate(stored_fields(ToolTerms.of(tool))):
             lengths[field] += len(words)
             for word in set(words):
                 counts[term_key(word)][field] += 1

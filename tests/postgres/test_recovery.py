@@ -22,7 +22,7 @@ from tests.postgres_server import Server
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
 from toolpickr_integrations.errors import DatabaseError
-from toolpickr_integrations.postgres import PostgresCatalog, database, tables, views
+from toolpickr_integrations.postgres import PostgresCatalog, _compat, database, tables, views
 
 IDS = [function.__name__ for function in TOOLS]
 
@@ -90,7 +90,7 @@ def test_a_frozen_server_hangs_nobody(server, connect, monkeypatch):
     mirror.add_all(TOOLS)
     eventually(lambda: len(window) == len(TOOLS))
     best(window, "book a flight")
-    monkeypatch.setattr(database, "SILENCE_SECONDS", 3600)
+    monkeypatch.setattr(_compat, "SILENCE_SECONDS", 3600)
     with ThreadPoolExecutor(3) as pool, server.frozen():
         writing = pool.submit(closing.add, ZEBRA)
         eventually(mirror._replica.holding().locked)
@@ -99,9 +99,9 @@ def test_a_frozen_server_hangs_nobody(server, connect, monkeypatch):
         with pytest.raises(DatabaseError, match="closed"):
             writing.result(30)
 
-        monkeypatch.setattr(database, "SILENCE_SECONDS", 0.2)
+        monkeypatch.setattr(_compat, "SILENCE_SECONDS", 0.2)
         assert pool.submit(best, window, "weather forecast").result(30) == ["get_weather"]
-        monkeypatch.setattr(database, "SILENCE_SECONDS", 3600)  # Later requests do not wait at all.
+        monkeypatch.setattr(_compat, "SILENCE_SECONDS", 3600)  # Later requests do not wait at all.
         assert pool.submit(best, window, "send an email").result(30) == ["send_email"]
         with pytest.raises(DatabaseError):
             pool.submit(window.usage_log.append, "rain?", ["get_weather"]).result(30)
@@ -111,7 +111,7 @@ def test_a_frozen_server_hangs_nobody(server, connect, monkeypatch):
 
 def test_a_writer_waits_for_another_however_long_it_takes(postgres, opened, monkeypatch):
     catalog = opened()
-    monkeypatch.setattr(database, "SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr(_compat, "SILENCE_SECONDS", 0.5)
     with ThreadPoolExecutor(1) as pool:
         with psycopg.connect(postgres.url) as other:
             other.execute(f"SELECT FROM {schema_of(catalog)}.toolpickr_state FOR UPDATE")

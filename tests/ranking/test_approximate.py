@@ -35,7 +35,7 @@ def selectors():
 def test_the_best_tools_and_their_scores_are_those_of_exact_search(selectors, request_):
     exact, approximate = selectors
     assert approximate.select(request_) == exact.select(request_)
-    assert approximate._ranker.indexes.current().dense.sketch
+    assert approximate._ranker.indexes.covering(approximate.catalog.snapshot()).dense.sketch
 
 
 def test_tools_far_down_are_ranked_exactly_when_the_others_are_denied(selectors):

@@ -2,7 +2,7 @@ import asyncio
 import multiprocessing
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from hypothesis import given
@@ -12,6 +12,7 @@ from tests.sample_tools import TOOLS
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import ModelError
 from toolpickr_integrations.models.minilm import default_embedder
+from toolpickr_integrations.selection.view import View
 
 PLANTS = Tool(name="water_plants", description="Water the plants in the garden.")
 
@@ -47,23 +48,21 @@ def test_a_change_shows_at_once_and_only_changed_tools_are_embedded():
     assert "water_plants" not in selector.select("my ferns are dry").ids
 
 
-def test_readers_do_not_wait_for_another_threads_embedding_and_removal_is_immediate():
+def test_a_reader_whose_tools_are_all_indexed_does_not_wait_and_removal_is_immediate():
     embedder = Watched()
     selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
     selector.prepare(progress=False)
     embedder.release.clear()
-    selector.catalog.add(PLANTS)
+    selector.learn([("tend the garden", ["play_song"])])
     with ThreadPoolExecutor(1) as pool:
         indexing = pool.submit(selector.select, "my ferns are dry")
         assert embedder.entered.wait(30)
         assert selector.select("weather in Oslo").ids[0] == "get_weather"
         selector.catalog.remove("get_weather")
         assert "get_weather" not in selector.select("weather in Oslo").ids
-        selector.catalog.remove("play_song")
+        assert not indexing.done()
         embedder.release.set()
-        result = indexing.result(30)
-    assert result.ids[0] == "water_plants"
-    assert not {"get_weather", "play_song"} & set(selector.select("weather song", k=20).ids)
+    assert "get_weather" not in selector.select("weather", k=20).ids
 
 
 def test_threads_select_while_others_change_the_catalog():
@@ -121,46 +120,56 @@ def test_any_sequence_of_changes_ranks_like_a_fresh_catalog(changes):
     assert selector.select("send mail") == ToolSelector(list(selector.catalog)[::-1]).select("send mail")
 
 
-@pytest.mark.parametrize("change", ["swap", "add, then remove", "replace and add"])
-def test_a_new_tool_shows_as_soon_as_a_later_or_joint_change_does(change):
+@pytest.mark.parametrize("removed", [[], ["irrigate"]])
+def test_a_tool_is_found_once_it_is_added_even_while_another_thread_indexes(removed):
     embedder = Watched()
     selector = ToolSelector([*TOOLS, Tool(name="irrigate")], embedder=embedder, cache_dir=None)
     selector.prepare(progress=False)
     embedder.release.clear()
-    replaced = [Tool(name="irrigate", description="Version two.")] * (change == "replace and add")
-    selector.catalog.add_all([PLANTS, *replaced], replace=True, remove=["irrigate"] * (change == "swap"))
-    with ThreadPoolExecutor(1) as pool:
+    selector.catalog.add(PLANTS)
+    with ThreadPoolExecutor(2) as pool:
         indexing = pool.submit(selector.select, "my ferns are dry")
         assert embedder.entered.wait(30)
-        if change == "add, then remove":
-            assert "water_plants" not in selector.select("water the plants").ids
-            selector.catalog.remove("irrigate")
-        assert selector.select("water the plants").ids[0] == "water_plants"
-        assert set(selector.select("hello there", k=99).ids) == {tool.id for tool in selector.catalog}
+        selector.catalog.add_all([Tool(name="feed_zebra")], remove=removed)
+        reading = pool.submit(selector.select, "feed the zebra", k=99)
+        wait([reading], timeout=0.2)  # Time in which to answer from the earlier index, which would be wrong.
         embedder.release.set()
-        indexing.result(30)
+    assert indexing.result().ids[0] == "water_plants"
+    assert reading.result().ids[0] == "feed_zebra"
+    assert set(reading.result().ids) == {tool.id for tool in selector.catalog}
 
 
-async def test_the_event_loop_and_other_readers_go_on_while_a_change_is_embedded():
+@pytest.mark.parametrize("removed", [[], ["irrigate"]])
+def test_a_view_from_before_a_change_ranks_all_of_its_own_tools(removed):
+    selector = ToolSelector([*TOOLS, Tool(name="irrigate")])
+    view, before = View(selector, None), {tool.id for tool in selector.catalog}
+    assert view.get("irrigate")
+    selector.catalog.add_all([PLANTS], remove=removed)
+    assert selector.select("my ferns are dry").ids[0] == "water_plants"
+    assert set(view.select(view.read("my ferns are dry"), k=99).ids) == before
+    assert selector.select("my ferns are dry").ids[0] == "water_plants"
+
+
+async def test_the_event_loop_goes_on_while_a_change_is_embedded():
     embedder = Watched()
-    errands = [Tool(name=f"errand_{n}") for n in range(30)]
-    selector = ToolSelector([*TOOLS, *errands], embedder=embedder, cache_dir=None)
+    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
     selector.prepare(progress=False)
     embedder.release.clear()
     selector.catalog.add(PLANTS)
     indexing = asyncio.create_task(selector.aselect("my ferns are dry"))
     assert await asyncio.to_thread(embedder.entered.wait, 30)
-    others = await asyncio.gather(*(selector.aselect("weather in Oslo" + "!" * n) for n in range(64)))
-    assert {selection.ids[0] for selection in others} == {"get_weather"}
-    assert selector.browse().groups
+    others = asyncio.gather(*(selector.aselect("weather in Oslo" + "!" * n) for n in range(64)))
+    await asyncio.sleep(0.05)
     assert not indexing.done()
     embedder.release.set()
+    assert {selection.ids[0] for selection in await others} == {"get_weather"}
     assert (await indexing).ids[0] == "water_plants"
+    assert sum("garden" in text for text in embedder.texts) == 1
 
 
 def test_later_model_calls_in_a_turn_embed_nothing():
     embedder = Watched()
-    selector = ToolSelector(TOOLS, embedder=embedder, cache_dir=None)
+    selector = ToolSelector(TOOLS, k=3, embedder=embedder, cache_dir=None)
     messages = [{"role": "user", "content": "Check the weather in Oslo, and then email it to Sam."}]
     first = selector.bind(messages)
     embedder.broken, embedder.texts = True, []

@@ -100,7 +100,7 @@ def test_the_latest_result_counts_only_on_request():
     messages = user("read ticket 7") + call("read_ticket", "The DNS record of example.com must be changed.")
     plain = ToolSelector(TOOLS, k=2)
     assert plain.select(messages) == plain.select(messages[:1])
-    following = ToolSelector(TOOLS, k=2, policy=BindingPolicy(result_weight=1))
+    following = ToolSelector(TOOLS, k=2, policy=BindingPolicy(result_weight=1, search_tool=False))
     assert {tool.id for tool in following.bind(messages)} == {"read_ticket", "update_dns_record"}
 
 

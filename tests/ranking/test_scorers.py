@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 from tests.sample_tools import TOOLS
-from toolpickr_integrations import ToolSelector
+from toolpickr_integrations import Catalog, Scorer, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, ModelError
 from toolpickr_integrations.models.base import normalise
+from toolpickr_integrations.models.encoder import Encoder
 from toolpickr_integrations.models.minilm import default_embedder
 from toolpickr_integrations.ranking.degrade import Failures
+from toolpickr_integrations.ranking.scorers.bm25 import BM25Scorer
+from toolpickr_integrations.ranking.scorers.dense import DenseScorer
+from toolpickr_integrations.ranking.weights import Weights
 
 
 class Favourite:
@@ -27,6 +31,30 @@ def test_each_scorer_works_alone(name):
 def test_your_own_scorer_is_added_with_its_weight():
     selector = ToolSelector(TOOLS, scorers=["bm25", Favourite()], weights={"favourite": 1.5})
     assert selector.select("weather")[0].signals == {"bm25": 0, "favourite": 3}
+
+
+def test_a_scorer_that_gives_zeros_leaves_lexical_scores_as_they_were():
+    silent = Favourite()
+    silent.index = lambda tools: lambda texts: np.zeros((len(texts), len(tools)))
+    alone, both = (
+        ToolSelector(TOOLS, embedder=None, scorers=scorers).select("refund my order")[0].score
+        for scorers in (["bm25"], ["bm25", silent])
+    )
+    assert both == alone
+
+
+def test_the_built_in_scorers_follow_the_public_protocol():
+    tools = tuple(Catalog(TOOLS))
+    for scorer in (BM25Scorer(), DenseScorer(Encoder(default_embedder(), None))):
+        assert isinstance(scorer, Scorer)
+        scores = scorer.index(tools)(["refund my order"])
+        assert tools[scores[0].argmax()].id == "refund_order"
+
+
+def test_other_weights_hold_for_one_selector_only():
+    exact = ToolSelector(TOOLS, embedder=None, weights=Weights(typo=0))
+    assert exact.select("wether").ids == []
+    assert ToolSelector(TOOLS, embedder=None).select("wether").ids == ["get_weather"]
 
 
 def test_a_weight_of_zero_turns_a_scorer_off():

@@ -17,12 +17,14 @@ class Embedder(ABC):
         opaque: True if `name` may not tell this model from another, as with a user's function.
         secrets: Keys to strike from its error messages.
         tool_words: How many words of a tool's text are worth embedding, if not all.
+        cosine_floor: The cosine that it gives to unrelated texts. If None, it is estimated from the tools.
     """
 
     name: str
     opaque: bool = False
     secrets: Sequence[str] = ()
     tool_words: int | None = None
+    cosine_floor: float | None = None
 
     @abstractmethod
     def embed_documents(self, texts: Sequence[str]) -> Vectors: ...

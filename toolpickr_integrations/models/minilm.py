@@ -17,11 +17,11 @@ from .base import Embedder, Vectors, normalise
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-MAX_TOKENS = 256
-PHRASE_TOKENS = 5
-MAX_PHRASES = 16
-SAME_SUBJECT = 0.8
-_MAX_THREADS = 8
+MAX_TOKENS = 256  # Of one text. The rest is cut off.
+PHRASE_TOKENS = 5  # The length of a phrase.
+MAX_PHRASES = 16  # About this many for one text: in a long one they are further apart.
+SAME_SUBJECT = 0.8  # A clause with a lower cosine to the rest gets its own pass. Checked on queries.jsonl.
+_MAX_THREADS = 8  # Passes that run at once.
 
 T = TypeVar("T")
 
@@ -42,6 +42,7 @@ class MiniLM(Embedder):
 
     name = f"onnx/{REPOSITORY}@{REVISION}"
     tool_words = 48  # More adds time and no recall, as the mean of many tokens blurs. BM25 reads the rest.
+    cosine_floor = 0.0  # The ranking's weights are set on this model's scale.
 
     def __init__(self) -> None:
         try:
@@ -58,26 +59,26 @@ class MiniLM(Embedder):
         watch_forks(self)
 
     def after_fork(self) -> None:
-        """A pass that the fork cut short may hold the lock on the session's memory for ever."""
+        """Drop the session if a pass was running at the fork, since that pass may hold its lock for ever."""
         if self._running:
             self._session, self._running = None, []
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
-        return np.stack(_side_by_side(lambda text: self._read(text).tokens.mean(axis=0), texts))
+        return np.stack(_in_threads(lambda text: self._read(text).tokens.mean(axis=0), texts))
 
     def embed_phrases(self, texts: Sequence[str]) -> list[Vectors]:
         """A clause takes its tokens from the pass over its message, unless it is on another subject."""
         wholes: list[str] = []
         for text in texts:
             wholes += [] if any(text in whole for whole in wholes) else [text]
-        read = dict(zip(wholes, _side_by_side(self._read, wholes), strict=True))
+        read = dict(zip(wholes, _in_threads(self._read, wholes), strict=True))
         tokens = {}
         for text in texts:
             whole = next(whole for whole in wholes if text in whole)
             if (own := _tokens_of(text, whole, read[whole])) is not None:
                 tokens[text] = own
         apart = [text for text in texts if text not in tokens]
-        tokens |= zip(apart, _side_by_side(lambda text: self._read(text).tokens, apart), strict=True)
+        tokens |= zip(apart, _in_threads(lambda text: self._read(text).tokens, apart), strict=True)
         return [_phrases(tokens[text]) for text in texts]
 
     def _read(self, text: str) -> _Pass:
@@ -96,7 +97,7 @@ class MiniLM(Embedder):
 
 
 def _tokens_of(clause: str, whole: str, read: _Pass) -> Vectors | None:
-    """None if the clause is past the model's limit, or so unlike the rest that the rest would blur it."""
+    """The clause's token vectors from the pass over `whole`. None if cut off, or unlike the rest."""
     if clause == whole:
         return read.tokens
     start, offsets = whole.index(clause), read.encoding.offsets[1:-1]
@@ -120,7 +121,7 @@ def _phrases(tokens: Vectors) -> Vectors:
     return np.concatenate([whole, tokens[starts[:, None] + np.arange(width)].sum(axis=1) / width])
 
 
-def _side_by_side(embed: Callable[[str], T], texts: Sequence[str]) -> list[T]:
+def _in_threads(embed: Callable[[str], T], texts: Sequence[str]) -> list[T]:
     if len(texts) <= 1 or (threads := min(_MAX_THREADS, _cores())) == 1:
         return list(map(embed, texts))
     with ThreadPoolExecutor(threads) as pool:
@@ -128,7 +129,7 @@ def _side_by_side(embed: Callable[[str], T], texts: Sequence[str]) -> list[T]:
 
 
 def _cores() -> int:
-    """Those that this process may use, which in a container are often few of the machine's."""
+    """The number of cores that this process may use. In a container it is often not the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -160,7 +161,7 @@ def _load_tokenizer(path: str) -> Any:
 
 
 def _file(name: str) -> str:
-    """Looks in the hub's cache first, since importing the downloader takes longer than loading the model."""
+    """The path of a model file. The hub's cache is tried first, as importing the downloader is slow."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
     cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, name)

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 from pgvector import SparseVector
 
 from ..models.base import Vectors
-from ..ranking.scorers.bm25 import FIELD_COUNT
 from ..ranking.scorers.postings import idf
-from .database import Connection
+from ._compat import Connection
 from .entries import label, term_key
-from .tables import HNSW_DIMENSIONS, KEY_SPACE
+from .tables import HNSW_DIMENSIONS, KEY_SPACE, STORED_FIELDS
 
-EXACT_UP_TO = 3_000
-_ROWS_PER_CANDIDATE = 64
+EXACT_UP_TO = 3_000  # Tools. A scope of this size is read whole, without the indexes.
+_ROWS_PER_CANDIDATE = 64  # Rows that a keyword search may read, for each candidate that is wanted.
 _MOST_EFFORT = 1_000  # The highest ef_search that pgvector takes.
-_LEAST_EFFORT = 100
+_LEAST_EFFORT = 100  # The lowest ef_search that is used.
 _SAMPLED_NAMESPACES = 60  # About as many as the search tool's description has room for.
-_SAMPLE = 8
+_SAMPLE = 8  # Tools from each of those.
 
 
 class Scope(NamedTuple):
@@ -126,7 +125,7 @@ def matching(
 
 def term_counts(connection: Connection, keys: Sequence[int]) -> dict[int, tuple[int, ...]]:
     rows = connection.execute("SELECT * FROM toolpickr_terms WHERE key = ANY(%b::int[])", [keys], binary=True)
-    return dict.fromkeys(keys, (0,) * FIELD_COUNT) | {row[0]: row[1:] for row in rows.fetchall()}
+    return dict.fromkeys(keys, (0,) * STORED_FIELDS) | {row[0]: row[1:] for row in rows.fetchall()}
 
 
 def sample_ids(connection: Connection, tools: int, count: int) -> list[str]:

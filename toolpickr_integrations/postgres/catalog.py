@@ -10,14 +10,16 @@ from ..errors import ConfigurationError, InvalidToolError
 from ..models.encoder import Encoder, cache_folder
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
 from ..ranking.index.backend import Backend
-from ..ranking.index.index import Indexes, Scoring
 from ..ranking.index.live import LiveIndex
+from ..ranking.index.source import IndexSource
+from ..ranking.scoring import Scoring
 from ..selection.usage.log import UsageLog
 from ..tools.adapters.dispatch import framework_of, to_tools
 from ..tools.catalog import Catalog, checked_removals
 from ..tools.snapshot import Snapshot
 from ..tools.tool import Tool
-from .database import Connection, Database
+from ._compat import Connection
+from .database import Database
 from .entries import Entry, read_entries
 from .publishing import new_entries, store
 from .replica import Replica
@@ -179,7 +181,7 @@ class _SharedBackend(Backend):
         encoder = self._encoder
         return None if embedder is None or encoder is None else lambda: encoder
 
-    def indexes(self, catalog: Catalog, scoring: Scoring) -> Indexes:
+    def indexes(self, catalog: Catalog, scoring: Scoring) -> IndexSource:
         if isinstance(self._view, Window):
             return Shortlists(self._view, scoring, self._usage)
         return LiveIndex(catalog, scoring, self._usage)

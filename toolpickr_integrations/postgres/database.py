@@ -3,7 +3,6 @@
 import os
 import re
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,20 +11,20 @@ from typing import Any, TypeVar
 import psycopg
 from pgvector.psycopg import register_vector
 from psycopg import sql
-from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from .._support.forking import watch_forks
 from .._support.text import shorten
 from ..errors import ConfigurationError, DatabaseError
+from ..models.redaction import redact
+from ._compat import Connection
 
 T = TypeVar("T")
 
-MAX_REQUESTS = 8
-SILENCE_SECONDS = 10.0
+MAX_REQUESTS = 8  # Transactions that run at once for waiting agents.
 _OLDEST_PGVECTOR = (0, 8)
 # Without these, a server that vanishes from the network is waited for for many minutes.
-_PATIENCE = {
+_NETWORK_TIMEOUTS = {
     "connect_timeout": 5,
     "tcp_user_timeout": 15_000,
     "keepalives_idle": 10,
@@ -36,30 +35,6 @@ _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5min'"
 _FIND_PGVECTOR = """SELECT nspname, extversion, has_schema_privilege(n.oid, 'USAGE')
     FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'vector'"""
-
-
-class Connection(psycopg.Connection[tuple[Any, ...]]):
-    """Gives up on a frozen server, whose kernel still answers TCP. Neither libpq nor psycopg would."""
-
-    patient = False
-    abandoned = False
-
-    def wait(self, gen: PQGen[T], *args: Any, **options: Any) -> T:
-        return super().wait(self._watched(gen), *args, **options)
-
-    def _watched(self, steps: PQGen[T]) -> PQGen[T]:
-        try:
-            wanted, heard = next(steps), time.monotonic()
-            while True:
-                if ready := (yield wanted):  # psycopg also comes here ten times a second, with nothing ready.
-                    heard = time.monotonic()
-                elif self.abandoned:
-                    raise psycopg.OperationalError("it was closed")
-                elif not self.patient and time.monotonic() - heard > SILENCE_SECONDS:
-                    raise psycopg.OperationalError(f"no answer came in {SILENCE_SECONDS:g} seconds")
-                wanted = steps.send(ready)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
 
 
 class Database:
@@ -81,7 +56,7 @@ class Database:
         self.schema = schema
         self.problem: str | None = None
         self._settings: dict[str, Any] = {
-            **_PATIENCE,
+            **_NETWORK_TIMEOUTS,
             "fallback_application_name": "toolpickr",
             **_parsed(url),
         }
@@ -90,22 +65,29 @@ class Database:
         self._slots = threading.Semaphore(MAX_REQUESTS)
         self._idle: list[Connection] = []
         self._connections: list[weakref.ref[Connection]] = []
-        with self._explained(), Connection.connect(**self._settings) as connection:
+        with self._translating_errors(), Connection.connect(**self._settings) as connection:
             path = sql.SQL(", ").join(map(sql.Identifier, (schema, _pgvector_schema(connection))))
             self._setup = f"SET LOCAL search_path = {path.as_string(connection)}; SET LOCAL jit = off"
         weakref.finalize(self, _close_all, self._idle)
         watch_forks(self)
 
-    def read(self, work: Callable[[Connection], T], *, insist: bool = False) -> T:
-        """Run `work` on one consistent view of the tables. Without `insist`, an agent is waiting for it."""
-        return self._run(_READ, work) if insist else self._request(_READ, work)
+    def read(self, work: Callable[[Connection], T], *, fail_fast: bool = True) -> T:
+        """Run `work` on one consistent view of the tables.
 
-    def write(self, work: Callable[[Connection], T], *, insist: bool = True) -> T:
-        """Run `work` as one transaction, which with `insist` waits as long as other writers take.
-
-        It may be run twice, if its first connection died.
+        Args:
+            fail_fast: Raise at once during a known outage, since an agent is waiting.
         """
-        return self._run(_WRITE, work, patient=True) if insist else self._request(_WRITE, work)
+        return self._run_fail_fast(_READ, work) if fail_fast else self._run(_READ, work)
+
+    def write(self, work: Callable[[Connection], T], *, fail_fast: bool = False) -> T:
+        """Run `work` as one transaction. It may be run twice, if its first connection died.
+
+        Args:
+            fail_fast: As for `read`. Otherwise it waits for as long as other writers take.
+        """
+        if fail_fast:
+            return self._run_fail_fast(_WRITE, work)
+        return self._run(_WRITE, work, waits_for_ever=True)
 
     def close(self) -> None:
         self._closed = True
@@ -126,7 +108,7 @@ class Database:
     def _live(self) -> list[Connection]:
         return [connection for known in self._connections.copy() if (connection := known())]
 
-    def _request(self, begin: str, work: Callable[[Connection], T]) -> T:
+    def _run_fail_fast(self, begin: str, work: Callable[[Connection], T]) -> T:
         if not self.problem:
             with self._slots:
                 if not self.problem:  # One may have come up during the wait.
@@ -134,26 +116,26 @@ class Database:
         raise DatabaseError(self.problem)
 
     def _run(
-        self, begin: str, work: Callable[[Connection], T], *, patient: bool = False, again: bool = True
+        self, begin: str, work: Callable[[Connection], T], *, waits_for_ever: bool = False, again: bool = True
     ) -> T:
-        with self._explained(), self._connection() as connection:
+        with self._translating_errors(), self._connection() as connection:
             try:
                 connection.execute(f"{begin}; {self._setup}")
-                connection.patient = patient
+                connection.waits_for_ever = waits_for_ever
                 result = work(connection)
             except psycopg.Error:
                 _close_all(self._idle)  # After a restart or a restore, they would fail in the same way.
                 if not (again and connection.broken):
                     raise
             else:
-                with self._explained(_UNCERTAIN if begin is _WRITE else ""):
+                with self._translating_errors(_UNCERTAIN if begin is _WRITE else ""):
                     connection.commit()
                 return result
-        return self._run(begin, work, patient=patient, again=False)
+        return self._run(begin, work, waits_for_ever=waits_for_ever, again=False)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        """It is used again only if it comes back with its transaction finished."""
+        """An idle connection or a new one. It is kept for reuse only if its transaction was finished."""
         if self._closed:
             raise DatabaseError("This PostgresCatalog is closed. Open a new one.")
         try:
@@ -168,7 +150,7 @@ class Database:
                 connection.commit()
             yield connection
             if connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-                connection.patient = False
+                connection.waits_for_ever = False
                 self._idle.append(connection)
             else:
                 connection.close()
@@ -179,13 +161,12 @@ class Database:
             _close_all(self._idle)
 
     @contextmanager
-    def _explained(self, advice: str = "") -> Iterator[None]:
+    def _translating_errors(self, advice: str = "") -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:
-            cause = " ".join((error.diag.message_primary or str(error)).split())
-            if password := self._settings.get("password"):
-                cause = cause.replace(password, "...")
+            cause = redact(error.diag.message_primary or str(error), [self._settings.get("password", "")])
+            cause = " ".join(cause.split())
             advice = advice or _ADVICE.get(error.sqlstate, "Check the server and its log.")
             message = f"The catalog in schema '{self.schema}' failed: {shorten(cause, 400)}. {advice}"
             if isinstance(error, psycopg.OperationalError) and not error.sqlstate:
@@ -213,7 +194,7 @@ def _close_all(idle: list[Connection]) -> None:
 
 
 def _parsed(url: object) -> dict[str, Any]:
-    """No message quotes the address, which may hold a password."""
+    """The address as libpq's settings. No error quotes the address, since it may hold a password."""
     problem = (
         'The database address must be text such as "postgresql://user:password@host/database" or '
         '"host=... dbname=...". In a URL, percent-encode characters such as @ and / in the password.'
@@ -252,5 +233,5 @@ def _pgvector_schema(connection: Connection) -> str:
 
 
 def lock_setup(connection: Connection) -> None:
-    """Replicas start together, and even CREATE ... IF NOT EXISTS fails when two run it at once."""
+    """Take the lock for creating things, since even CREATE ... IF NOT EXISTS fails if two run it at once."""
     connection.execute("SELECT pg_advisory_xact_lock(hashtext('toolpickr setup'))")

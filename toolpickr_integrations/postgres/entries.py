@@ -4,19 +4,20 @@ import json
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from .._support.forking import cached_property
 from ..errors import DatabaseError, InvalidToolError
 from ..models.base import Vectors
-from ..ranking.scorers.bm25 import ToolTerms
+from ..ranking.text.documents import ToolTerms
 from ..tools.ids import tool_id
 from ..tools.tool import Tool
-from .database import Connection
+from ._compat import Connection
 from .tables import KEY_SPACE
 
-PAGE = 1_000
+PAGE = 1_000  # Tools in one read.
 _SELECT = """SELECT id, position, definition, terms, (
         SELECT string_agg(vector_send(vector), '' ORDER BY part) FROM toolpickr_vectors v WHERE v.id = t.id
     ), (SELECT count(*) FROM toolpickr_vectors v WHERE v.id = t.id) FROM toolpickr_tools t"""
@@ -41,8 +42,17 @@ def terms_json(tool: Tool) -> str:
     return json.dumps([" ".join(words) for words in ToolTerms.of(tool)])
 
 
+def stored_fields(terms: ToolTerms) -> tuple[list[str], ...]:
+    """The fields that BM25 scores, and then pairs of neighbouring words.
+
+    Pairs are not scored. They are counted because the format has them, and other releases share the tables.
+    """
+    pairs = [" ".join(pair) for words in (terms.title, terms.summary) for pair in pairwise(words)]
+    return *terms.fields(), pairs
+
+
 def label(text: str | None) -> str:
-    """A short, plain stand-in for any text, to index it by. The id rule makes one."""
+    """A short ASCII key for any text, made as a tool's id is, for the database to index."""
     return tool_id(text, None) if text else ""
 
 
@@ -51,7 +61,7 @@ def term_key(term: str) -> int:
 
 
 def read_entries(connection: Connection, ids: Collection[str]) -> dict[str, Entry]:
-    """Those of the ids that exist."""
+    """The entries of those ids that exist."""
     listed = [key for key in ids if label(key) == key]  # Anything else is no id, and may not be valid text.
     entries: dict[str, Entry] = {}
     for start in range(0, len(listed), PAGE):

@@ -12,7 +12,7 @@ from ..ranking.scorers.learned import Pairs
 from ..ranking.scorers.tfidf import TfidfIndex
 from ..ranking.text.words import terms
 
-_NEIGHBOURS = 10
+_NEIGHBOURS = 10  # Learned requests whose tools become candidates, for each text.
 
 
 class LearnedRequests:

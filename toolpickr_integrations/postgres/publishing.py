@@ -4,7 +4,7 @@ import heapq
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import chain
 from operator import itemgetter
 
 import numpy as np
@@ -12,19 +12,19 @@ from pgvector import SparseVector
 
 from ..errors import ConfigurationError, InvalidToolError
 from ..models.encoder import Encoder
-from ..ranking.scorers.bm25 import ALL_WORDS, FIELD_COUNT, ToolTerms
 from ..ranking.scorers.dense import request_vectors, tool_texts, tool_vectors
 from ..ranking.scorers.learned import example_requests
 from ..ranking.scorers.postings import damping
+from ..ranking.text.documents import ALL_WORDS, ToolTerms
 from ..ranking.text.words import terms
 from ..tools.files import plain_definition
 from ..tools.tool import Tool
-from .database import Connection
-from .entries import Entry, label, term_key, terms_json
-from .tables import KEY_SPACE, Totals, announce
+from ._compat import Connection
+from .entries import Entry, label, stored_fields, term_key, terms_json
+from .tables import KEY_SPACE, STORED_FIELDS, Totals, announce
 
 _KEYWORDS = 100  # With more, PostgreSQL would move them out of the row, which slows every search.
-_MANY = 1_000
+_MANY = 1_000  # Tools in one change, from which the planner's statistics may be renewed.
 _COUNT_TERMS = """INSERT INTO toolpickr_terms AS t
     SELECT * FROM unnest(%b::int[], %b::int[], %b::int[], %b::int[], %b::int[], %b::int[])
     ON CONFLICT (key) DO UPDATE SET names = t.names + excluded.names,
@@ -42,28 +42,27 @@ def definition_json(tool: Tool) -> str:
 def new_entries(
     tools: Mapping[str, Tool], held: Mapping[str, Entry], encoder: Encoder | None
 ) -> dict[str, Entry]:
-    """An entry for each tool. Only those that read differently from the one in `held` are embedded."""
+    """An entry for each tool. A tool is embedded only if its texts differ from those in `held`."""
     definitions = {key: definition_json(tool) for key, tool in tools.items()}
     same = {key for key in tools if key in held and held[key].definition == definitions[key]}
     vectors = {
         key: held[key].vectors
         for key, tool in tools.items()
-        if key in same or (key in held and _reads_as(held[key].tool, tool))
+        if key in same or (key in held and _same_texts(held[key].tool, tool))
     }
     if encoder and (missing := {key: tool for key, tool in tools.items() if key not in vectors}):
         own = tool_vectors(encoder, list(missing.values()))
-        examples = [example_requests(tool) for tool in missing.values()]
-        embedded = request_vectors(encoder, [request for requests in examples for request in requests])
-        ends = accumulate(map(len, examples))
-        for key, vector, requests, end in zip(missing, own, examples, ends, strict=True):
-            vectors[key] = np.vstack([vector, *embedded[end - len(requests) : end]])
+        examples = {key: example_requests(tool) for key, tool in missing.items()}
+        embedded = request_vectors(encoder, list(chain(*examples.values())), {})
+        for key, vector in zip(missing, own, strict=True):
+            vectors[key] = np.vstack([vector, *(embedded[request] for request in examples[key])])
     return {
         key: held[key] if key in same else Entry(tool, definitions[key], terms_json(tool), vectors.get(key))
         for key, tool in tools.items()
     }
 
 
-def _reads_as(first: Tool, second: Tool) -> bool:
+def _same_texts(first: Tool, second: Tool) -> bool:
     return first.examples == second.examples and tool_texts(first) == tool_texts(second)
 
 
@@ -113,7 +112,7 @@ def _labels(tool: Tool) -> list[str]:
 
 
 def _keywords(own: ToolTerms, tool: Tool, usual_length: float) -> dict[int, float]:
-    """A rough form of the lexical score, without rarity. It only has to bring a tool into the candidates."""
+    """A weight for each of the tool's main terms, by key: a rough BM25 that only has to find candidates."""
     words = own.brief + own.parameters + [word for text in example_requests(tool) for word in terms(text)]
     saturation = float(damping(len(words), usual_length))
     weights = {word: count / (count + saturation) for word, count in Counter(words).items()}
@@ -130,9 +129,9 @@ def _count(connection: Connection, totals: Totals, old: Collection[Entry], new: 
     lengths, vector_sum = list(totals.lengths), totals.vector_sum.copy()
     changes: dict[int, list[int]] = {}
     for sign, entries in ((-1, old), (1, new)):
-        matching: list[Counter[str]] = [Counter() for _ in range(FIELD_COUNT)]
+        matching: list[Counter[str]] = [Counter() for _ in range(STORED_FIELDS)]
         for entry in entries:
-            for field, document in enumerate(entry.terms.fields()):
+            for field, document in enumerate(stored_fields(entry.terms)):
                 lengths[field] += sign * len(document)
                 matching[field].update(set(document))
             if entry.vectors is not None:
@@ -144,7 +143,7 @@ def _count(connection: Connection, totals: Totals, old: Collection[Entry], new: 
                 vector_sum += sign * entry.vectors[0]
         for field, counts in enumerate(matching):
             for term, count in counts.items():
-                changes.setdefault(term_key(term), [0] * FIELD_COUNT)[field] += sign * count
+                changes.setdefault(term_key(term), [0] * STORED_FIELDS)[field] += sign * count
     if rows := [(key, *counts) for key, counts in changes.items() if any(counts)]:
         connection.execute(_COUNT_TERMS, list(map(list, zip(*rows, strict=True))))
         connection.execute(

@@ -8,20 +8,21 @@ from collections.abc import Callable, Collection
 
 from .._support.forking import Lock, watch_forks
 from ..errors import ToolPickrError
-from .database import Connection, Database
+from ._compat import Connection
+from .database import Database
 from .tables import Revision, Tables, Totals, newest_revision
 
 logger = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.2
-RETRY_SECONDS = 0.5
-_FIRST_POLL_SECONDS = 1.0
+POLL_SECONDS = 0.2  # Between polls.
+RETRY_SECONDS = 0.5  # The same, after a failure.
+_FIRST_POLL_SECONDS = 1.0  # How long the first read after a fork waits for a poll.
 
 RefreshTools = Callable[[Connection, Revision, Totals, Collection[str] | None], None]
 
 
 class Replica:
-    """A thread asks for new revisions. Unlike LISTEN, that works on a standby and through a pooler."""
+    """Polls for new revisions in a thread. Unlike LISTEN, that works on a standby and through a pooler."""
 
     def __init__(
         self,
@@ -48,11 +49,11 @@ class Replica:
             self._catch_up()
 
     def holding(self) -> Lock:
-        """Hold other replicas' changes back."""
+        """The lock that keeps other replicas' changes from being applied here."""
         return self._lock
 
     def try_catch_up(self) -> None:
-        """The caller is `holding`. A failure is logged, once for as long as it lasts."""
+        """Catch up, and log a failure once instead of raising it. The caller is `holding` the lock."""
         try:
             self._catch_up()
         except Exception as error:  # Whatever it is, the thread must go on.
@@ -69,7 +70,7 @@ class Replica:
             self._failing = False
 
     def follow(self) -> None:
-        """Called before each read. A forked process starts its thread here, so an idle one needs none."""
+        """Start the polling thread if this process has none, as after a fork. Called before each read."""
         if not self._following and self._starting.acquire(blocking=False):
             try:
                 if not self._following:
@@ -91,7 +92,7 @@ class Replica:
         threading.Thread(target=_run, args=arguments, name="toolpickr-replica", daemon=True).start()
 
     def _catch_up(self) -> None:
-        self.database.read(self._advance, insist=True)
+        self.database.read(self._advance, fail_fast=False)
         self.database.problem = None
 
     def _advance(self, connection: Connection) -> None:
@@ -105,7 +106,7 @@ class Replica:
         self._seen = newest
 
     def _changes(self, connection: Connection) -> list[tuple[list[str], bool]] | None:
-        """None if the revision last seen is gone or has another token: the list was cut, or restored."""
+        """The changes since the last revision seen. None if that one was pruned, or a backup was restored."""
         seen = "SELECT 1 FROM toolpickr_changes WHERE revision = %s AND token = %s"
         if not self._seen or not connection.execute(seen, self._seen[:2]).fetchone():
             return None
@@ -114,7 +115,7 @@ class Replica:
 
 
 def _run(reference: "weakref.ref[Replica]", polled: threading.Event, pause: float) -> None:
-    """Holds the replica only while it polls, so that one which nobody uses can go."""
+    """Poll until the replica is closed or collected. The weak reference lets an unused one be collected."""
     while True:
         time.sleep(pause)
         if (replica := reference()) is None or replica._closed:

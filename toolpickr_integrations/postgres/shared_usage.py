@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from ..ranking.scorers.dense import request_vectors
 from ..ranking.scorers.learned import Pairs, Usage
 from ..selection.usage.log import UsageLog
 from ..selection.usage.rows import Row
-from .database import Connection
+from ._compat import Connection
 from .replica import Replica
 from .tables import announce
 
-MAX_LOG_ROWS = 100_000
+MAX_LOG_ROWS = 100_000  # The newest rows that are read.
 
 
 class SharedUsage(Usage):
-    """What one replica learns, with its vectors, reaches all."""
+    """Learned requests and their vectors, in a table that every replica reads."""
 
     replica: Replica
 
@@ -68,11 +68,8 @@ class SharedUsage(Usage):
         with self.replica.holding():
             self.replica.try_catch_up()
 
-    def _embedded(self, requests: Iterable[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:
-        if self._encoder is None:
-            return {}
-        new = [request for request in requests if request not in known]
-        return {**known, **dict(zip(new, request_vectors(self._encoder, new), strict=True))}
+    def _embedded(self, requests: Collection[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:
+        return request_vectors(self._encoder, requests, known) if self._encoder else {}
 
 
 def _read(connection: Connection) -> tuple[Pairs, dict[str, int]]:
@@ -96,7 +93,7 @@ class SharedUsageLog(UsageLog):
         insert = "INSERT INTO toolpickr_usage_log (request, tools, turn) VALUES (%s, %s, %s)"
         values = json.dumps(row.query), json.dumps(row.relevant), row.turn
         self._replica.follow()
-        self._replica.database.write(lambda connection: connection.execute(insert, values), insist=False)
+        self._replica.database.write(lambda connection: connection.execute(insert, values), fail_fast=True)
 
     def _newest_rows(self) -> Iterable[Row]:
         query = "SELECT request, tools, turn FROM toolpickr_usage_log ORDER BY position DESC LIMIT %s"

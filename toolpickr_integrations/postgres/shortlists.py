@@ -1,6 +1,5 @@
 """An index for each request, over the candidates that the database finds, scored as part of the whole."""
 
-import functools
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,20 +10,24 @@ import numpy as np
 from .._support.forking import Lock
 from ..errors import DatabaseError, ToolCallError
 from ..models.base import Vectors
-from ..ranking.fusion import Evidence
-from ..ranking.index.index import Index, Scoring, Search, assemble
-from ..ranking.protocols import Scorer, ScoreTexts
-from ..ranking.scorers.bm25 import ALL_WORDS, FIELD_COUNT, BM25Index, BM25Scorer, word_pairs
-from ..ranking.scorers.dense import FLOOR_SAMPLE, DenseIndex, DenseScorer, Progress, cosine_floor, query_text
+from ..models.encoder import Encoder
+from ..ranking.index.build import build_index, index_tools
+from ..ranking.index.index import Index
+from ..ranking.protocols import Search
+from ..ranking.request.plan import Plan
+from ..ranking.scorers.dense import FLOOR_SAMPLE, cosine_floor, query_text
 from ..ranking.scorers.kernels import inner_products
 from ..ranking.scorers.learned import Usage
-from ..ranking.scorers.postings import Corpus, Counts
+from ..ranking.scorers.postings import Corpus
+from ..ranking.scorers.tool_list import Progress, Shortlist, ToolList
+from ..ranking.scoring import Scoring
+from ..ranking.text.documents import ALL_WORDS, FIELD_COUNT, ToolTerms
 from ..ranking.text.words import terms
 from ..tools.access import Among
 from ..tools.snapshot import Snapshot
 from . import candidates
+from ._compat import Connection
 from .candidates import Scope
-from .database import Connection
 from .entries import Entry, term_key
 from .learned import LearnedRequests
 from .tables import Totals
@@ -32,13 +35,13 @@ from .views import TOOLS_KEPT, Window
 
 logger = logging.getLogger(__name__)
 
-CANDIDATES = 40
-_WIDER = 16
-_RACES = 3
+CANDIDATES = 40  # For each text, by vector and again by keywords.
+_WIDER = 16  # The second try reads this many times as many, shared among the texts.
+_RACES = 3  # Reads of one shortlist, if its tools keep being removed meanwhile.
 
 
 class Shortlists:
-    """The `Indexes` of a catalog that is not held in memory."""
+    """The `IndexSource` of a catalog that is not held in memory."""
 
     def __init__(self, window: Window, scoring: Scoring, usage: Usage) -> None:
         self.usage = usage
@@ -47,10 +50,10 @@ class Shortlists:
         self._learned = LearnedRequests({}, {})
         self._floor = (Totals(0, [], np.zeros(0)), 0.0)
         self._warned = False
-        self._custom_lock = Lock()
+        self._indexing = Lock()  # `Scorer.index` is called by one thread at a time.
 
-    def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
-        messages = self._scoring.texts(search.events)
+    def widening(self, search: Search, plan: Plan) -> Iterator[Index]:
+        messages = plan.texts()
         texts = list(chain(*messages))
         encoder, failures = self._scoring.encoder, self._scoring.failures
         queries = None
@@ -63,43 +66,39 @@ class Shortlists:
         learned = self._learned
         given = {event.tool for event in search.events if event.kind == "call"} | learned.near(texts, queries)
 
-        def attempt(
-            ids: Iterable[str], reach: int | None, counted: bool = True
-        ) -> tuple[Index, Evidence | None]:
-            entries = self._window.load({*ids, *given}, or_cached=not counted)
-            index = self._index(entries, texts, queries is not None, learned, counted)
-            return replace(index, reach=reach), self._scoring.evidence(index, search.events)
+        def index_of(ids: Iterable[str], *, online: bool) -> Index:
+            entries = self._window.load({*ids, *given}, or_cached=not online)
+            return self._index(entries, texts, queries is not None, learned, online)
 
         try:
-            for tries, (scope, limit, last) in enumerate(self._widening(search, len(texts))):
+            for tries, (scope, limit, last) in enumerate(self._scopes(search, len(texts))):
                 for _ in range(_RACES):  # If a candidate has just been removed, a successor may have come.
                     ids, complete = self._find(texts, queries, scope, limit, thorough=tries > 0)
-                    index, evidence = attempt(ids, None if complete or last else limit // 2)
+                    index = index_of(ids, online=True)
                     if ids <= index.snapshot.tools.keys():
                         break
-                yield index, evidence
-                if complete or (ids and evidence is None):
+                yield replace(index, trusted_depth=None if complete or last else limit // 2)
+                if complete:
                     return
         except DatabaseError as error:
             if failures.strict:
                 raise
             if not self._window.database.problem:  # An outage is reported once, by the replica.
                 logger.warning("Selecting among the cached tools alone. %s", error)
-            yield attempt(self._cached_best(search, texts, queries), None, counted=False)
+            yield index_of(self._cached_best(search, texts, queries), online=False)
 
     def prepare(self, progress: Progress) -> None:
         """There is nothing to build."""
 
-    def browsable(self, snapshot: Snapshot) -> Snapshot:
+    def check_browsable(self, snapshot: Snapshot) -> None:
         if len(snapshot.tools) > TOOLS_KEPT:
             raise ToolCallError("This catalog is too large to browse. Search it instead.")
-        return snapshot
 
     def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
         entries = self._window.load(ids) if self._scoring.encoder else {}
         return _matrix(entries[key] for key in ids) if len(entries) == len(ids) else None
 
-    def _widening(self, search: Search, texts: int) -> Iterator[tuple[Scope, int, bool]]:
+    def _scopes(self, search: Search, texts: int) -> Iterator[tuple[Scope, int, bool]]:
         """Where to look, for how many candidates a text, and whether that is the last try."""
         scope, limit = Scope.of_namespaces(search.namespaces), max(CANDIDATES, 2 * search.depth)
         if isinstance(search.keep, Among):
@@ -143,7 +142,7 @@ class Shortlists:
         return set(chain.from_iterable(lists)), read_all and all(len(found) < limit for found in lists)
 
     def _cached_best(self, search: Search, texts: Sequence[str], queries: Vectors | None) -> list[str]:
-        """While the database is down, the tools that recent requests brought in are all there is."""
+        """The best candidates among the cached tools, for when the database is down."""
         cached = self._window.load(self._window.entries.keys())
         entries = {key: entry for key, entry in cached.items() if search.keep(entry.tool)}
         if queries is not None and entries:
@@ -160,36 +159,35 @@ class Shortlists:
         texts: Sequence[str],
         embedded: bool,
         learned: LearnedRequests,
-        counted: bool,
+        online: bool,
     ) -> Index:
-        ids = sorted(found)
-        entries = [found[key] for key in ids]
-        tools = [entry.tool for entry in entries]
-        vectors = {key: entry.vectors for key, entry in found.items() if entry.vectors is not None}
-        snapshot = Snapshot(dict(zip(ids, tools, strict=True)), vectors)
+        """An index of the candidates.
 
-        def build(scorer: Scorer) -> ScoreTexts:
-            if isinstance(scorer, DenseScorer):
-                return DenseIndex(scorer.encoder, _matrix(entries), self._cosine_floor(scorer, counted))
-            if isinstance(scorer, BM25Scorer):
-                fields = zip(*(entry.terms.fields() for entry in entries), strict=True)
-                return BM25Index(
-                    list(map(Counts.of, fields)), self._corpus(entries, texts) if counted else ()
-                )
-            with self._custom_lock:
-                return scorer.index(tools)
+        Args:
+            embedded: The texts have vectors. If not, the dense scorer is left out.
+            online: The whole catalog's statistics can be read.
+        """
+        scoring, encoder = self._scoring, self._scoring.encoder
+        if encoder and not embedded:
+            scoring = scoring._replace(scorers=[s for s in scoring.scorers if s.name != "dense"])
+        entries = dict(sorted(found.items()))
+        vectors = {key: entry.vectors for key, entry in entries.items() if entry.vectors is not None}
+        snapshot = Snapshot({key: entry.tool for key, entry in entries.items()}, vectors)
+        own_terms = [entry.terms for entry in entries.values()]
+        uses_bm25 = any(scorer.name == "bm25" for scorer in scoring.scorers)
+        corpus = self._corpus(own_terms, texts) if entries and online and uses_bm25 else ()
+        floor = self._cosine_floor(encoder, online) if entries and encoder and embedded else 0.0
+        tools = ToolList(snapshot.tools.values(), vectors, shortlist=Shortlist(own_terms, corpus, floor))
+        with self._indexing:
+            scorers = index_tools(tools, scoring, {})
+        ids = list(entries)
+        index, _ = build_index(snapshot, ids, scorers, scoring, learned.of_tools(ids), learned.vectors)
+        return index
 
-        scorers = [s for s in self._scoring.scorers if ids and (embedded or not isinstance(s, DenseScorer))]
-        parts = {scorer.name: functools.partial(build, scorer) for scorer in scorers}
-        return assemble(snapshot, ids, parts, self._scoring.failures, learned.of_tools(ids), learned.vectors)[
-            0
-        ]
-
-    def _corpus(self, entries: Sequence[Entry], texts: Sequence[str]) -> list[Corpus]:
-        """Rarity is read only for terms that can count: the request's, and all those of a covered field."""
-        written = list(map(terms, texts))
-        covered = (words for entry in entries for words in (entry.terms.name, entry.terms.summary))
-        counts = self._term_counts(set(chain(*written, *map(word_pairs, written), *covered)))
+    def _corpus(self, tools: Sequence[ToolTerms], texts: Sequence[str]) -> list[Corpus]:
+        """The catalog's statistics, for the terms of the texts and of the tools' names and summaries."""
+        covered = (words for tool in tools for words in (tool.name, tool.summary))
+        counts = self._term_counts(set(chain(*map(terms, texts), *covered)))
         totals = self._window.totals
 
         def matching(field: int) -> Callable[[str], int]:
@@ -206,8 +204,8 @@ class Shortlists:
             known |= new
         return {word: known[key] for word, key in keys.items()}
 
-    def _cosine_floor(self, scorer: DenseScorer, readable: bool) -> float:
-        """It is measured again when the catalog has doubled or halved, or a small one has changed."""
+    def _cosine_floor(self, encoder: Encoder, online: bool) -> float:
+        """The cosine floor, measured again when the catalog doubles or halves, or a small one changes."""
         (then, floor), now = self._floor, self._window.totals
         size, tools = then.tools, now.tools
 
@@ -215,8 +213,8 @@ class Shortlists:
             ids = self._window.database.read(lambda c: candidates.sample_ids(c, tools, FLOOR_SAMPLE))
             return _matrix(self._window.load(ids).values())
 
-        if readable and (not size / 2 < tools < size * 2 or (now is not then and tools < FLOOR_SAMPLE)):
-            self._floor = (_, floor) = now, cosine_floor(scorer.encoder, sample)
+        if online and (not size / 2 < tools < size * 2 or (now is not then and tools < FLOOR_SAMPLE)):
+            self._floor = (_, floor) = now, cosine_floor(encoder, sample)
         return floor
 
 

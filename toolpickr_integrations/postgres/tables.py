@@ -11,14 +11,15 @@ from ..errors import ConfigurationError, DatabaseError
 from ..models.base import Vectors
 from ..models.cache import PROBE_TOLERANCE
 from ..models.encoder import Encoder
-from ..ranking.scorers.bm25 import FIELD_COUNT
-from .database import TABLES_GONE, Connection, Database, lock_setup
+from ._compat import Connection
+from .database import TABLES_GONE, Database, lock_setup
 
 # It covers the tables and what is derived for them: a tool's embedded text, its terms and their keys.
 FORMAT_VERSION = 1
-KEY_SPACE = 1_000_000_000
-HNSW_DIMENSIONS = 4_000
-CHANGES_KEPT = 10_000
+KEY_SPACE = 1_000_000_000  # Terms are hashed to numbers below this, the most that a sparsevec has.
+HNSW_DIMENSIONS = 4_000  # The most that pgvector indexes. Longer vectors are searched exactly.
+CHANGES_KEPT = 10_000  # A replica that is more revisions behind reads everything again.
+STORED_FIELDS = 5  # The counts in a row of toolpickr_terms. See `entries.stored_fields`.
 
 # Users' text is stored as JSON in ASCII, since `text` holds no NUL or half of an emoji, and `jsonb` would
 # reorder a schema's properties.
@@ -147,7 +148,7 @@ class Tables:
         identity = (embedder.name, embedder.opaque, probe.tolist()) if embedder else (None, False, None)
         connection.execute(
             "INSERT INTO toolpickr_state VALUES (true, %s, %s, %s, %s, 0, %s, %s)",
-            [FORMAT_VERSION, *identity, [0] * FIELD_COUNT, [0.0] * len(probe)],
+            [FORMAT_VERSION, *identity, [0] * STORED_FIELDS, [0.0] * len(probe)],
         )
 
 

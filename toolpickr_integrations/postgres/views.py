@@ -13,13 +13,14 @@ from .._support.lru import Recent
 from ..errors import DatabaseError
 from ..tools.snapshot import Snapshot, literal_start
 from ..tools.tool import MAX_NAME, Tool
+from ._compat import Connection
 from .candidates import EVERYWHERE, Scope, ids_from, ids_in, namespace_samples
-from .database import Connection, Database
+from .database import Database
 from .entries import PAGE, Entry, all_entries, label, labelled_ids, page_after, read_entries
 from .tables import Revision, Totals, newest_revision
 
-TOOLS_KEPT = 5_000
-_TERMS_KEPT = 100_000
+TOOLS_KEPT = 5_000  # In a window's cache.
+_TERMS_KEPT = 100_000  # The same, for the counts of terms.
 _NEIGHBOURS = """(SELECT id FROM toolpickr_tools WHERE id >= %(id)s ORDER BY id LIMIT 25)
     UNION ALL (SELECT id FROM toolpickr_tools WHERE id < %(id)s ORDER BY id DESC LIMIT 25)"""
 
@@ -109,7 +110,7 @@ class Window:
         self.snapshot = _WindowSnapshot(self)
 
     def load(self, ids: Collection[str], *, or_cached: bool = True) -> dict[str, Entry]:
-        """Those that exist, all of one revision. If the database fails, those that are cached, or raise."""
+        """The entries that exist, all of one revision. In an outage, the cached ones if `or_cached`."""
         revision, version, found = self._revision, self.entries.version, self.entries.get(ids)
 
         def read(connection: Connection) -> dict[str, Entry | None]:

@@ -10,8 +10,9 @@ from ..errors import ModelError
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_SLOW_FAILURE = 0.5
-_LONGEST_REST = 30.0
+_SLOW_FAILURE = 0.5  # Seconds. A step that took longer to fail is skipped for a while.
+_REST_FACTOR = 10  # That while is this many times as long as the failure took,
+_LONGEST_REST = 30.0  # and at most this many seconds.
 
 
 class Failures:
@@ -22,6 +23,7 @@ class Failures:
         self._resting: dict[str, float] = {}
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
+        """The result of `step`, or None if it fails or the step called `name` failed slowly just now."""
         started = time.monotonic()
         if started < self._resting.get(name, 0):
             return None
@@ -33,5 +35,5 @@ class Failures:
             logger.warning("Selecting without the %s stage; lexical search still works. %s", name, error)
             # A failure that is slow, such as a timeout, must not be paid for on every model call.
             if (lost := time.monotonic() - started) > _SLOW_FAILURE:
-                self._resting[name] = time.monotonic() + min(10 * lost, _LONGEST_REST)
+                self._resting[name] = time.monotonic() + min(_REST_FACTOR * lost, _LONGEST_REST)
             return None

@@ -1,17 +1,34 @@
-"""The protocols that the stages of the ranking follow."""
+"""What goes into the ranking and comes out of it, and the protocols for users' own stages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..messages.conversation import Event
+from ..tools.snapshot import Snapshot
 from ..tools.tool import Tool
 
 Scores = NDArray[np.float32]
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 ScoreTexts = Callable[[Sequence[str]], Scores]
+
+
+class Search(NamedTuple):
+    """One request for the best `depth` tools of `snapshot` that `keep` accepts.
+
+    Attributes:
+        namespaces: If given, `keep` accepts no tool outside them, so no other need be looked at.
+    """
+
+    events: Sequence[Event]
+    snapshot: Snapshot
+    depth: int
+    keep: Callable[[Tool], bool]
+    namespaces: Collection[str | None] | None
 
 
 @dataclass(frozen=True)
@@ -41,7 +58,7 @@ class Scorer(Protocol):
 
 @runtime_checkable
 class Reranker(Protocol):
-    """Takes a closer look at the best few matches."""
+    """Gives the best few matches new scores, usually with a slower model."""
 
     def rerank(self, query: str, matches: Sequence[Match]) -> Sequence[float]:
         """A new score for each match, in the order given. Higher is better."""

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..messages.conversation import Event, dialogue, turn_ends
-from ..ranking.fusion import WINNER_LEAST
+from ..ranking.weights import DEFAULT_WEIGHTS
 from ..ranking.request.followups import Lead, agrees
 from ..ranking.request.parts import steps
 from .view import View
@@ -67,5 +67,5 @@ def _planned(view: View, said: Sequence[Event]) -> list[str]:
         match.tool.id
         for step in steps(said[-2].text)
         for match in view.select([Event("user", step)], _TOOLS_FOR_A_STEP)
-        if match.score >= WINNER_LEAST
+        if match.score >= DEFAULT_WEIGHTS.clear_match
     ]

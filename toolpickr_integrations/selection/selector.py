@@ -15,14 +15,15 @@ from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
 from ..ranking.degrade import Failures
 from ..ranking.index.backend import Backend
-from ..ranking.index.index import Scoring
 from ..ranking.protocols import Reranker, Scorer
 from ..ranking.ranker import Ranker
 from ..ranking.request.followups import subject_words
 from ..ranking.rerank import load_reranker
 from ..ranking.scorers.load import load_scorers
+from ..ranking.scoring import Scoring
 from ..ranking.tree.groups import Trees
-from ..ranking.tree.navigation import Navigator, load_navigator
+from ..ranking.tree.navigation import Navigator, NavigatorFilter, load_navigator
+from ..ranking.weights import Weights
 from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.catalog import Catalog
 from ..tools.snapshot import is_pattern
@@ -82,7 +83,7 @@ class ToolSelector(Guarded):
         namespaces: Namespaces | None = None,
         approximate: bool = False,
         scorers: Sequence[str | Scorer] = ("dense", "bm25"),
-        weights: Mapping[str, float] | None = None,
+        weights: Mapping[str, float] | Weights | None = None,
         rerank_depth: int = 15,
         navigator: str | Navigator | None = None,
         card_packer: CardPacker = card,
@@ -103,20 +104,22 @@ class ToolSelector(Guarded):
         self.usage_log = usage_log if isinstance(usage_log, UsageLog | None) else UsageLog(usage_log)
         if navigator is not None and not self.catalog.in_memory:
             raise ConfigurationError("A navigator needs the whole catalog in memory. Leave it out.")
-        backend, weights, failures = self.catalog.backend or Backend(), weights or {}, Failures(policy.strict)
-        encoder = backend.encoder(embedder, cache_folder(cache_dir))
-        loaded = load_scorers(scorers, weights, encoder, approximate)
-        self._scoring = Scoring(loaded, weights, failures, policy.result_weight)
+        backend = self.catalog.backend or Backend()
+        weights = weights if isinstance(weights, Weights) else Weights(factors=dict(weights or {}))
+        load_encoder = backend.encoder(embedder, cache_folder(cache_dir))
+        loaded, encoder = load_scorers(scorers, weights, load_encoder, approximate)
+        self._scoring = Scoring(loaded, encoder, weights, Failures(policy.strict))
         indexes = backend.indexes(self.catalog, self._scoring)
+        self._trees = Trees(indexes)
         self._ranker = Ranker(
             indexes=indexes,
-            trees=Trees(indexes),
-            navigator=load_navigator(navigator),
-            failures=failures,
-            reranker=None if reranker is None else load_reranker(reranker),
+            scoring=self._scoring,
+            filters=[] if navigator is None else [NavigatorFilter(load_navigator(navigator), self._trees)],
+            reranker=None if reranker is None else load_reranker(reranker, weights),
             rerank_depth=check_count("rerank_depth", rerank_depth),
             called_penalty=policy.called_penalty,
             namespace_bonus=policy.namespace_bonus,
+            result_weight=policy.result_weight,
         )
         if self.usage_log:
             self.learn(self.usage_log)
@@ -228,10 +231,8 @@ class ToolSelector(Guarded):
         """
         allowed = self._access.view(context, where)
         snapshot = allowed.snapshot
-        root = self._ranker.trees.root(
-            self._ranker.indexes.browsable(snapshot),
-            lambda listed: allowed.get(listed.id) is not None,
-        )
+        self._ranker.indexes.check_browsable(snapshot)
+        root = self._trees.root(snapshot, lambda listed: allowed.get(listed.id) is not None)
         return page(root, path, lambda tool_id: self.card_packer(snapshot.tools[tool_id], None))
 
     def resolve(self, tool_id: str, context: Any = None, *, where: Filter | None = None) -> Tool:

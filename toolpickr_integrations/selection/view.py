@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from .._support.forking import cached_property
 from ..messages.conversation import Event, Request, dialogue, read_messages
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
-from ..ranking.index.index import Search
 from ..ranking.prerequisites import prerequisites
+from ..ranking.protocols import Search
 from ..ranking.request.names import mentioned_tools
 from ..tools.access import Allowed, Among, Filter
 from ..tools.tool import Tool
@@ -89,8 +89,8 @@ class View(Allowed):
 
     def select(self, events: Sequence[Event], k: int | None = None) -> Selection:
         """The best tools for the latest user message, and their prerequisites."""
-        search = Search(dialogue(events), k or self.selector.k, self.keep, self.scope)
-        matches = self.selector._ranker.rank(search, self.snapshot, self.selector.min_score)
+        search = Search(dialogue(events), self.snapshot, k or self.selector.k, self.keep, self.scope)
+        matches = self.selector._ranker.rank(search, self.selector.min_score)
         return Selection(matches, self.needed_by(match.tool for match in matches), self.selector.card_packer)
 
     def needed_by(self, tools: Iterable[Tool]) -> list[Tool]:

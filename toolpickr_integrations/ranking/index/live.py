@@ -1,6 +1,5 @@
 """An index in memory, kept in step with a catalog and with what has been learned."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,11 +8,13 @@ from ...models.base import Vectors
 from ...tools.catalog import Catalog
 from ...tools.snapshot import Snapshot
 from ..degrade import Failures
-from ..fusion import Evidence
-from ..protocols import Scorer, ScoreTexts
-from ..scorers.dense import DenseScorer, Progress
+from ..protocols import Search
+from ..request.plan import Plan
 from ..scorers.learned import Pairs, Usage
-from .index import Index, Scoring, Search, assemble
+from ..scorers.tool_list import Progress, ToolList
+from ..scoring import Scoring
+from .build import build_index, index_tools
+from .index import Index
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,11 @@ class _Built:
 
 
 class LiveIndex:
-    """While one thread indexes a change, the others get the previous index and do not wait."""
+    """The `IndexSource` of a catalog in memory. The first search after a change updates the index.
+
+    While one thread does that, another waits only if the last index lacks one of its tools. So a tool can be
+    found as soon as `add` has returned, and no search sees half of a change.
+    """
 
     def __init__(self, catalog: Catalog, scoring: Scoring, usage: Usage) -> None:
         self.usage = usage
@@ -35,61 +40,53 @@ class LiveIndex:
         self._built = _Built(Index(Snapshot({})), {}, True)
         self._lock = Lock()
 
-    def attempts(self, search: Search) -> Iterator[tuple[Index, Evidence | None]]:
-        index = self.current()
+    def widening(self, search: Search, plan: Plan) -> Iterator[Index]:
+        index = self.covering(search.snapshot)
         if index.approximation and search.namespaces is None:  # Its shortlist is drawn from all namespaces.
-            yield index.approximation, self._scoring.evidence(index.approximation, search.events)
-        yield index, self._scoring.evidence(index, search.events)
+            yield index.approximation
+        yield index
 
-    def current(self) -> Index:
+    def covering(self, snapshot: Snapshot) -> Index:
+        """An index that has every tool of `snapshot`, and perhaps others."""
         built = self._built
-        if self._is_current(built) or not self._lock.acquire(blocking=not built.index.ids):
+        if self._is_current(built, snapshot) or (self._lock.locked() and _covers(built.index, snapshot)):
             return built.index
-        try:
-            return self._update(self._scoring.failures, None)
-        finally:
-            self._lock.release()
+        return self._update(snapshot, self._scoring)
 
     def prepare(self, progress: Progress) -> None:
-        with self._lock:
-            self._update(Failures(strict=True), progress)
+        strict = self._scoring._replace(failures=Failures(strict=True))
+        self._update(self._catalog.snapshot(), strict, progress)
 
-    def browsable(self, snapshot: Snapshot) -> Snapshot:
-        index = self._built.index
-        busy = index.ids and self._lock.locked()
-        return index.snapshot if busy and snapshot.only_adds_to(index.snapshot) else snapshot
+    def check_browsable(self, snapshot: Snapshot) -> None:
+        """A catalog in memory is never too large."""
 
     def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
         if self._scoring.encoder is None:
             return None
         index = self._built.index
         if index.snapshot is not snapshot or index.dense is None:
-            with self._lock:
-                index = self._update(self._scoring.failures, None)
-        if index.dense is None or any(key not in index.snapshot.tools for key in ids):
-            return None
-        return index.dense.matrix[list(map(index.column, ids))]
+            index = self._update(snapshot, self._scoring)
+        return None if index.dense is None else index.dense.matrix[list(map(index.column, ids))]
 
-    def _is_current(self, built: _Built) -> bool:
-        same_tools = built.index.snapshot is self._catalog.snapshot()
-        return same_tools and built.complete and built.pairs is self.usage.pairs
+    def _is_current(self, built: _Built, snapshot: Snapshot) -> bool:
+        return built.index.snapshot is snapshot and built.complete and built.pairs is self.usage.pairs
 
-    def _update(self, failures: Failures, progress: Progress) -> Index:
-        old, snapshot, pairs = self._built.index, self._catalog.snapshot(), self.usage.pairs
-        if self._is_current(self._built):
-            return old
-        ids = sorted(snapshot.tools)
-        tools = list(map(snapshot.tools.__getitem__, ids))
+    def _update(self, snapshot: Snapshot, scoring: Scoring, progress: Progress = None) -> Index:
+        with self._lock:
+            old, pairs = self._built.index, self.usage.pairs
+            if self._is_current(self._built, snapshot):
+                return old
+            # The catalog has moved on. Indexing an earlier snapshot would drop the newer tools' vectors.
+            if snapshot is not self._catalog.snapshot() and self._built.complete and _covers(old, snapshot):
+                return old
+            ids = sorted(snapshot.tools)
+            tools = ToolList(map(snapshot.tools.__getitem__, ids), snapshot.vectors, progress)
+            scorers = index_tools(tools, scoring, old.scorers if old.snapshot is snapshot else {})
+            known = self.usage.vectors, old.usage.vectors if old.usage else {}
+            index, complete = build_index(snapshot, ids, scorers, scoring, pairs, *known)
+            self._built = _Built(index, pairs, complete)
+            return index
 
-        def build(scorer: Scorer) -> ScoreTexts:
-            if old.snapshot is snapshot and scorer.name in old.parts:
-                return old.parts[scorer.name]
-            if isinstance(scorer, DenseScorer):
-                return scorer.index(tools, snapshot.vectors, progress)
-            return scorer.index(tools)
 
-        parts = {s.name: functools.partial(build, s) for s in self._scoring.scorers if tools}
-        known = self.usage.vectors, old.usage.vectors if old.usage else {}
-        index, complete = assemble(snapshot, ids, parts, failures, pairs, *known)
-        self._built = _Built(index, pairs, complete)
-        return index
+def _covers(index: Index, snapshot: Snapshot) -> bool:
+    return index.snapshot is snapshot or index.snapshot.only_adds_to(snapshot)

@@ -8,6 +8,9 @@ from typing import NamedTuple
 from ..._support.text import keep_ends
 from ...messages.conversation import Event
 from ..text.words import terms
+from ..weights import Weights
+
+_MAX_QUESTION = 300  # Characters from the end of the assistant's message.
 
 _ASSENT = (
     "yes yeah yep yup ya aye sure correct exactly indeed absolutely definitely certainly confirm confirmed "
@@ -50,13 +53,15 @@ class Lead(NamedTuple):
 
     @classmethod
     def of(cls, between: Sequence[Event]) -> "Lead":
-        text = between[-1].text[-300:] if between and between[-1].kind == "assistant" else ""
+        text = between[-1].text[-_MAX_QUESTION:] if between and between[-1].kind == "assistant" else ""
         asks = any(_ASKS.search(s) and not _CLOSES.search(s) for s in re.split(r"(?<=[.?!])\s", text))
-        return cls(keep_ends(text, 300) if asks else "", any(event.kind == "call" for event in between))
+        return cls(
+            keep_ends(text, _MAX_QUESTION) if asks else "", any(event.kind == "call" for event in between)
+        )
 
 
 def subject_words(message: str) -> int:
-    """How many different words of `message` are more than conversation."""
+    """The number of different words in `message`, without stop words and small talk."""
     return len(set(terms(message)) - _SMALL_TALK)
 
 
@@ -71,8 +76,8 @@ def agrees(message: str, lead: Lead) -> bool:
     return not _DECLINES.match(message) and (bool(_AGREES.match(message)) or is_bare_reply(message, lead))
 
 
-def reply_chance(message: str, lead: Lead, best: float, best_learned: float) -> float:
-    """The chance that a message which is no bare reply continues the turn before it.
+def reply_chance(message: str, lead: Lead, best: float, best_learned: float, weights: Weights) -> float:
+    """The chance that a message with a subject continues the turn before it, by a logistic model.
 
     Args:
         best: The best score that `message` gets alone, from the tools' own text.
@@ -81,10 +86,17 @@ def reply_chance(message: str, lead: Lead, best: float, best_learned: float) -> 
     if not (words := subject_words(message)):
         return 0.0
     continues, pending = bool(_CONTINUES.match(message)), bool(lead.question) and not lead.served
-    logit = 10.5 + 1.5 * pending + 2.5 * continues - 6.5 * math.log(words) - 12 * best
-    # A tool that the message matches well keeps a claim to a slot, and so does a request still unserved,
-    # since the answer to "which subject?" can be about anything.
-    most = 1 - min(max(best_learned - 0.35, 0), 0.3)
-    if lead.served and (best_learned > 0.35 or not (lead.question or continues)):
-        most = 0.5  # The tool that served the earlier request stays bound in any case.
-    return max(min((1 + math.tanh(logit / 2)) / 2, most), 0.2 * pending)
+    logit = (
+        weights.reply_intercept
+        + weights.reply_if_pending * pending
+        + weights.reply_if_continues * continues
+        + weights.reply_per_log_word * math.log(words)
+        + weights.reply_per_score * best
+    )
+    chance = (1 + math.tanh(logit / 2)) / 2  # The logistic function, in a form that cannot overflow.
+    # The cap keeps a slot for a tool that the message itself matches well.
+    most = 1 - min(max(best_learned - weights.clear_match, 0), weights.own_share)
+    if lead.served and (best_learned > weights.clear_match or not (lead.question or continues)):
+        most = weights.most_after_call
+    # The floor keeps one for an unserved request, as the answer to "which subject?" can be about anything.
+    return max(min(chance, most), weights.least_if_pending * pending)

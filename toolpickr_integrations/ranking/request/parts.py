@@ -6,17 +6,15 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..._support.text import keep_ends
+from ..weights import Weights
 from .followups import subject_words
 
-MAX_REQUEST = 8_000
-MAX_CLAUSES = 10
-WHOLE_WEIGHT = 2.0
-UNASKED_WEIGHT = 0.05
-PASTE_WEIGHT = 0.1
-_LONG = 1_100
-_LONG_SENTENCE = 400
-_SHORT = 160
-_END_SENTENCES = 4
+MAX_REQUEST = 8_000  # Characters that are read, half from each end.
+MAX_CLAUSES = 10  # Each may cost a pass of the embedder.
+_LONG = 1_100  # Characters. A longer message is taken to hold a paste.
+_LONG_SENTENCE = 400  # A longer sentence is taken to be pasted.
+_SHORT = 160  # A paragraph up to this long, at either end, is taken to be the user's own words.
+_END_SENTENCES = 4  # How many sentences may be taken from each end of a paste, and from its middle.
 
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[.?!][\"'”’)])\s+|(?<=[。？！])|\n+")
 _VERBS = "|".join(
@@ -47,15 +45,15 @@ class Part(NamedTuple):
     weight: float
 
 
-def parts(message: str) -> list[Part]:
+def parts(message: str, weights: Weights) -> list[Part]:
     """The message and its clauses or, for a long one, those of the passages that may hold the request."""
     message = keep_ends(message.strip(), MAX_REQUEST)
     if len(message) <= _LONG:
-        found = _intents(message, 1) if message else []
+        found = _intents(message, 1, weights) if message else []
     else:
-        found = [part for passage in _passages(message) for part in _intents(*passage)]
+        found = [part for passage in _passages(message, weights) for part in _intents(*passage, weights)]
         # The paste itself says what kind of tool is needed when the request is only "fix this".
-        found.append(Part(keep_ends(message, _LONG), PASTE_WEIGHT))
+        found.append(Part(keep_ends(message, _LONG), weights.paste))
     best = dict(sorted(found, key=lambda part: part.weight))
     return [Part(text, weight) for text, weight in reversed(best.items())]
 
@@ -66,24 +64,28 @@ def steps(plan: str) -> list[str]:
     return [piece.strip() for piece in pieces if subject_words(piece) > 1][-MAX_CLAUSES:]
 
 
-def _intents(text: str, weight: float) -> list[Part]:
+def _intents(text: str, weight: float, weights: Weights) -> list[Part]:
+    """The text, and its clauses if it has several and is likely to hold the request."""
     pieces = [piece.strip(" ,") for sentence in _sentences(text) for piece in _JOINT.split(sentence)]
     clauses = [piece for piece in pieces if subject_words(piece) >= (1 if piece.count(" ") > 1 else 2)]
-    if len(pieces) < 2 or weight < 1:
+    if len(pieces) < 2 or weight < 1 or not weights.clause:
         clauses = []
     if len(clauses) > MAX_CLAUSES:
         ends = clauses[0], clauses[-1]
         clauses = sorted(clauses, key=lambda text: not (text in ends or _ASKS.search(text)))[:MAX_CLAUSES]
-    return [Part(text, WHOLE_WEIGHT * weight), *(Part(clause, weight) for clause in clauses)]
+    return [
+        Part(text, weights.whole_message * weight),
+        *(Part(clause, weights.clause * weight) for clause in clauses),
+    ]
 
 
-def _passages(message: str) -> Iterator[Part]:
-    """People ask before or after what they paste, and now and then between two pastes."""
+def _passages(message: str, weights: Weights) -> Iterator[Part]:
+    """The passages of a long message that may hold the request: its ends, and sentences that ask."""
     paragraphs = [p.strip() for p in re.split(r"\n\s*\n", message) if subject_words(p)] or [message]
     for inwards, step in ((paragraphs, 1), (paragraphs[::-1], -1)):
         whole = len(inwards[0]) <= _LONG and len(paragraphs) > 1 and _asks(inwards[0])
         text = inwards[0] if whole else _end_of(_sentences(inwards[0])[::step], step)
-        yield Part(text, 1 if _asks(text) else UNASKED_WEIGHT)
+        yield Part(text, 1 if _asks(text) else weights.passage_without_request)
         # A short line on its own is seldom part of the paste. It may follow a greeting or precede a name.
         short = takewhile(lambda paragraph: len(paragraph) <= _SHORT, inwards[:2])
         yield from (Part(paragraph, 1) for paragraph in short)
@@ -92,7 +94,7 @@ def _passages(message: str) -> Iterator[Part]:
 
 
 def _end_of(sentences: Sequence[str], step: int) -> str:
-    """From one end, as far in as sentences ask for something."""
+    """The first sentences, up to the last that asks for something. `step` is -1 if they are reversed."""
     if len(sentences[0]) > _LONG_SENTENCE:
         return sentences[0][::step][: _LONG_SENTENCE // 4][::step]
     asking = [count for count, text in enumerate(sentences[:_END_SENTENCES], 1) if _ASKS.search(text)]

@@ -17,7 +17,7 @@ class Changes(NamedTuple):
 
     @classmethod
     def between(cls, earlier: Sequence[Tool], tools: Sequence[Tool]) -> "Changes":
-        """Tools are frozen, so the same object is an unchanged tool."""
+        """Compare two lists by identity. Tools are frozen, so the same object is an unchanged tool."""
         positions = dict(zip(map(id, earlier), range(len(earlier)), strict=True))
         sources = np.array([positions.get(key, -1) for key in map(id, tools)], dtype=np.intp)
         return cls(sources, np.flatnonzero(sources < 0).tolist())

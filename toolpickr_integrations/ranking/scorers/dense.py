@@ -1,7 +1,7 @@
 """Cosine similarity between a request and each tool."""
 
 import bisect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -9,20 +9,20 @@ import numpy as np
 
 from ...models.base import Vectors, normalise
 from ...models.encoder import Encoder
-from ...models.minilm import MiniLM
 from ...tools.tool import Tool
 from ..protocols import Scores
 from ..text.documents import full_text, name_text
 from ..text.words import split_identifiers
+from ..weights import DEFAULT_WEIGHTS, Weights
 from .changes import Changes
 from .kernels import SHORTLIST, Sketch, best_rows, inner_products
+from .tool_list import Progress, ToolList
 
+# The weight of the name's vector in a tool's. It is a starting value, as `Weights` uses the term, and is
+# a constant because PostgreSQL stores the sum.
 NAME_WEIGHT = 0.4
-PHRASE_WEIGHT = 0.45
-FLOOR_SAMPLE = 64
-_PHRASE_DEPTH = 200
-
-Progress = Callable[[int, int], None] | None
+FLOOR_SAMPLE = 64  # Tools from which a model's cosine floor is estimated.
+_PHRASE_DEPTH = 200  # Only this many of the best tools are compared with each phrase.
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,14 @@ class DenseIndex:
 
     Attributes:
         floor: The cosine that this model gives to unrelated texts. It is scaled to zero.
+        phrase_weight: See `Weights.best_phrase`.
         sketch: For approximate search, if that was asked for and the catalog is large.
     """
 
     encoder: Encoder
     matrix: Vectors
     floor: float
+    phrase_weight: float
     sketch: Sketch | None = None
 
     def __call__(self, texts: Sequence[str], approximate: bool = False) -> Scores:
@@ -49,7 +51,7 @@ class DenseIndex:
                 # Names, dates and pleasantries dilute the mean of a request, but not its best phrase.
                 near = best_rows(row, _PHRASE_DEPTH)
                 best = inner_products(vectors, self.matrix[near]).max(axis=0)
-                row[near] += PHRASE_WEIGHT * (best - row[near])
+                row[near] += self.phrase_weight * (best - row[near])
         return self.scaled(scores)
 
     def scaled(self, cosines: Scores) -> Scores:
@@ -57,39 +59,50 @@ class DenseIndex:
 
 
 class DenseScorer:
+    """Scores by meaning. After a change, it embeds only the tools whose text is new."""
+
     name = "dense"
     weight = 1.0
 
-    def __init__(self, encoder: Encoder, approximate: bool = False) -> None:
+    def __init__(
+        self, encoder: Encoder, approximate: bool = False, weights: Weights = DEFAULT_WEIGHTS
+    ) -> None:
         self.encoder = encoder
+        self._phrase_weight = weights.best_phrase
         self._approximate = approximate
         self._last: tuple[Sequence[Tool], Vectors] = ((), np.empty((0, 0), dtype=np.float32))
 
-    def index(
-        self, tools: Sequence[Tool], stored: Mapping[str, Vectors] | None = None, progress: Progress = None
-    ) -> DenseIndex:
-        """`tools` are in the order of their ids. `stored` is as in `Snapshot.vectors`."""
-        earlier, known = self._last
-        sources, new = Changes.between(earlier, tools)
-        for column in new:
-            sources[column] = _twin(tools[column], earlier)
-        vectors = {c: stored[key][0] for c in new if stored and (key := tools[c].id) in stored}
-        missing = [column for column in new if sources[column] < 0 and column not in vectors]
-        embedded = tool_vectors(self.encoder, [tools[column] for column in missing], progress)
-        vectors.update(zip(missing, embedded, strict=True))
-        if len(vectors) == len(tools):
-            matrix = np.array([vectors[column] for column in range(len(tools))])
-        else:
-            matrix = known[sources]
-            for column, vector in vectors.items():
-                matrix[column] = vector
+    def index(self, tools: Sequence[Tool]) -> DenseIndex:
+        tools = ToolList.of(tools)
+        if tools.shortlist:
+            matrix = np.array([tools.vectors[tool.id][0] for tool in tools])
+            return DenseIndex(self.encoder, matrix, tools.shortlist.cosine_floor, self._phrase_weight)
+        matrix = self._matrix(tools)
         self._last = tools, matrix
         floor = cosine_floor(self.encoder, lambda: matrix[:: len(matrix) // FLOOR_SAMPLE + 1])
         sketch = Sketch(matrix) if self._approximate and len(tools) > 2 * SHORTLIST else None
-        return DenseIndex(self.encoder, matrix, floor, sketch)
+        return DenseIndex(self.encoder, matrix, floor, self._phrase_weight, sketch)
+
+    def _matrix(self, tools: ToolList) -> Vectors:
+        """A row for each tool: the vector that came with it, its row in the last matrix, or a new one."""
+        earlier, known = self._last
+        sources, new = Changes.between(earlier, tools)
+        for column in new:
+            sources[column] = _unchanged_row(tools[column], earlier)
+        vectors = {c: tools.vectors[key][0] for c in new if (key := tools[c].id) in tools.vectors}
+        missing = [column for column in new if sources[column] < 0 and column not in vectors]
+        embedded = tool_vectors(self.encoder, [tools[column] for column in missing], tools.progress)
+        vectors.update(zip(missing, embedded, strict=True))
+        if len(vectors) == len(tools):
+            return np.array([vectors[column] for column in range(len(tools))])
+        matrix = known[sources]
+        for column, vector in vectors.items():
+            matrix[column] = vector
+        return matrix
 
 
 def tool_texts(tool: Tool, words: int | None = None) -> tuple[str, str]:
+    """The two texts that are embedded for a tool: the first `words` words of it all, and its name."""
     text = full_text(tool)
     return " ".join(text.split()[:words]) if words else text, name_text(tool)
 
@@ -100,9 +113,13 @@ def tool_vectors(encoder: Encoder, tools: Sequence[Tool], progress: Progress = N
     return normalise(vectors[0::2] + NAME_WEIGHT * vectors[1::2])
 
 
-def request_vectors(encoder: Encoder, requests: Sequence[str]) -> Vectors:
-    """For examples and learned requests, which are indexed as tools are."""
-    return encoder.documents(list(map(query_text, requests)))
+def request_vectors(
+    encoder: Encoder, requests: Collection[str], known: Mapping[str, Vectors]
+) -> dict[str, Vectors]:
+    """The vector of each example or learned request. Those not in `known` are embedded, as documents."""
+    new = [request for request in requests if request not in known]
+    embedded = dict(zip(new, encoder.documents(list(map(query_text, new))), strict=True))
+    return {request: embedded[request] if request in embedded else known[request] for request in requests}
 
 
 def query_text(text: str) -> str:
@@ -110,15 +127,20 @@ def query_text(text: str) -> str:
 
 
 def cosine_floor(encoder: Encoder, some_tools: Callable[[], Vectors]) -> float:
-    """Some models, such as e5, put all texts within a cosine of 0.7. The least related tools show that."""
-    if isinstance(encoder.embedder, MiniLM) or len(sample := some_tools()) <= 2:
+    """The cosine that the model gives to unrelated texts, estimated from the least related pairs of tools.
+
+    Some models, such as e5, give no two texts less than 0.7.
+    """
+    if encoder.embedder.cosine_floor is not None:
+        return encoder.embedder.cosine_floor
+    if len(sample := some_tools()) <= 2:
         return 0.0
     cosines = inner_products(sample, sample)[np.triu_indices(len(sample), 1)]
     return float(np.clip(np.quantile(cosines, 0.02), 0, 0.8))
 
 
-def _twin(tool: Tool, earlier: Sequence[Tool]) -> int:
-    """Where `earlier` has the tool that this one replaces, if the two read the same. Else -1."""
+def _unchanged_row(tool: Tool, earlier: Sequence[Tool]) -> int:
+    """The position in `earlier` of the tool with the same id and the same text, or -1."""
     position = bisect.bisect_left(earlier, tool.id, key=attrgetter("id"))
     same = position < len(earlier) and earlier[position].id == tool.id
     return position if same and tool_texts(earlier[position]) == tool_texts(tool) else -1

@@ -10,7 +10,7 @@ from ...errors import ModelError
 from ...models.base import Vectors
 from ..protocols import Rows, Scores
 
-SHORTLIST = 2_000
+SHORTLIST = 2_000  # Rows that an approximate search scores exactly.
 
 
 def inner_products(queries: Vectors, matrix: Vectors) -> Scores:

@@ -11,25 +11,18 @@ from ..._support.text import keep_ends
 from ...models.base import Vectors, normalise
 from ...tools.tool import Tool
 from ..protocols import Scores
+from ..text.documents import ToolTerms
 from ..text.words import terms
-from .bm25 import ToolTerms
+from ..weights import Weights
 from .dense import DenseIndex, query_text, request_vectors
 from .kernels import inner_products
 from .postings import Counts, Postings
 from .tfidf import TfidfIndex
 
-MAX_REQUESTS = 10_000
-MAX_REQUEST = 1_000
-OWN_VECTOR_WEIGHT = 2.0
-NEIGHBOUR_TEMPERATURE = 0.05
-DESCRIPTION_BONUS = 0.1
-WORD_WEIGHT = 0.01
-SAME_REQUEST = 0.95
-PARTNER_SHARE = 0.5
-PARTNER_GAP = 0.1
-_MAX_PARTNERS = 10
-_MAX_LABELS = 30
-_STRAY_SHARE = 0.25
+MAX_REQUESTS = 10_000  # Learned requests that are kept.
+MAX_REQUEST = 1_000  # Characters of each, half from each end.
+_MAX_LABELS = 30  # Tools that are kept for one request, the most used first.
+_MAX_PARTNERS = 10  # A request with more tools makes no partners, as their pairs grow with the square.
 
 Pairs = Mapping[str, Counter[str]]
 
@@ -38,7 +31,7 @@ class Usage:
     """Requests, oldest first, and how often each tool served them. `pairs` is replaced, never changed.
 
     Attributes:
-        vectors: Those that came with the requests, from a shared catalog.
+        vectors: By request, the vectors that a shared catalog has stored.
     """
 
     def __init__(self) -> None:
@@ -93,12 +86,14 @@ def example_requests(tool: Tool) -> list[str]:
     return [request for example in tool.examples if (request := keep_ends(example.strip(), MAX_REQUEST))]
 
 
-def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[str, list[int]]:
+def labelled(
+    tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs, weights: Weights
+) -> dict[str, list[int]]:
     """Each example and learned request with the columns of its tools, in an order that is always the same."""
     columns = {tool_id: column for column, tool_id in enumerate(ids)} if pairs else {}
     found: dict[str, set[int]] = defaultdict(set)
     for request, used in pairs.items():
-        least = _STRAY_SHARE * max(used.values())  # A common request collects a few stray calls.
+        least = weights.stray_share * max(used.values())  # A common request collects a few stray calls.
         found[request].update(columns[key] for key, n in used.items() if key in columns and n >= least)
     for column, tool in enumerate(tools):
         for example in example_requests(tool) if tool.examples else ():
@@ -107,7 +102,9 @@ def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[st
 
 
 class UsageIndex:
-    """Reorders the tools that have requests. The others keep their places, so they stay findable.
+    """Reorders the tools that have examples or learned requests, by how near those are to a text.
+
+    The other tools keep their places, so they stay findable.
 
     Args:
         known: The vectors of any requests that have been embedded.
@@ -119,7 +116,9 @@ class UsageIndex:
         tools: Sequence[Tool],
         dense: DenseIndex | None,
         known: Mapping[str, Vectors],
+        weights: Weights,
     ) -> None:
+        self._weights = weights
         self._labels = list(requests.values())
         by_column = defaultdict(list)
         for number, columns in enumerate(self._labels):
@@ -132,8 +131,8 @@ class UsageIndex:
         # A request for three tools says a third as much about each.
         self._shares = 1 / np.array(list(map(len, self._labels)), dtype=np.float32)[self._members]
         # The more requests the tools have, the less their own text counts.
-        self._base_weight = min(len(groups) / len(requests), 1) ** 1.5
-        self._partners = _partners(self._labels)
+        self._base_weight = min(len(groups) / len(requests), 1) ** weights.own_text_decay
+        self._partners = _partners(self._labels, weights.partner_share)
         words = [list(dict.fromkeys(terms(request))) for request in requests]
         documents = [
             ToolTerms.of(tools[column]).brief + [word for number in group for word in words[number]]
@@ -145,20 +144,19 @@ class UsageIndex:
         if dense is None:
             self._tfidf = TfidfIndex(words)
             return
-        new = [request for request in requests if request not in known]
-        embedded = dict(zip(new, request_vectors(dense.encoder, new), strict=True))
-        self._requests = np.array([(embedded if text in embedded else known)[text] for text in requests])
+        self._requests = np.array(list(request_vectors(dense.encoder, requests, known).values()))
         self.vectors = dict(zip(requests, self._requests, strict=True))
         self._own = dense.matrix[self._columns]
         sums = np.add.reduceat(self._requests[self._members] * self._shares[:, None], self._starts)
-        self._centres = normalise(OWN_VECTOR_WEIGHT * self._own + sums)
+        self._centres = normalise(weights.own_vector * self._own + sums)
 
     def adjust(self, texts: Sequence[str], scores: Scores) -> Scores:
         """What to add to `scores`, which have a row per text and a column per tool."""
+        weights = self._weights
         alike, learned = self._compare(texts)
         adjusted = scores.copy()
         for text, row, similarity, evidence in zip(texts, adjusted, alike, learned, strict=True):
-            self._words.add_scores(dict.fromkeys(terms(text)), evidence, WORD_WEIGHT)
+            self._words.add_scores(dict.fromkeys(terms(text)), evidence, weights.learned_words)
             before = row[self._columns]
             order = np.argsort(-(evidence + self._base_weight * before), kind="stable")
             row[self._columns[order]] = np.sort(before)[::-1]
@@ -166,12 +164,12 @@ class UsageIndex:
             # counts as a description of its tools.
             nearest = int(similarity.argmax())
             columns, closeness = self._labels[nearest], float(similarity[nearest])
-            if closeness >= SAME_REQUEST:
-                row[columns] = np.maximum(row[columns], max(closeness, row.max() + 0.01))
+            if closeness >= weights.same_request:
+                row[columns] = np.maximum(row[columns], max(closeness, row.max() + weights.same_request_lead))
             elif self._columns[order[0]] in columns:
                 row[columns] = np.maximum(row[columns], closeness)
             partners = self._partners.get(int(row.argmax()), [])
-            row[partners] = np.maximum(row[partners], row.max() - PARTNER_GAP)
+            row[partners] = np.maximum(row[partners], row.max() - weights.partner_gap)
         adjusted -= scores
         return adjusted
 
@@ -180,19 +178,20 @@ class UsageIndex:
         if self._dense is None:
             alike = self._tfidf(texts)
             nearest: Scores = np.maximum.reduceat(alike[:, self._members], self._starts, axis=1)
-            return alike, nearest * np.float32(0.25)
+            return alike, nearest * np.float32(self._weights.learned_tfidf)
         queries = self._dense.encoder.queries(list(map(query_text, texts)))
         alike, own, centre = (
             self._dense.scaled(inner_products(queries, matrix))
             for matrix in (self._requests, self._own, self._centres)
         )
-        ballots = np.exp(alike / NEIGHBOUR_TEMPERATURE)[:, self._members] * self._shares
+        temperature = self._weights.neighbour_temperature
+        ballots = np.exp(alike / temperature)[:, self._members] * self._shares
         votes = np.add.reduceat(ballots, self._starts, axis=1)
-        votes += np.exp((own + DESCRIPTION_BONUS) / NEIGHBOUR_TEMPERATURE) + 1e-30
-        return alike, np.asarray((centre + NEIGHBOUR_TEMPERATURE * np.log(votes)) / 2, dtype=np.float32)
+        votes += np.exp((own + self._weights.description_bonus) / temperature) + 1e-30
+        return alike, np.asarray((centre + temperature * np.log(votes)) / 2, dtype=np.float32)
 
 
-def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
+def _partners(labels: Sequence[list[int]], share: float) -> dict[int, list[int]]:
     """For each tool, those that were used with it more than once, and in most of its requests."""
     uses = Counter(column for columns in labels for column in columns)
     together = Counter(
@@ -200,6 +199,6 @@ def _partners(labels: Sequence[list[int]]) -> dict[int, list[int]]:
     )
     partners = defaultdict(list)
     for (column, other), count in together.items():
-        if count > 1 and count > PARTNER_SHARE * uses[column]:
+        if count > 1 and count > share * uses[column]:
             partners[column].append(other)
     return dict(partners)

@@ -11,14 +11,15 @@ from rank_bm25 import BM25Okapi
 
 from ..protocols import Rows, Scores
 
-K1 = 1.2
-B = 0.75
+# BM25's textbook values. PostgreSQL stores keyword weights that are made with them.
+K1 = 1.2  # How soon repeating a term stops adding to the score.
+B = 0.75  # How much a long document is marked down.
 
 Numbers = NDArray[np.int32]
 
 
 def idf(matching: Any, total: int) -> Any:
-    """Always positive. rank-bm25's own is zero for a word in half of the tools of a small catalog."""
+    """How rare a term is. Unlike rank-bm25's IDF, it stays positive for a term in half of the tools."""
     return np.log1p((total - matching + 0.5) / (matching + 0.5))
 
 
@@ -28,6 +29,8 @@ def damping(length: Any, usual_length: float) -> Any:
 
 
 class Statistics(BM25Okapi):  # type: ignore[misc]
+    """rank-bm25's word counts. `matching` is the number of documents that have each term."""
+
     def _calc_idf(self, nd: dict[str, int]) -> None:
         self.matching = nd
 

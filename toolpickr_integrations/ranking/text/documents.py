@@ -2,18 +2,45 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._support.text import keep_ends
 from ...schema.refs import follow_ref
 from ...tools.tool import Tool
-from .words import split_identifiers
+from .words import split_identifiers, terms
 
-MAX_DESCRIPTION = 4_000
-MAX_PARAMETER_TEXT = 8_000
-_MAX_PARAMETER_DEPTH = 3
-_MAX_SCHEMA_NODES = 1_000
-_ENUM_VALUES_EMBEDDED = 6
+# PostgreSQL stores what is derived from these texts, so a change of a limit changes its format.
+MAX_DESCRIPTION = 4_000  # Characters, half from each end.
+MAX_PARAMETER_TEXT = 8_000  # The same.
+_MAX_PARAMETER_DEPTH = 3  # Levels of nested objects.
+_MAX_SCHEMA_NODES = 1_000  # Bounds the time that a huge schema takes.
+_ENUM_VALUES_EMBEDDED = 6  # Of each enum. BM25 reads them all.
+
+ALL_WORDS = 2  # The position of the field with all of a tool's words in `ToolTerms.fields`.
+FIELD_COUNT = 4
+
+
+class ToolTerms(NamedTuple):
+    """A tool's search terms. `title` has those of the namespace and the name."""
+
+    name: list[str]
+    title: list[str]
+    summary: list[str]
+    parameters: list[str]
+
+    @classmethod
+    def of(cls, tool: Tool) -> "ToolTerms":
+        texts = split_identifiers(tool.name), name_text(tool), summary_text(tool), parameter_text(tool)
+        return cls(*map(terms, texts))
+
+    @property
+    def brief(self) -> list[str]:
+        """All but the parameters. The title counts twice."""
+        return self.title * 2 + self.summary
+
+    def fields(self) -> tuple[list[str], ...]:
+        """The documents that BM25 scores: name, summary, all words and parameters."""
+        return self.name, self.summary, self.brief + self.parameters, self.parameters
 
 
 def name_text(tool: Tool) -> str:
@@ -31,7 +58,7 @@ def parameter_text(tool: Tool, enum_values: int | None = None) -> str:
 
 
 def full_text(tool: Tool) -> str:
-    """All of it as one passage, for a model to read."""
+    """The name, summary and parameters as one passage, for a model to read."""
     parameters = parameter_text(tool, _ENUM_VALUES_EMBEDDED)
     return split_identifiers(f"{name_text(tool)}: {summary_text(tool)} {parameters}")
 

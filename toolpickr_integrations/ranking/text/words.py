@@ -40,7 +40,7 @@ T = TypeVar("T")
 
 
 class _ShortWords(dict[str, T]):
-    """A function's results for short words. A sentence without spaces is large, and seldom comes again."""
+    """Caches a function's results for short words. A long one is usually a sentence without spaces."""
 
     def __init__(self, compute: Callable[[str], T]) -> None:
         self._compute = compute

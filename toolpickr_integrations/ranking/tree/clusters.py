@@ -7,8 +7,8 @@ from ...models.base import Vectors, normalise
 from ..protocols import Rows
 from ..scorers.kernels import inner_products
 
-_ROUNDS = 4
-_SMALLEST_SHARE = 0.1
+_ROUNDS = 4  # Of power iteration, and of k-means.
+_SMALLEST_SHARE = 0.1  # Of the rows, the least that a split must take from the largest group.
 
 
 def clusters(vectors: Vectors, most: int, size: int) -> list[Rows]:
@@ -22,8 +22,8 @@ def clusters(vectors: Vectors, most: int, size: int) -> list[Rows]:
         side = _halves(vectors[rows])
         parts = _largest_first([*parts, rows[side], rows[~side]])
     # An early cut can go through a topic, so rows may move to any group's centre afterwards.
-    settled = _settled(vectors, parts)
-    return settled if len(settled[0]) <= min(2 * len(parts[0]), _limit(len(vectors))) else parts
+    settled = _k_means(vectors, parts)
+    return settled if len(settled[0]) <= min(2 * len(parts[0]), _largest_allowed(len(vectors))) else parts
 
 
 def _halves(vectors: Vectors) -> NDArray[np.bool_]:
@@ -36,15 +36,15 @@ def _halves(vectors: Vectors) -> NDArray[np.bool_]:
     side: NDArray[np.bool_] = along > 0
     if 0 < side.sum() < len(side):
         side = np.isin(
-            np.arange(len(side)), _settled(vectors, [np.flatnonzero(side), np.flatnonzero(~side)])[0]
+            np.arange(len(side)), _k_means(vectors, [np.flatnonzero(side), np.flatnonzero(~side)])[0]
         )
-    if max(side.sum(), (~side).sum()) > _limit(len(side)):  # Equal rows, or a few outliers.
+    if max(side.sum(), (~side).sum()) > _largest_allowed(len(side)):  # Equal rows, or a few outliers.
         side = np.zeros(len(side), dtype=np.bool_)
         side[np.argsort(along, kind="stable")[: len(side) // 2]] = True
     return side
 
 
-def _settled(vectors: Vectors, parts: list[Rows]) -> list[Rows]:
+def _k_means(vectors: Vectors, parts: list[Rows]) -> list[Rows]:
     for _ in range(_ROUNDS):
         centres = normalise(np.array([vectors[rows].mean(axis=0) for rows in parts]))
         nearest = inner_products(centres, vectors).argmax(axis=0)
@@ -52,7 +52,7 @@ def _settled(vectors: Vectors, parts: list[Rows]) -> list[Rows]:
     return _largest_first(parts)
 
 
-def _limit(count: int) -> float:
+def _largest_allowed(count: int) -> float:
     return count * (1 - _SMALLEST_SHARE)
 
 

@@ -15,18 +15,18 @@ from ..._support.text import shorten, well_formed
 from ...models.base import Vectors
 from ...tools.snapshot import Snapshot
 from ...tools.tool import Tool
-from ..index.index import Indexes
+from ..index.source import IndexSource
 from .clusters import clusters
 from .topics import Topics, WordCounts
 
-MAX_CHILDREN = 20
-_CLUSTER_SIZE = 14
-_TAG_LEVELS = 2
-_KEYWORDS = 8
-_MOST_KEYWORDS = 14
-_LONGEST_NAME = 48
-_LONGEST_LABEL = 500
-_TREES_KEPT = 16
+MAX_CHILDREN = 20  # Groups and tools on one page.
+_CLUSTER_SIZE = 14  # Tools that a cluster should have at most, if the page has room for enough clusters.
+_TAG_LEVELS = 2  # How many times tools are grouped by tag.
+_KEYWORDS = 8  # In the label of a namespace or a tag.
+_MOST_KEYWORDS = 14  # In the label of a cluster that is too large to list its tools.
+_LONGEST_NAME = 48  # Characters of a name in a label or a path.
+_LONGEST_LABEL = 500  # Characters.
+_TREES_KEPT = 16  # Sets of allowed tools whose trees are cached.
 _SEPARATORS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
 
@@ -70,11 +70,11 @@ class ToolGroup:
 
 
 class Range(ToolGroup):
-    """Neighbours in the alphabet, where names are too many for a page. It adds nothing to their paths."""
+    """An alphabetical range of groups that are too many for one page. It is no part of their paths."""
 
 
 def path_step(text: str) -> str:
-    """One part of a path, whatever its letter case and punctuation."""
+    """`text` as one part of a path: in lower case, with hyphens for punctuation and spaces."""
     return _SEPARATORS.sub("-", text.casefold()).strip("-")
 
 
@@ -92,22 +92,23 @@ class _Source:
 class Trees:
     """A tree for each set of allowed tools, so that a denied tool shapes no group, count or label."""
 
-    def __init__(self, index: Indexes) -> None:
-        self._planter = functools.lru_cache(1)(functools.partial(_planter, index))
+    def __init__(self, index: IndexSource) -> None:
+        self._tree_cache = functools.lru_cache(1)(functools.partial(_tree_cache, index))
 
     def root(self, snapshot: Snapshot, keep: Callable[[Tool], bool]) -> ToolGroup:
-        return self._planter(snapshot)(tuple(key for key, tool in snapshot.tools.items() if keep(tool)))
+        return self._tree_cache(snapshot)(tuple(key for key, tool in snapshot.tools.items() if keep(tool)))
 
 
-def _planter(index: Indexes, snapshot: Snapshot) -> Callable[[tuple[str, ...]], ToolGroup]:
+def _tree_cache(index: IndexSource, snapshot: Snapshot) -> Callable[[tuple[str, ...]], ToolGroup]:
+    """A cached function from the ids of the allowed tools to the root of their tree."""
     source = _Source(snapshot.tools, Topics(snapshot.tools), functools.partial(index.vectors, snapshot))
 
     @functools.lru_cache(_TREES_KEPT)
-    def plant(allowed: tuple[str, ...]) -> ToolGroup:
+    def tree(allowed: tuple[str, ...]) -> ToolGroup:
         ids = sorted(allowed)
         return ToolGroup("", ids, str, lambda: _Level(source, "", ids, _TAG_LEVELS).by_namespace())
 
-    return plant
+    return tree
 
 
 class _Level:
@@ -126,7 +127,7 @@ class _Level:
         return self._by_name(names, MAX_CHILDREN, self._tag_levels, self.by_tag)
 
     def by_tag(self, ids: Sequence[str], room: int) -> _Children:
-        """A tool goes under its commonest tag. One that all have, or no other tool, divides nothing."""
+        """Group each tool under its commonest tag, ignoring tags that all tools or only one have."""
         if len(ids) <= room or not self._tag_levels:
             return self._by_topic(ids, room)
         tags = {tool_id: {*map(path_step, self._source.tools[tool_id].tags)} - {""} for tool_id in ids}
@@ -215,7 +216,7 @@ class _Level:
         )
 
     def _topic_label(self, ids: Sequence[str]) -> str:
-        """A cluster always has members that its keywords miss, so a small one also names them all."""
+        """A cluster's keywords. A small one also lists its tools, since keywords always miss some."""
         words = self._keywords(ids, _MOST_KEYWORDS)
         names = [_line(self._source.tools[tool_id].name) for tool_id in ids]
         listed = f"{', '.join(words[: _KEYWORDS // 2]) or 'tools'}: {', '.join(names)}"

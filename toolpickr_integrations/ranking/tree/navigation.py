@@ -8,7 +8,9 @@ from typing import Protocol, runtime_checkable
 
 from ..._support.text import shorten
 from ...errors import ConfigurationError
-from .groups import ToolGroup
+from ..index.index import Index
+from ..protocols import Mask, Scores, Search
+from .groups import ToolGroup, Trees
 
 
 @runtime_checkable
@@ -44,10 +46,32 @@ class BeamNavigator:
             beam = heapq.nsmallest(max(self.width, k), (g for group in beam for g in group.groups), key=rank)
 
 
-def load_navigator(navigator: str | Navigator | None) -> Navigator | None:
+@dataclass(frozen=True)
+class NavigatorFilter:
+    """A `CandidateFilter` that keeps the tools which a navigator reaches."""
+
+    navigator: Navigator
+    trees: Trees
+
+    def keep(self, search: Search, query: str, index: Index, scores: Scores) -> Mask:
+        root = self.trees.root(search.snapshot, search.keep)
+        by_id = dict(zip(index.ids, scores.tolist(), strict=True))
+        if len(root.ids) < len(by_id):
+            by_id = {tool_id: by_id[tool_id] for tool_id in root.ids}
+        found = self.navigator.navigate(query, root, by_id, search.depth)
+        ids = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else None
+        if ids is None or not all(isinstance(key, str) and key in index.snapshot.tools for key in ids):
+            raise ConfigurationError(
+                f"The navigator {type(self.navigator).__name__} must return ids of tools in the tree, "
+                f"not {shorten(repr(ids or found), 80)}."
+            )
+        return index.mask(list(map(index.column, ids)))
+
+
+def load_navigator(navigator: str | Navigator) -> Navigator:
     if isinstance(navigator, str) and navigator.strip().lower() == "beam":
         return BeamNavigator()
-    if navigator is None or (isinstance(navigator, Navigator) and not isinstance(navigator, type)):
+    if isinstance(navigator, Navigator) and not isinstance(navigator, type):
         return navigator
     raise ConfigurationError(
         f"navigator must be None, 'beam' or an object with navigate(query, root, scores, k), "

@@ -16,16 +16,16 @@ from ..text.words import cached_by_word, split_identifiers, terms
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}]+")
 _SENTENCE_END = regex.compile(r"(?<=.{30}\.)\s|\n\s*\n|\n\s*(?:Args|Parameters):")
-_OPENING = 160
-_LONGEST_PHRASE = 14
-_LONGEST_WORD = 24
-_DESCRIPTION_WEIGHT = 0.3
-_PLAIN_WEIGHT = 0.2
-_BRAND_WEIGHT = 0.12
-_MANY = 100
-_COVERED = 0.25
-_CANDIDATES = 100
-_VOCABULARY = 768
+_OPENING = 160  # Characters of a description that are read.
+_LONGEST_PHRASE = 14  # Characters of a keyword in a script without spaces.
+_LONGEST_WORD = 24  # Characters of any other keyword.
+_DESCRIPTION_WEIGHT = 0.3  # Of a word in the description, beside 1 for a word in the name.
+_PLAIN_WEIGHT = 0.2  # A factor for the words in `_PLAIN`.
+_BRAND_WEIGHT = 0.12  # A factor for a word that only one tool uses,
+_MANY = 100  # among more tools than this.
+_COVERED = 0.25  # A factor on what a tool counts, for each chosen keyword that it has.
+_CANDIDATES = 100  # Words among which keywords are chosen.
+_VOCABULARY = 768  # Dimensions of the vectors that are made from words.
 # These say how a tool acts or how it is documented, and little about its subject.
 _PLAIN = frozenset(
     terms("""add all based by create delete describe details each fetch find function get given information
