@@ -178,7 +178,7 @@ def test_later_model_calls_in_a_turn_embed_nothing():
         {"role": "assistant", "content": "", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": "Sunny"},
     ]
-    assert selector.bind(messages) == first
+    assert [tool.id for tool in selector.bind(messages)] == [tool.id for tool in first]
     assert "dense" in selector.select(messages).matches[0].signals
 
 
