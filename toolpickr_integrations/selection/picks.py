@@ -5,9 +5,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..messages.conversation import Event, dialogue, turn_ends
-from ..ranking.weights import DEFAULT_WEIGHTS
 from ..ranking.request.followups import Lead, agrees
 from ..ranking.request.parts import steps
+from ..ranking.weights import DEFAULT_WEIGHTS
 from .view import View
 
 _REPLAYED_TURNS = 32  # A list that is rebuilt by replay starts afresh this often, which bounds the work.
