@@ -5,9 +5,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..messages.conversation import Event, dialogue, turn_ends
-from ..ranking.fusion import WINNER_LEAST
 from ..ranking.request.followups import Lead, agrees
 from ..ranking.request.parts import steps
+from ..ranking.weights import DEFAULT_WEIGHTS
 from .view import View
 
 _REPLAYED_TURNS = 32  # A list that is rebuilt by replay starts afresh this often, which bounds the work.
@@ -67,5 +67,5 @@ def _planned(view: View, said: Sequence[Event]) -> list[str]:
         match.tool.id
         for step in steps(said[-2].text)
         for match in view.select([Event("user", step)], _TOOLS_FOR_A_STEP)
-        if match.score >= WINNER_LEAST
+        if match.score >= DEFAULT_WEIGHTS.clear_match
     ]
