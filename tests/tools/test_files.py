@@ -57,7 +57,7 @@ def test_files_round_trip(tmp_path, catalog):
     # Other programs read the same data.
     written = json.loads((tmp_path / "tools.json").read_bytes())
     assert yaml.safe_load((tmp_path / "tools.yaml").read_bytes()) == written
-    assert len((tmp_path / "tools.jsonl").read_text("utf-8").splitlines()) == len(catalog)
+    assert len((tmp_path / "tools.jsonl").read_text("utf-8").splitlines()) == (len(catalog) or 1)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,9 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
 DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(130))
 BAD_FILES = [
     ("t.json", "\n", "file is empty"),
+    ("t.jsonl", " \r\n", "file is empty"),
+    ("t.ndjson.gz", gzip.compress(b"\n", mtime=0), "file is empty"),
+    ("t.yaml", "# To do\n---\n", "file is empty"),
     ("t.yaml", "```yaml\nname: a\n```", "code fence"),
     ("t.csv", "name\na", "format is not known.*jsonl"),
     ("t.jsonl", f"{A}\n\n{{name: 1}}", "line 3: not valid JSON"),
@@ -196,3 +199,11 @@ def test_public_catalogs_load_whole(path):
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         expected = [(row["id"], row["parameters"]) for row in map(json.loads, file)]
     assert [(tool.metadata["id"], tool.parameters) for tool in Catalog.from_file(path)] == expected
+
+
+def test_the_empty_catalog_of_the_first_release_opens_and_ours_is_not_blank(load, tmp_path, caplog):
+    write_tools([], tmp_path / "new.jsonl")
+    assert read_tools(tmp_path / "new.jsonl") == []
+    assert not caplog.text
+    assert load("old.jsonl", "") == []
+    assert "old.jsonl: the file is empty" in caplog.text

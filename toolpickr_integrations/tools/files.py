@@ -44,7 +44,8 @@ def write_tools(tools: Iterable[Tool], path: str | os.PathLike[str]) -> None:
     definitions = [_definition(tool, path, allow_nan=kind == "yaml") for tool in tools]
     if kind == "jsonl":
         # The version is on every line, so that lines can be filtered and files joined.
-        text = "".join(dump_json({**definition, **version}) for definition in definitions)
+        # An empty catalog gets a line too, to tell it from a file that was cut short.
+        text = "".join(dump_json({**definition, **version}) for definition in definitions or [{"tools": []}])
     elif kind == "json":
         text = dump_json({**version, "tools": definitions}, indent=2)
     else:

@@ -1,5 +1,6 @@
 """A JSON, JSON Lines or YAML file as plain records that know where they stand."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from ...errors import FileFormatError
 from .json_syntax import parse_json
 from .storage import check_not_fenced, read_text
 from .syntax import ParseError
+
+logger = logging.getLogger(__name__)
 
 Format = Literal["json", "jsonl", "yaml"]
 _FORMATS: dict[str, Format] = {
@@ -59,8 +62,6 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each JSON value or YAML document in the file. One that is a list gives its items instead."""
     path = Path(path).expanduser()
     kind, text = file_format(path), read_text(path)
-    if kind != "jsonl" and not text.strip():  # In JSON Lines, that is how an empty list is written.
-        raise FileFormatError(f"{path}: the file is empty. Fill it in, or write [] for an empty list.")
     check_not_fenced(text, path)
     lines: dict[int, int] = {}
     if kind == "yaml":
@@ -69,9 +70,15 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
         values = parse_yaml(text, lines)
     else:
         values = parse_json(text)
+    line = 0
     try:
         for value, line in values:
             record = Record(value, path, f"line {line}", lines)
             yield from record.entries() if isinstance(value, list) else [record]
     except ParseError as error:
         raise FileFormatError(f"{path}, line {error.line}: {error}") from None
+    if not line:
+        problem = f"{path}: the file is empty. Fill it in, or write [] for an empty list."
+        if kind != "jsonl" or text:
+            raise FileFormatError(problem)
+        logger.warning("%s", problem)  # Release 0.1.0 saved an empty catalog so, and that must still open.
