@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 
 import jsonc
@@ -258,3 +259,30 @@ def test_the_clients_file_reads_the_same_after_an_install_with_its_input_default
     path.write_text(json.dumps({"inputs": [{"id": "zone", "default": "UTC"}], "servers": servers}))
     assert install("vscode", config=path).moved == ("time",)
     assert read_config(path).servers["time"].args == ("UTC",)
+
+
+KILLED_UNDO = """
+import os, sys
+from toolpickr_integrations.mcp import install
+
+def die(event, args):
+    if event == sys.argv[2] and any(str(arg).endswith(sys.argv[3]) for arg in args):
+        os._exit(9)
+
+sys.addaudithook(die)
+install("cursor", config=sys.argv[1], undo=True)
+"""
+
+
+@pytest.mark.parametrize(
+    "step", [("os.rename", ".bak"), ("os.rename", "mcp.json"), ("os.remove", ".toolpickr.json")]
+)
+def test_a_killed_undo_leaves_no_copy_in_the_project_and_the_next_one_ends_it(home, step):
+    path = write(home / "project/.cursor/mcp.json", CURSOR)
+    private = install("cursor", config=path).proxy_config.parent
+    assert subprocess.run([sys.executable, "-c", KILLED_UNDO, path, *step], check=False).returncode == 9
+    assert list(files(home / "project")) == [path]
+    assert os.name == "nt" or not any(file.stat().st_mode & 0o077 for file in files(private))
+    install("cursor", config=path, undo=True)
+    assert path.read_text() == CURSOR
+    assert {file.suffix for file in files(private)} == {".bak"}

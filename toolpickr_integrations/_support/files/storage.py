@@ -1,10 +1,12 @@
 """A file's text: read within a size limit, and written in one step."""
 
+import errno
 import gzip
 import os
 import secrets
-import shutil
+import stat
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import FileFormatError
@@ -46,31 +48,50 @@ def check_not_fenced(text: str, path: Path) -> None:
         raise FileFormatError(f"{path}: the text is inside a Markdown code fence. Remove the ``` lines.")
 
 
-def write_text(path: Path, text: str) -> None:
-    """Replace the file, gzipped if its name ends in `.gz`. A reader sees all of the old or all of the new."""
+def write_text(path: Path, text: str, drafts: Sequence[Path] = ()) -> None:
+    """Replace the file, gzipped if its name ends in `.gz`. A reader sees all of the old or all of the new.
+
+    Args:
+        drafts: Where a secret text may wait, for its owner's eyes alone, as a kill would leave it there.
+            The first on the file's own device is used. The default is a random name beside the file.
+    """
     # Half of a surrogate pair has no UTF-8 form. Its backslash form is also its escape in JSON.
     data = text.encode("utf-8", "backslashreplace")
     _check_size(data, f"{path}: what would be written")
     if path.suffix.lower() == ".gz":
         data = gzip.compress(data, compresslevel=6, mtime=0)
     target = Path(os.path.realpath(path))  # A link stays a link.
-    temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    *preferred, last = drafts or [target.with_name(f".{secrets.token_hex(8)}.tmp")]
     try:
-        file = temporary.open("xb")
-        try:
-            with file:
-                if target.exists():
-                    shutil.copymode(target, temporary)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+        for draft in preferred:
+            try:
+                return _replace(target, data, draft, private=True)
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+        _replace(target, data, last, private=bool(drafts))
     except OSError as error:
         raise FileFormatError(
             f"{path}: cannot be written ({error.strerror}). Check that its folder exists and is writable."
         ) from error
+
+
+def _replace(target: Path, data: bytes, draft: Path, *, private: bool) -> None:
+    mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+    first_mode = 0o600 if private or mode is not None else 0o666
+    file = open(draft, "xb", opener=lambda name, flags: os.open(name, flags, first_mode))  # noqa: SIM115
+    try:
+        with file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if mode is not None and not private:
+            draft.chmod(mode)
+        draft.replace(target)
+        if mode is not None and private:
+            target.chmod(mode)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _check_size(data: bytes, what: str) -> None:

@@ -1,19 +1,23 @@
 """A planned change to a client's config, and carrying it out without losing anything."""
 
 import codecs
+import glob
 import hashlib
 import itertools
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 
-from ..._support.files.storage import read_text, write_text
+from ..._support.files import storage
 from ..._support.text import printable
 from ...errors import FileFormatError
 from ..config.json_files import project_folder
+
+_DRAFT = ".toolpickr-draft"
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def read_exactly(path: Path) -> str | None:
     """The text with its byte order mark, so that writing it gives the same bytes."""
     if not path.exists():
         return None
-    text = read_text(path)
+    text = storage.read_text(path)
     with path.open("rb") as file:
         return "\ufeff" + text if file.read(3) == codecs.BOM_UTF8 else text
 
@@ -94,6 +98,24 @@ def carry_out(rewrites: list[Rewrite]) -> tuple[Path, ...]:
     return tuple(backups)
 
 
+def remove_drafts(path: Path) -> None:
+    """Delete what a killed run was writing, for a client's config and for our files that go with it."""
+    start = companion(path, ".")
+    for draft in [*start.parent.glob(f"{glob.escape(start.name)}*{_DRAFT[1:]}"), *_drafts(path)]:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step. Its draft lies among our private files, where a kill leaks nothing."""
+    storage.write_text(path, text, _drafts(path))
+
+
+def _drafts(path: Path) -> list[Path]:
+    target = Path(os.path.realpath(path))
+    return [companion(path, _DRAFT), target.with_name(f".{target.name}{_DRAFT}")]
+
+
 def _backup_names(path: Path) -> Iterator[Path]:
     return (companion(path, f".backup-{number}.bak") for number in itertools.count(1))
 
@@ -107,6 +129,8 @@ def _put(path: Path, text: str | None) -> None:
         if new:  # For the owner alone, before any secret is in it. `write_text` keeps the mode.
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(0o600)
+        for draft in _drafts(path):
+            draft.unlink(missing_ok=True)
         write_text(path, text)
     except OSError as error:
         raise FileFormatError(f"{path}: cannot be changed ({error.strerror}). Check its folder.") from error

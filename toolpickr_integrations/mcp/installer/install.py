@@ -24,7 +24,7 @@ from ..config.servers import is_proxy, parse_entry
 from ..config.settings import FORMAT_VERSION, read_options
 from ..config.variables import WORKSPACE_VARIABLE
 from .clients import Client, find_client
-from .diffs import Change, Rewrite, backups_of, carry_out, companion, read_exactly
+from .diffs import Change, Rewrite, backups_of, carry_out, companion, read_exactly, remove_drafts
 from .editing import indentation, member_texts, remove_members, set_members
 
 _Plan = tuple[Change, list[Rewrite]]
@@ -63,6 +63,8 @@ def install(
             f'{path}: {known.title} lists its servers under "{known.servers_key}", and this file does not. '
             "Check the client's name."
         )
+    if not dry_run:
+        remove_drafts(path)
     change, rewrites = _plan_undo(own) if undo else _plan_install(known, own)
     if dry_run or not rewrites or (confirm and not confirm(change)):
         return change
@@ -223,8 +225,7 @@ def _swap(own: _ConfigFile, servers: list[str], name: str, entry: dict[str, Any]
 
 def _plan_undo(own: _ConfigFile) -> _Plan:
     if (found := _find_proxy(own)) is None:
-        report = f"The proxy is not installed in {own.path}. Nothing to change."
-        return Change(own.path, companion(own.path, ".toolpickr.json"), report=(report,)), []
+        return _plan_clearing(own)
     name, behind = found
     others = {server: written for server, written in own.servers.items() if server != name}
     kept = {
@@ -244,6 +245,18 @@ def _plan_undo(own: _ConfigFile) -> _Plan:
     )
     change = Change(own.path, behind.path, tuple(moved), kept, report=lines)
     return change, [Rewrite(own.path, own.text, text), Rewrite(behind.path, behind.text, None)]
+
+
+def _plan_clearing(own: _ConfigFile) -> _Plan:
+    """With no proxy in the client's file, end an undo that was killed after it gave the servers back."""
+    path = companion(own.path, ".toolpickr.json")
+    state = f"The proxy is not installed in {own.path}."
+    with suppress(FileFormatError, ConfigurationError):
+        left = _ConfigFile.parse(path, read_exactly(path) or "")
+        if left.servers and left.servers.keys() <= own.servers.keys():
+            report = (state, f"{path} was left behind. It becomes a backup.")
+            return Change(own.path, path, report=report), [Rewrite(path, left.text, None)]
+    return Change(own.path, path, report=(f"{state} Nothing to change.",)), []
 
 
 def _original(own: _ConfigFile, name: str, undone: _ConfigFile, moved: list[str]) -> str | None:
