@@ -225,3 +225,25 @@ def test_a_shared_catalog_keeps_its_own_tools_and_passes_to_the_next_manager(cap
         first.start()
     with UpstreamManager(config(a=entry()), catalog=catalog) as second:
         assert run(second, "a__echo", text="hi") == "hi"
+
+
+FORKING = """
+import gc, json, os, signal, sys
+from toolpickr_integrations.mcp import UpstreamManager
+
+with UpstreamManager(json.loads(sys.argv[1])) as manager:
+    server = lambda: json.loads(manager.catalog["a__status"].run({}))["pid"]
+    first = server()
+    for calls in (True, False):
+        if (child := os.fork()) == 0:
+            signal.alarm(50)
+            gc.collect()
+            sys.exit(calls and server() == first)
+        assert os.waitpid(child, 0)[1] == 0
+        assert server() == first
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks a process that has threads.")
+def test_a_forked_child_connects_anew_and_leaves_its_parent_connected():
+    subprocess.run([sys.executable, "-c", FORKING, json.dumps(config(a=entry()))], check=True, timeout=120)

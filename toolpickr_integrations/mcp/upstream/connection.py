@@ -64,7 +64,7 @@ class Connection:
         self._client: Client | None = None
         self._attempt: anyio.CancelScope | None = None
         self._ready_at = math.inf
-        self._patience = 0.0  # Until then, a call waits for the attempt under way.
+        self._patience = math.inf  # Until then, a call waits for the attempt under way.
         self._settled = asyncio.Event()
         self._stale = asyncio.Event()
         self._asked: list[asyncio.Event] = []  # Refreshes that wait for the next listing,
@@ -115,7 +115,7 @@ class Connection:
         self, tool_id: str, name: str, arguments: dict[str, Any], on_progress: ProgressFnT | None
     ) -> CallToolResult:
         if self._client is None:
-            await _wait(self._settled, self._patience - time.monotonic())
+            await _wait(self._settled, min(self._patience - time.monotonic(), self._config.startup_timeout))
         if (client := self._client) is None:
             raise ToolCallError(f"Tool '{tool_id}' was not run. {self.unavailable()}")
         try:

@@ -15,6 +15,7 @@ import anyio
 from mcp_types import CallToolResult
 from mcp_types import Tool as McpTool
 
+from ..._support.forking import Lock, watch_forks
 from ..._support.text import shorten
 from ...errors import ConfigurationError, ToolCallError, UnknownToolError
 from ...tools.catalog import Catalog
@@ -29,6 +30,9 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 OnProgress = Callable[[float, float | None, str | None], object]
+
+# A parent's loops, kept from the collector: closing their transports here would cut the parent off.
+_inherited: list[object] = []
 
 
 class UpstreamManager:
@@ -47,17 +51,30 @@ class UpstreamManager:
         self.catalog = Catalog() if catalog is None else catalog
         self._denied: dict[str, list[Tool]] = {}
         self._secrets = Secrets(self._config.servers.values())
+        self._lock = Lock()
+        self._closed = self._forked = False
+        self._make_connections()
+        watch_forks(self)
+
+    def _make_connections(self) -> None:
         self._connections = {
             key: Connection(key, self._config, self._secrets, partial(self._publish, key))
             for key in self._config.servers
         }
-        self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread = threading.Thread(target=self._run, name="toolpickr-upstreams", daemon=True)
-        self._closed = False
         self._closing = asyncio.Event()
         self._started: Future[None] = Future()
         self._started.set_running_or_notify_cancel()  # So that no waiter can cancel it for the others.
+
+    def after_fork(self) -> None:
+        """Internal: the connections are the parent's, so a child makes its own on first use."""
+        if self._loop and not self._closed:
+            _inherited.append((self._loop, self._connections))
+            self._forked = True
+            self._make_connections()
+        elif self._loop and not self._started.done():  # The parent was still closing.
+            self._started.set_result(None)
 
     @property
     def config(self) -> ProxyConfig:
@@ -89,10 +106,12 @@ class UpstreamManager:
 
     def not_ready(self) -> dict[str, str]:
         """The key of each server that cannot be used now, with the reason."""
+        self._resume()
         return {key: problem for key, each in self._connections.items() if (problem := each.problem)}
 
     def starting(self) -> set[str]:
         """The keys of the servers whose first attempt to connect has neither succeeded nor failed yet."""
+        self._resume()
         return {key for key, each in self._connections.items() if not each.tried.is_set()}
 
     def refresh(self) -> None:
@@ -120,6 +139,7 @@ class UpstreamManager:
         Raises:
             ToolCallError: The tool is unknown, or its server is down, too slow or refuses the request.
         """
+        self._resume()
         if not await self.catalog.look_up(self._can_run, tool_id):
             await self.await_ready()
         handler = await self.catalog.look_up(self._handler, tool_id)
@@ -192,6 +212,10 @@ class UpstreamManager:
         if not self._closed:
             self.start()
         return self._started
+
+    def _resume(self) -> None:
+        if self._forked:
+            self._startup()
 
     def _can_run(self, tool_id: str) -> bool:
         return any(tool.handler for tool in self.catalog.snapshot().named(tool_id))
