@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -241,3 +242,15 @@ async def test_an_invented_argument_is_refused_outside_llamaindex(function):
         tool.run(arguments)
     with pytest.raises(ToolCallError, match="units"):
         await tool.arun(arguments)
+
+
+async def test_a_spec_that_runs_a_loop_of_its_own_loads_inside_one():
+    class Spec(BaseToolSpec):
+        def to_tool_list(self):  # As McpToolSpec does.
+            return asyncio.run(asyncio.sleep(0, [FunctionTool.from_defaults(get_weather)]))
+
+    spec = Spec()
+    assert [tool.id for tool in Catalog([spec])] == ["get_weather"]
+    spec.client = type("ClientSession", (), {"__module__": "mcp.client.session"})()
+    with pytest.raises(InvalidToolError, match="to_tool_list_async"):
+        Catalog([spec])

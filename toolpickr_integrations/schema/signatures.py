@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -23,6 +23,17 @@ _INJECTED = {
         ["ToolRuntime", "RunnableConfig", "InjectedToolArg", "_DirectlyInjectedToolArg"], LANGCHAIN
     ),
     "Context": LLAMAINDEX,
+}
+# The run contexts of frameworks that we have no surface for, by package. Nothing here can supply one.
+_FOREIGN_CONTEXTS = {
+    "pydantic_ai": {"RunContext"},
+    "agents": {"RunContextWrapper", "ToolContext"},
+    "mcp": {"Context", "RequestContext", "ServerRequestContext"},
+    "fastmcp": {"Context"},
+    "google": {"ToolContext", "CallbackContext", "ReadonlyContext", "InvocationContext"},
+    "strands": {"ToolContext"},
+    "livekit": {"RunContext"},
+    "agno": {"RunContext"},
 }
 
 
@@ -92,17 +103,34 @@ def type_hints(function: Callable[..., Any]) -> dict[str, Any]:
 
 def injecting_framework(function: Callable[..., Any]) -> frozenset[str] | None:
     """The framework that must supply one of a plain function's arguments, if any."""
-    pending: list[Any] = []
+    for _, package, name in _hinted_classes(function):
+        if package in _INJECTED.get(name, ()):
+            return _INJECTED[name]
+    return None
+
+
+def foreign_context(function: Callable[..., Any]) -> str | None:
+    """The parameter that takes the run context of some other framework, unless a partial fixes it."""
+    fixed = function.keywords if isinstance(function, functools.partial) else {}
+    for parameter, package, name in _hinted_classes(function):
+        by_name = (parameter, name) == ("tool_context", "_empty")  # Google's ADK needs no hint.
+        if parameter not in fixed and (by_name or name in _FOREIGN_CONTEXTS.get(package, ())):
+            return parameter
+    return None
+
+
+def _hinted_classes(function: Callable[..., Any]) -> Iterator[tuple[str, str, str]]:
+    """Each parameter, with the package and the name of every class in its hint and of their bases."""
+    pending: list[tuple[str, Any]] = []
     with suppress(Exception):  # `read_signature` reports hints that do not resolve.
-        pending = list(type_hints(function).values())
+        hints = type_hints(function)
+        pending = [(n, hints.get(n, p.empty)) for n, p in inspect.signature(function).parameters.items()]
     while pending:
-        hint = pending.pop()
-        pending.extend(typing.get_args(hint))
+        parameter, hint = pending.pop()
+        pending.extend((parameter, inner) for inner in typing.get_args(hint))
         origin = getattr(hint, "__origin__", hint)
         for cls in (origin if isinstance(origin, type) else type(origin)).__mro__:
-            if cls.__module__.partition(".")[0] in _INJECTED.get(cls.__name__, ()):
-                return _INJECTED[cls.__name__]
-    return None
+            yield parameter, cls.__module__.partition(".")[0], cls.__name__
 
 
 def read_signature(function: Callable[..., Any]) -> Signature:

@@ -10,7 +10,7 @@ from .._support.text import shorten, summarise
 from ..errors import InvalidToolError
 from ..schema.formats import layouts
 from ..schema.json_data import copy_json
-from ..schema.signatures import Signature, injecting_framework, read_signature
+from ..schema.signatures import Signature, foreign_context, injecting_framework, read_signature
 from ..schema.validate import check_object_schema
 from . import handlers
 from .arguments import bind_arguments
@@ -162,6 +162,12 @@ def quoted_name(fields: Mapping[str, Any]) -> str:
 
 def describing_signature(function: Callable[..., Any], name: str) -> Signature:
     """The function's signature. Raises InvalidToolError if JSON Schema cannot describe the parameters."""
+    if parameter := foreign_context(function):
+        raise InvalidToolError(
+            f"Function {name} takes another framework's run context as '{parameter}', which only that "
+            "framework can supply and a model must not. Wrap it in a function without that parameter, "
+            f"or set it with functools.partial(function, {parameter}=...)."
+        )
     try:
         return read_signature(function)
     except Exception as error:
@@ -185,7 +191,7 @@ def _described_by_handler(fields: dict[str, Any]) -> dict[str, Any]:
     try:
         signature = describing_signature(handler, quoted_name(fields))
     except InvalidToolError:
-        if handlers.mismatch(partial(handler)):
+        if handlers.mismatch(partial(handler)) or foreign_context(handler):
             raise
         return fields  # It works without arguments, as a mock or `print` does.
     description = signature.description if fields.get("description") is None else fields["description"]

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from toolpickr_integrations import Catalog
+from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.errors import InvalidToolError, ToolCallError
 
 
@@ -104,3 +104,34 @@ def takes_unknown(value: Missing): ...  # noqa: F821
 def test_what_cannot_be_a_tool_is_named(source, cause):
     with pytest.raises(InvalidToolError, match=cause):
         Catalog([source])
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["pydantic_ai.RunContext", "agents.RunContextWrapper", "mcp.server.Context", "google.adk.ToolContext"],
+)
+def test_another_frameworks_context_is_refused_unless_it_is_set(path):
+    module, _, name = path.rpartition(".")
+
+    def lookup(number: int, ctx=None):
+        return ctx
+
+    lookup.__annotations__["ctx"] = type(name, (BaseModel,), {"__module__": module}) | None
+    for load in (lambda: Catalog([lookup]), lambda: Tool(name="a", handler=lookup)):
+        with pytest.raises(InvalidToolError, match=r"run context as 'ctx'.*functools\.partial"):
+            load()
+    [tool] = Catalog([functools.partial(lookup, ctx="mine")])
+    assert (list(tool.parameters["properties"]), tool.run({"number": 1})) == (["number"], "mine")
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "fix"),
+    [
+        ("pydantic_ai.tools", "Tool", r"Pydantic AI.*tool\.function"),
+        ("agents.tool", "FunctionTool", "without @function_tool"),
+        ("other", "Tool", r"other\.Tool is not a tool"),
+    ],
+)
+def test_another_frameworks_tool_is_refused_with_the_fix(module, name, fix):
+    with pytest.raises(InvalidToolError, match=fix):
+        Catalog([type(name, (), {"__module__": module})()])

@@ -10,6 +10,14 @@ from ..tool import Tool
 from .definitions import from_definition
 from .functions import from_function
 
+# Other frameworks' tools, with what to pass instead. Unwrapping one here would drop its approval rules.
+_OTHERS = {
+    ("pydantic_ai", "Tool"): ("Pydantic AI", "tool.function"),
+    ("pydantic_ai", "AbstractToolset"): ("Pydantic AI", "the function of each of its tools"),
+    ("agents", "FunctionTool"): ("the OpenAI Agents SDK", "the function without @function_tool"),
+    ("google", "BaseTool"): ("Google's ADK", "tool.func"),
+}
+
 
 def to_tools(source: object) -> list[Tool]:
     """The tools that `source` stands for: usually one, several for a ToolSpec or a Gemini tool."""
@@ -28,11 +36,19 @@ def to_tools(source: object) -> list[Tool]:
         from .llamaindex import from_llamaindex
 
         return from_llamaindex(source)
+    for cls in type(source).__mro__:
+        if other := _OTHERS.get((cls.__module__.partition(".")[0], cls.__name__)):
+            raise InvalidToolError(
+                f"This {type(source).__name__} belongs to {other[0]}, whose tools cannot be run here. "
+                f"Pass the plain function ({other[1]}), or Tool(name=..., parameters=..., handler=...)."
+            )
     if callable(source) and not isinstance(source, type):
         return [from_function(source)]
     if isinstance(source, BaseModel):  # The definition objects of the MCP and provider SDKs.
         return from_definition(source.model_dump(mode="json", by_alias=True, exclude_none=True))
     what = f"The class {source.__name__}" if isinstance(source, type) else f"A {type(source).__name__}"
+    if what == "A Tool":
+        what = f"A {type(source).__module__}.Tool"
     raise InvalidToolError(
         f"{what} is not a tool. Pass a function, a LangChain or LlamaIndex tool, a Tool, "
         "or an OpenAI, Anthropic, Gemini or MCP definition."

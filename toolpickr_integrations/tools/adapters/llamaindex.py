@@ -11,6 +11,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict
 
+from ..._support.loop import in_thread
 from ..._support.text import shorten
 from ...errors import InvalidToolError, ToolCallError, invalid_arguments, needs_extra
 from ...schema.signatures import type_hints
@@ -41,7 +42,7 @@ _CHECKED_DESCRIPTION = 1_024  # Past this, ToolMetadata.to_openai_tool raises un
 def from_llamaindex(source: object) -> list[Tool]:
     """The tools of a LlamaIndex tool, a ToolSpec, or a function that takes a workflow `Context`."""
     if isinstance(source, BaseToolSpec):
-        return [_from_tool(tool) for tool in source.to_tool_list()]
+        return [_from_tool(tool) for tool in _spec_tools(source)]
     if isinstance(source, BaseTool):
         return [_from_tool(source)]
     if callable(source) and not isinstance(source, type) and (names := _context_parameters(source)):
@@ -53,6 +54,23 @@ def from_llamaindex(source: object) -> list[Tool]:
         f"{what} is not a LlamaIndex tool. Pass an instance of a tool or a ToolSpec. Wrap a query engine "
         "with QueryEngineTool.from_defaults(...), and a retriever with RetrieverTool.from_defaults(...)."
     )
+
+
+def _spec_tools(spec: BaseToolSpec) -> list[FunctionTool]:
+    """A ToolSpec's tools. `McpToolSpec` lists them on a loop of its own, so it needs a thread without one."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        # The SDK's own client answers on the loop that opened it, which would be waiting for that thread.
+        if type(getattr(spec, "client", None)).__module__.partition(".")[0] == "mcp":
+            raise InvalidToolError(
+                f"This {type(spec).__name__} has an open MCP session, which only its event loop can ask. "
+                "Pass its tools instead: await spec.to_tool_list_async()."
+            )
+        return in_thread(spec.to_tool_list, blocking=True).result()
+    return spec.to_tool_list()
 
 
 def _context_parameters(function: Callable[..., Any]) -> list[str]:
