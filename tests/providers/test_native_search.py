@@ -44,3 +44,20 @@ def test_bad_and_fruitless_searches_are_answered():
     assert OpenAIToolSearch(selector).answer(item)["tools"] == []
     with pytest.raises(ConfigurationError, match="not a call of the search"):
         search.answer(use("x", name="get_weather"))
+
+
+def test_references_are_found_in_every_kind_of_block():
+    def change(kind, name):
+        return {"type": kind, "tool": {"type": "tool_reference", "name": name}}
+
+    found = {"tool_references": [{"type": "tool_reference", "tool_name": "a"}]}
+    blocks = [
+        {"type": "tool_search_tool_result", "content": {"type": "tool_search_tool_search_result", **found}},
+        change("tool_addition", "b"),
+        {"type": "compaction", "content": "So far.", "tool_changes": [change("tool_removal", "c")]},
+        {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": {"name": "inline"}}},
+        change("tool_removal", "inline"),
+        change("tool_addition", "search_tools"),
+    ]
+    search = AnthropicToolSearch(ToolSelector([], embedder=None), history=[{"content": blocks}])
+    assert [tool["name"] for tool in search.tools] == ["search_tools", "a", "b", "c"]

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..errors import ConfigurationError
 from ..schema.formats.layouts import canonical_format
-from ..schema.json_data import copy_json
+from ..schema.formats.repairs import repaired
+from ..tools.offering import can_offer, definitions
 from ..tools.snapshot import Snapshot
 from ..tools.tool import Tool
 
@@ -28,7 +29,7 @@ def listed_name(tool: Tool, snapshot: Snapshot) -> str:
 def describe(tool: Tool, snapshot: Snapshot) -> dict[str, Any]:
     """The name, the description and, if the tool has any, a copy of its parameters."""
     entry = {"name": listed_name(tool, snapshot), "description": tool.description}
-    return entry if tool.parameters == _NO_PARAMETERS else {**entry, "parameters": copy_json(tool.parameters)}
+    return entry if tool.parameters == _NO_PARAMETERS else {**entry, "parameters": repaired(tool.parameters)}
 
 
 def schemas(tools: Sequence[Tool], format: str, snapshot: Snapshot) -> list[dict[str, Any]]:
@@ -36,10 +37,16 @@ def schemas(tools: Sequence[Tool], format: str, snapshot: Snapshot) -> list[dict
     try:
         api_format = canonical_format(format)
     except ConfigurationError:
-        return [{**describe(tool, snapshot), "parameters": copy_json(tool.parameters)} for tool in tools]
+        return [{**describe(tool, snapshot), "parameters": repaired(tool.parameters)} for tool in tools]
     if api_format == "gemini":
-        return [{"function_declarations": [_declaration(tool, snapshot) for tool in tools]}]
-    return [tool.get_json_schema(api_format) for tool in tools]
+        return [
+            {
+                "function_declarations": [
+                    _declaration(tool, snapshot) for tool in tools if can_offer(tool, api_format)
+                ]
+            }
+        ]
+    return definitions(tools, api_format)
 
 
 def _declaration(tool: Tool, snapshot: Snapshot) -> dict[str, Any]:

@@ -4,7 +4,7 @@ The request's `tools` never change, which keeps the prompt cache: found tools ar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -19,6 +19,7 @@ from ..messages.replies import Call, read_calls
 from ..selection.search import check_name_is_free, find_tools, scored_tools, search_tool
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
+from ..tools.offering import can_offer
 from ..tools.tool import Tool
 from .history import anthropic_result, responses_output
 
@@ -37,7 +38,7 @@ class NativeSearch(ABC):
         tools = self.selector.catalog.snapshot().tools
         check_name_is_free(tools)
         view = View(self.selector, context)
-        self._loaded = {i: tool for i in self.selector.always if (tool := view.get(i))}
+        self._loaded = {tool.id: tool for tool in view.get_all(view.pinned) if can_offer(tool, api_format)}
         self._search_tool = search_tool(SEARCH_TOOL, view.toolkits)
 
     def _resolve(self, tool_id: str, context: Any) -> Tool:
@@ -87,10 +88,10 @@ class AnthropicToolSearch(NativeSearch):
         self, selector: ToolSelector | Iterable[object], *, context: Any = None, history: Sequence[Any] = ()
     ) -> None:
         super().__init__(selector, context, "anthropic")
-        listed = View(self.selector, context).tools()
+        listed = (tool for tool in View(self.selector, context).tools() if can_offer(tool, self._format))
         allowed = islice(listed, _MAX_ANTHROPIC_TOOLS)  # With the search, one too many.
         self._allowed = {tool.id: tool for tool in sorted(allowed, key=lambda tool: tool.id)}
-        gone = sorted(_referenced(history) - self._allowed.keys())
+        gone = sorted(_referenced(history) - {SEARCH_TOOL, *self._allowed})
         self.tools = [
             *map(self._definition, (self._search_tool, *self._loaded.values())),
             *(self._deferred(tool) for tool in self._allowed.values() if self._can_load(tool)),
@@ -132,13 +133,26 @@ class OpenAIToolSearch(NativeSearch):
         return responses_output(*self._search(call))
 
     def _can_load(self, tool: Tool) -> bool:
-        return tool.id not in self._loaded
+        return tool.id not in self._loaded and can_offer(tool, self._format)
 
 
 def _referenced(history: Sequence[Any]) -> set[str]:
-    def inside(item: object) -> Sequence[Any]:
-        content = read_field(item, "content")
-        return content if isinstance(content, (list, tuple)) else ()
+    """The names that the history refers to, and had not defined itself by then."""
+    names, defined = set(), set()
+    for part in _parts(list(history)):
+        if (kind := read_field(part, "type")) == "tool_definition":
+            defined.add(read_field(read_field(part, "definition"), "name"))
+        elif kind == "tool_reference":
+            names |= {read_field(part, "tool_name") or read_field(part, "name")} - defined
+    return names
 
-    nested = (part for message in history for block in inside(message) for part in inside(block))
-    return {read_field(part, "tool_name") for part in nested if read_field(part, "type") == "tool_reference"}
+
+def _parts(item: object) -> Iterator[object]:
+    """Messages and what is inside them, in order: results, a server's search, additions and compactions."""
+    if isinstance(item, (list, tuple)):
+        for each in item:
+            yield from _parts(each)
+    elif item is not None and not isinstance(item, str):
+        yield item
+        for key in ("content", "tool_references", "tool", "tool_changes"):
+            yield from _parts(read_field(item, key))

@@ -20,6 +20,7 @@ from ..selection.view import View
 from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.adapters import to_tools
 from ..tools.adapters.functions import from_function
+from ..tools.offering import definitions
 from ..tools.tool import Tool
 from .history import build_messages
 from .native_search import NativeSearch
@@ -119,13 +120,15 @@ class ToolRegistry(Guarded):
         strict: bool = False,
         context: Any = None,
     ) -> list[dict[str, Any]]:
-        """The definitions of the allowed tools, or of the one named, in a provider's format."""
+        """The definitions of the allowed tools, or of the one named, in a provider's format.
+
+        A tool that the format cannot express is left out, with one warning. One that is named raises.
+        """
         api_format = canonical_format(api_format)
+        allowed = self._access.view(context)
         if tool_name is None:
-            tools = list(self._access.view(context).tools())
-        else:
-            tools = [self._access.view(context).resolve(self.catalog[tool_name].id)]
-        return [tool.get_json_schema(api_format=api_format, strict=strict) for tool in tools]
+            return definitions(allowed.tools(), api_format, strict=strict)
+        return [allowed.resolve(self.catalog[tool_name].id).get_json_schema(api_format, strict=strict)]
 
     def execute_tool_calls(
         self,

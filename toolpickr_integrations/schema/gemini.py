@@ -1,10 +1,10 @@
 """Reading the OpenAPI dialect that Gemini's `parameters` are written in."""
 
-import json
-from contextlib import suppress
 from typing import Any
 
 from pydantic.alias_generators import to_camel
+
+from .formats.repairs import admit_null, unquote
 
 _TYPES = ("OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "NULL", "TYPE_UNSPECIFIED")
 _COUNTS = [f"{bound}_{what}" for bound in ("min", "max") for what in ("items", "length", "properties")]
@@ -45,25 +45,9 @@ def to_json_schema(schema: Any) -> Any:
         node["$ref"] = node["$ref"].replace("#/defs/", "#/$defs/", 1)
     # Gemini writes 64-bit counts, and the enums of every type, as text.
     for key in node.keys() & {_RENAMED[count] for count in _COUNTS}:
-        node[key] = _unquote(node[key])
+        node[key] = unquote(node[key])
     if node.get("type") in ("integer", "number", "boolean") and isinstance(node.get("enum"), list):
-        node["enum"] = [_unquote(value) for value in node["enum"]]
-    return _or_null(node) if node.pop("nullable", False) else node
-
-
-def _unquote(value: Any) -> Any:
-    with suppress(TypeError, ValueError, RecursionError):
-        if isinstance(number := json.loads(value), (int, float)):
-            return number
-    return value
-
-
-def _or_null(node: dict[str, Any]) -> dict[str, Any]:
-    if "$ref" in node:
-        node.setdefault("anyOf", [{"$ref": node.pop("$ref")}])
-    if isinstance(node.get("type"), str) and node["type"] != "null":
-        node["type"] = [node["type"], "null"]
-    for key, null in (("enum", None), ("anyOf", {"type": "null"})):
-        if isinstance(node.get(key), list) and null not in node[key]:
-            node[key] = [*node[key], null]
+        node["enum"] = [unquote(value) for value in node["enum"]]
+    if node.pop("nullable", False):
+        admit_null(node)
     return node

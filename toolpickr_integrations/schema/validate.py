@@ -6,12 +6,13 @@ from itertools import islice
 from typing import Any
 
 from .._support.text import shorten
+from .formats.repairs import repaired
 
 
 def check_object_schema(schema: object) -> None:
     """Raise ValueError unless `schema` can describe a tool's named arguments."""
     example = '{"type": "object", "properties": {"city": {"type": "string"}}}'
-    if not isinstance(schema, dict) or not _admits_object(schema):
+    if not isinstance(schema, dict) or not (_admits_object(schema) or _admits_object(repaired(schema))):
         raise ValueError(
             f"must be a JSON Schema that describes an object, such as {example}, "
             f"not {shorten(repr(schema), 80)}"
@@ -62,7 +63,7 @@ def argument_problems(
     from referencing.exceptions import Unresolvable
 
     # Real servers declare one draft and write another, so go by the keywords and not by `$schema`.
-    body = {key: value for key, value in schema.items() if key != "$schema"}
+    body = {key: value for key, value in repaired(schema).items() if key != "$schema"}
     drafts = (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator)
     # Finding out the draft takes milliseconds, and is needless where all of them accept the arguments.
     with suppress(Exception):  # A keyword of another draft, or a `$ref` that leads nowhere.

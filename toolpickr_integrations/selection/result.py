@@ -7,6 +7,7 @@ from typing import Any, overload
 from .._support.tables import MAX_ROWS, Cell, Table, counted, html_table
 from ..ranking.protocols import Match
 from ..schema.formats.layouts import canonical_format
+from ..tools.offering import definitions
 from ..tools.tool import Tool
 from .cards import Card, CardPacker, card
 
@@ -41,10 +42,12 @@ class Selection(Sequence[Match]):
         return [self._packer(match.tool, match.score) for match in self.matches]
 
     def get_schemas(self, api_format: str = "openai-chat", *, strict: bool = False) -> list[dict[str, Any]]:
-        """The definitions to send to a provider: the matches, then their prerequisites."""
+        """The definitions to send to a provider: the matches, then their prerequisites.
+
+        A tool that the format cannot express is left out, and named in one warning.
+        """
         api_format = canonical_format(api_format)  # An empty selection must not hide a misspelling.
-        tools = [*self.tools, *self.prerequisites]
-        return [tool.get_json_schema(api_format, strict=strict) for tool in tools]
+        return definitions([*self.tools, *self.prerequisites], api_format, strict=strict)
 
     @overload
     def __getitem__(self, position: int) -> Match: ...

@@ -10,6 +10,7 @@ from .._support.text import sendable
 from ..errors import ConfigurationError, ToolCallError, invalid_arguments
 from ..messages.conversation import Event
 from ..messages.dispatch import SEARCH_TOOL, ToolCall, real_call
+from ..schema.formats.repairs import repaired
 from ..schema.validate import with_object_root
 from ..tools.tool import Tool
 from .result import Selection
@@ -137,7 +138,8 @@ def dispatched_call(dispatcher: str, arguments: object) -> ToolCall:
 
 def written_definition(tool: Tool) -> dict[str, Any]:
     """A tool's definition for a model to read as text."""
-    parameters = {key: value for key, value in with_object_root(tool.parameters).items() if key != "$schema"}
+    parameters = with_object_root(repaired(tool.parameters))
+    parameters.pop("$schema", None)
     return {"name": tool.id, "description": tool.description, "parameters": parameters}
 
 

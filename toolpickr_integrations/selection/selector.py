@@ -25,6 +25,7 @@ from ..ranking.tree.groups import Trees
 from ..ranking.tree.navigation import Navigator, load_navigator
 from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.catalog import Catalog
+from ..tools.offering import can_offer
 from ..tools.snapshot import is_pattern
 from ..tools.tool import Tool
 from .browsing import Page, page
@@ -230,7 +231,7 @@ class ToolSelector(Guarded):
         snapshot = allowed.snapshot
         root = self._ranker.trees.root(
             self._ranker.indexes.browsable(snapshot),
-            lambda listed: allowed.get(listed.id) is not None,
+            lambda listed: (tool := allowed.get(listed.id)) is not None and can_offer(tool),
         )
         return page(root, path, lambda tool_id: self.card_packer(snapshot.tools[tool_id], None))
 

@@ -13,6 +13,7 @@ from ..ranking.index.index import Search
 from ..ranking.prerequisites import prerequisites
 from ..ranking.request.names import mentioned_tools
 from ..tools.access import Allowed, Among, Filter
+from ..tools.offering import can_offer
 from ..tools.tool import Tool
 from .result import Selection
 from .search import (
@@ -37,7 +38,7 @@ _WHOLE_CATALOG_TOOLS = 100  # OpenAI takes 128, and the agent may have tools of 
 
 
 class View(Allowed):
-    """Finds, ranks and searches the allowed tools of one snapshot.
+    """Finds, ranks and searches the allowed tools of one snapshot, but for those with a malformed schema.
 
     Args:
         where: Narrows the tools further than `allow` does.
@@ -57,6 +58,12 @@ class View(Allowed):
         answers_searches: bool = True,
     ) -> None:
         super().__init__(selector._access, context, where)
+        self._may_run = allowed = self.keep
+
+        def keep(tool: Tool) -> bool:
+            return allowed(tool) and can_offer(tool)
+
+        self.keep: Filter = Among(allowed.ids, keep) if isinstance(allowed, Among) else keep
         self.selector = selector
         self.policy = selector.policy
         self.mentioned = functools.cache(self._mentioned)
@@ -146,6 +153,8 @@ class View(Allowed):
             return search_tool(tool_id, self.toolkits, handler)
         if self.is_dispatcher(tool_id):
             return dispatcher_tool(tool_id, self._dispatch)
+        if (tool := self.snapshot.tools.get(tool_id)) and not can_offer(tool) and self._may_run(tool):
+            return tool  # It is not denied, and its server may understand the schema.
         return super().resolve(tool_id)
 
     def is_dispatcher(self, name: str) -> bool:

@@ -137,6 +137,8 @@ def nested(levels):
         (obj(a={"oneOf": [INT, {"type": "number"}]}), "openai", True, "oneOf"),
         ({"anyOf": [obj(a=INT), obj(b=INT)]}, "openai", True, "anyOf"),
         (obj(a={"enum": [*range(1001)]}), "openai", True, "enum"),
+        (obj(a={"enum": [f"{n:060}" for n in range(251)]}), "openai", True, "enum"),
+        (obj(["a"], a={"enum": [f"{n:0500}" for n in range(250)]}), "openai", True, "properties"),
         (nested(11), "openai", True, "properties"),
         (obj(a={"$ref": "#"}), "anthropic", True, r"\$ref"),
         (obj(a={**INT, "minimum": 1}), "anthropic", True, "minimum"),
@@ -145,8 +147,8 @@ def nested(levels):
         (obj(a={**TEXT, "pattern": r"\bx"}), "anthropic", True, "pattern"),
         (obj(a={"type": "array", "items": INT, "enum": [[1]]}), "anthropic", True, "enum"),
         (obj(año=INT), "anthropic", False, "properties"),
-        (obj(a={"type": "float"}), "gemini", False, "type"),
-        (obj(a="string"), "openai", False, "properties"),
+        (obj(a={"type": "money"}), "gemini", False, "type"),
+        (obj(a="a city"), "openai", False, "properties"),
         (obj(a={"$ref": "other.json"}), "openai", False, r"\$ref"),
     ],
 )
@@ -178,3 +180,8 @@ def test_null_runs_with_the_default_unless_it_is_a_value():
 @pytest.mark.parametrize("pattern", [r"\(?=", r"[(?!]", r"\\b\\1", r"(?:a|b)+"])
 def test_a_pattern_that_only_looks_unsupported_is_kept(pattern):
     assert export(obj(a={**TEXT, "pattern": pattern}), "anthropic")["properties"]["a"]["pattern"] == pattern
+
+
+@pytest.mark.parametrize(("count", "length"), [(250, 400), (300, 50)])
+def test_an_enum_at_openais_limits_is_strict(count, length):
+    assert export(obj(["a"], a={"enum": [f"{n:0{length}}" for n in range(count)]}))

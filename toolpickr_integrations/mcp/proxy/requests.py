@@ -17,6 +17,7 @@ from ...calls.outcomes import ToolFailure
 from ...calls.run import arun_call, prepare_job
 from ...errors import DatabaseError, InvalidToolError, ToolCallError, ToolPickrError
 from ...models.loading import DEFAULT_EMBEDDER
+from ...schema.formats.layouts import check_well_formed
 from ...selection.result import Selection
 from ...selection.search import find_tools, read_queries
 from ...selection.selector import ToolSelector
@@ -179,6 +180,7 @@ class Proxy:
         tool = allowed.resolve(allowed.snapshot.resolve(name).id)
         if tool.id in NAMES:
             raise InvalidToolError("The proxy has a tool of that name. Give yours a namespace.")
+        check_well_formed(tool.id, tool.parameters)
         return types.Tool.model_validate(tool.get_json_schema("mcp"))
 
     def _report_pins(self) -> None:

@@ -1,5 +1,6 @@
 """What each provider asks of a schema outside strict mode. As little as possible is changed."""
 
+import math
 import re
 from copy import deepcopy
 from typing import Any
@@ -12,7 +13,11 @@ _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _SHAPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     **dict.fromkeys(["required", "enum", "anyOf", "oneOf", "allOf", "prefixItems"], (list, "a list")),
     **dict.fromkeys(["properties", "patternProperties", "$defs"], (dict, "an object")),
-    **dict.fromkeys(["items", "additionalProperties", "not"], ((dict, bool), "a schema")),
+    **dict.fromkeys(
+        ["items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else"],
+        ((dict, bool), "a schema"),
+    ),
+    "uniqueItems": (bool, "true or false"),
     **dict.fromkeys(["pattern", "$ref"], (str, "text")),
     **dict.fromkeys(BOUNDS | COUNTS, ((int, float), "a number")),
 }
@@ -32,12 +37,12 @@ def standard(root: Node) -> Node:
     return with_object_root(root)
 
 
-def check(root: Node, api_format: str) -> None:
+def check(root: Node, api_format: str = "") -> None:
     """Refuse what would make the provider reject the whole request, other tools and all."""
     for path, node in walk(root):
         for keyword, value in node.items():
-            if keyword in _SHAPES and not isinstance(value, _SHAPES[keyword][0]):
-                raise Refusal(keyword, path, f"is {shorten(repr(value), 40)}. Make it {_SHAPES[keyword][1]}")
+            if wanted := _wanted(keyword, value):
+                raise Refusal(keyword, path, f"is {shorten(repr(value), 40)}. Make it {wanted}")
         for kind in types(node):
             if kind not in _TYPES:
                 raise Refusal("type", path, f"is {shorten(repr(kind), 40)}. Use one of {', '.join(_TYPES)}")
@@ -56,6 +61,20 @@ def check(root: Node, api_format: str) -> None:
             if not _ANTHROPIC_KEY.fullmatch(name):
                 fix = "Rename it with up to 64 ASCII letters, digits, '_', '.' or '-'"
                 raise Refusal("properties", "#", f"has the name {shorten(repr(name), 80)}. {fix}")
+
+
+def _wanted(keyword: str, value: Any) -> str:
+    """What the keyword's value must be, or nothing if it is that."""
+    if keyword in _SHAPES and not isinstance(value, _SHAPES[keyword][0]):
+        return _SHAPES[keyword][1]
+    if keyword in BOUNDS or keyword in COUNTS:
+        if isinstance(value, bool) or not -math.inf < value < math.inf:
+            return "a number"
+        if keyword in COUNTS and (value < 0 or value % 1):
+            return "a whole number, from 0"
+        if keyword == "multipleOf" and value <= 0:
+            return "more than 0"
+    return "a list with an entry" if keyword in ("type", "anyOf", "oneOf", "allOf") and value == [] else ""
 
 
 def types(node: Node) -> list[Any]:

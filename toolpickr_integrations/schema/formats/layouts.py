@@ -10,6 +10,7 @@ from ...errors import ConfigurationError, InvalidToolError
 from ..json_data import copy_json
 from . import dialects
 from .drafts import Refusal
+from .repairs import repaired
 from .strict import make_strict
 
 FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini", "mcp", "rosetta-ir")
@@ -48,7 +49,7 @@ def definition(
     api_format = canonical_format(api_format)
     strict = bool(strict) and api_format in _WITH_STRICT_MODE
     try:
-        schema = dialects.standard(copy_json(parameters))
+        schema = dialects.standard(repaired(parameters))
         if api_format not in _NEUTRAL:
             dialects.check(schema, api_format)
             if strict:
@@ -62,6 +63,14 @@ def definition(
         mode = f"strict {api_format}" if strict else api_format
         problem = error if isinstance(error, Refusal) else f"its definition {error}"
         raise InvalidToolError(f"Tool '{name}' cannot be exported as {mode}: {problem}.") from None
+
+
+def check_well_formed(name: str, parameters: Mapping[str, Any]) -> None:
+    """Raise InvalidToolError for a schema that no provider takes, even when it is repaired."""
+    try:
+        dialects.check(dialects.standard(repaired(parameters)))
+    except (Refusal, ValueError) as error:
+        raise InvalidToolError(f"Tool '{name}' has a malformed schema: {error}.") from None
 
 
 def _mcp_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..json_data import copy_json
 from .drafts import Node, resolve, upgrade
+from .repairs import repaired
 
 
 def drop_null_optionals(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -15,7 +15,7 @@ def drop_null_optionals(schema: Mapping[str, Any], arguments: Mapping[str, Any])
     """
     result = dict(arguments)
     try:
-        return _Cleaner(copy_json(schema)).clean_arguments(result) if _holds_null(result) else result
+        return _Cleaner(repaired(schema)).clean_arguments(result) if _holds_null(result) else result
     except Exception:  # A broken schema can fail in any way inside jsonschema.
         return result
 

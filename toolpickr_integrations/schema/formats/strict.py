@@ -6,16 +6,19 @@ stands for one that is left out. Whatever else would change what is accepted is 
 
 import json
 import re
+from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from .dialects import types
 from .drafts import BOUNDS, DEFINITIONS, RULES, Node, Refusal, gather_refs, resolve, walk
 
-# These three are OpenAI's limits on a strict schema.
+# These are OpenAI's limits on a strict schema.
 MAX_PROPERTIES = 5_000
 MAX_LEVELS = 10
 MAX_ENUM_VALUES = 1_000
+MAX_CHARACTERS = 120_000  # Of all names and enum values.
+LONG_ENUM, MAX_LONG_ENUM_CHARACTERS = 250, 15_000  # For one enum of more values than this.
 MAX_STEPS = 50_000  # Ours: merging `allOf` into unions can multiply the subschemas.
 
 _OR_RELAX = "or export this tool without strict"
@@ -253,8 +256,21 @@ def _check_size(root: Node) -> None:
     for keyword, limit in (("properties", MAX_PROPERTIES), ("enum", MAX_ENUM_VALUES)):
         if (count := sum(len(node.get(keyword, ())) for node in nodes)) > limit:
             raise _refusal(keyword, "#", f"has {count:,} entries in all", f"Keep to {limit:,}")
+    for path, node in walk(root):
+        values = node.get("enum", ())
+        if len(values) > LONG_ENUM and (size := _characters(values)) > MAX_LONG_ENUM_CHARACTERS:
+            fix = f"Keep to {LONG_ENUM} values or {MAX_LONG_ENUM_CHARACTERS:,} characters"
+            raise _refusal("enum", path, f"has {len(values):,} values of {size:,} characters", fix)
+    size = sum(_characters(node.get(key, ())) for node in nodes for key in ("properties", "$defs", "enum"))
+    if size > MAX_CHARACTERS:
+        problem = f"has {size:,} characters in names and enum values"
+        raise _refusal("properties", "#", problem, f"Keep to {MAX_CHARACTERS:,}")
     if (levels := max(map(_levels, [root, *root.get("$defs", {}).values()]))) > MAX_LEVELS:
         raise _refusal("properties", "#", f"nests objects {levels} levels deep", f"Keep to {MAX_LEVELS}")
+
+
+def _characters(values: Iterable[Any]) -> int:
+    return sum(len(value) for value in values if isinstance(value, str))
 
 
 def _levels(node: Node) -> int:
