@@ -25,7 +25,7 @@ from toolpickr_integrations.selection.browsing import GroupEntry
 FIXTURE = Path(__file__).parent / "fixtures" / "public_api.txt"
 PACKAGE = toolpickr_integrations.__name__
 PROTOCOLS = {"call", "contains", "getitem", "iter", "len", "enter", "exit", "aenter", "aexit"}
-INTERNAL = {"snapshot", "in_memory", "is_shared", "backend", "look_up"}
+INTERNAL = {"snapshot", "in_memory", "is_shared", "backend", "look_up", "after_fork"}
 NEVER_CONSTRUCTED = {"Report", "ToolGroup"}
 # Programs read these, but neither import nor construct them.
 RETURNED = {

@@ -65,8 +65,9 @@ def test_schemas_arrive_whole(provider, surface):
         each["name"]: each["parameters"] for each in defined_in([requests[0]["messages"][0]["content"]])
     }
     expected = {name: {"type": "object", "properties": {}, **schema} for name, schema in SCHEMAS.items()}
+    del expected["dangling"]  # No provider takes it.
+    assert not written
     if surface in ("middleware", "binder"):  # These know the provider, and keep to its rules.
-        assert written == {"dangling": expected.pop("dangling")}
         root = {"properties": {"parent": {"$ref": "#/$defs/root"}}}
         expected["to_root"] = {"type": "object", **root, "$defs": {"root": root}}
     assert sent == expected

@@ -14,7 +14,7 @@ from .functions import from_function
 _OTHERS = {
     ("pydantic_ai", "Tool"): ("Pydantic AI", "tool.function"),
     ("pydantic_ai", "AbstractToolset"): ("Pydantic AI", "the function of each of its tools"),
-    ("agents", "FunctionTool"): ("the OpenAI Agents SDK", "the function without @function_tool"),
+    ("agents", "FunctionTool"): ("the OpenAI Agents SDK", "without @function_tool"),
     ("google", "BaseTool"): ("Google's ADK", "tool.func"),
 }
 
