@@ -26,6 +26,7 @@ from ..ranking.tree.navigation import Navigator, NavigatorFilter, load_navigator
 from ..ranking.weights import Weights
 from ..tools.access import Access, Allow, Filter, Guarded, Namespaces
 from ..tools.catalog import Catalog
+from ..tools.offering import can_offer
 from ..tools.snapshot import is_pattern
 from ..tools.tool import Tool
 from .browsing import Page, page
@@ -232,7 +233,9 @@ class ToolSelector(Guarded):
         allowed = self._access.view(context, where)
         snapshot = allowed.snapshot
         self._ranker.indexes.check_browsable(snapshot)
-        root = self._trees.root(snapshot, lambda listed: allowed.get(listed.id) is not None)
+        root = self._trees.root(
+            snapshot, lambda listed: (tool := allowed.get(listed.id)) is not None and can_offer(tool)
+        )
         return page(root, path, lambda tool_id: self.card_packer(snapshot.tools[tool_id], None))
 
     def resolve(self, tool_id: str, context: Any = None, *, where: Filter | None = None) -> Tool:
