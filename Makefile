@@ -3,16 +3,20 @@ PYTHON ?= python3
 
 EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
-EXTRAS_oldest = test
+EXTRAS_oldest = test-quick
 OPTIONS_oldest = --constraint build/oldest.txt
 EXTRAS_benchmark = sentence-transformers,notebooks
+# One contract for each surface, and the calls that must not run.
+QUICK_TESTS = tests/contracts/test_surfaces.py tests/contracts/test_denied.py tests/contracts/test_unwanted_calls.py \
+	tests/contracts/test_stored_formats.py tests/langchain/test_middleware.py tests/langchain/test_execution.py \
+	tests/selection tests/schema
 
 .PHONY: postgres help demo test test-oldest lint benchmark benchmark-accuracy benchmark-speed benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
 	@echo "make test   run the tests; pass pytest options with ARGS='-k catalog'"
-	@echo "make test-oldest   the same, with the oldest versions that pyproject.toml admits"
+	@echo "make test-oldest   run a quick subset with the oldest versions that pyproject.toml admits"
 	@echo "make postgres   install PostgreSQL and pgvector into .postgres, without which their tests are skipped"
 	@echo "make lint   run ruff, mypy and import-linter"
 	@echo "make benchmark DATA=FOLDER   measure recall and speed beside the peers (see docs/benchmarks.md)"
@@ -25,7 +29,7 @@ test: .venv-test/installed
 	.venv-test/bin/python -m pytest $(ARGS)
 
 test-oldest: .venv-oldest/installed
-	.venv-oldest/bin/python -m pytest $(ARGS)
+	.venv-oldest/bin/python -m pytest $(QUICK_TESTS) $(ARGS)
 
 .venv-oldest/installed: build/oldest.txt
 

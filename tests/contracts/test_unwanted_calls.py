@@ -4,7 +4,7 @@ import json
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallLimitMiddleware
+from langchain.agents.middleware import ToolCallLimitMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -15,7 +15,7 @@ from llama_index.core.llms.mock import MockFunctionCallingLLM
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context
 
-from tests.langchain.agents import SURFACES, build, run, texts
+from tests.langchain.agents import SURFACES, approval_for, build, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.llamaindex import scripted
 from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector
@@ -56,7 +56,7 @@ def test_an_approval_rule_on_another_of_a_tools_names_pauses_it_and_survives_a_r
     def start(script, request):
         selector = ToolSelector([], embedder=None) if late else selector_of(namespace="db")
         middleware = [
-            HumanInTheLoopMiddleware({rule: True}, interrupt_mode=mode),
+            approval_for(rule, mode),
             ToolPickrMiddleware(selector),
         ]
         agent = create_agent(ScriptedModel(script), middleware=middleware[::order], checkpointer=saver)
@@ -136,7 +136,7 @@ def responses(ok):
     ]
 
 
-@pytest.mark.parametrize(("whole", "cut"), zip(responses(True), responses(False), strict=True))
+@pytest.mark.parametrize(("whole", "cut"), [*zip(responses(True), responses(False), strict=True)])
 def test_own_loops_run_no_call_of_an_unfinished_reply(whole, cut):
     registry, conversation = ToolRegistry([drop]), Conversation(selector_of())
     conversation.prepare(["drop it"])

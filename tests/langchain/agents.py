@@ -1,8 +1,11 @@
 """The same agent, built on each surface."""
 
 import asyncio
+import inspect
 
+import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import ToolMessage
 from langgraph.graph import END, START, StateGraph
 from langgraph.prebuilt import tools_condition
@@ -55,3 +58,11 @@ def results(state):
 
 def texts(state):
     return [message.text for message in results(state)]
+
+
+def approval_for(name, interrupt_mode):
+    if interrupt_mode == "batched":  # The default.
+        return HumanInTheLoopMiddleware({name: True})
+    if "interrupt_mode" not in inspect.signature(HumanInTheLoopMiddleware).parameters:
+        pytest.skip("This LangChain has only batched approval.")
+    return HumanInTheLoopMiddleware({name: True}, interrupt_mode=interrupt_mode)

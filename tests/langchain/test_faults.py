@@ -6,7 +6,7 @@ import logging
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, TodoListMiddleware, wrap_model_call
+from langchain.agents.middleware import TodoListMiddleware, wrap_model_call
 from langchain.tools import ToolRuntime, tool
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import HumanMessage, ToolMessage
@@ -15,7 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from tests.langchain.agents import build, results, run, texts
+from tests.langchain.agents import approval_for, build, results, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.sample_tools import TOOLS, delete_file, send_email
 from tests.visible import OURS
@@ -220,7 +220,7 @@ def test_approval_fires_under_the_tools_id_and_survives_a_restart(tmp_path, inte
         catalog = Catalog([send_email])
         if not late:
             catalog.add(delete_file, namespace="fs")
-        approval = HumanInTheLoopMiddleware({"fs__delete_file": True}, interrupt_mode=interrupt_mode)
+        approval = approval_for("fs__delete_file", interrupt_mode)
         middleware = [approval, ToolPickrMiddleware(ToolSelector(catalog, k=1))][::order]
         with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
             agent = create_agent(ScriptedModel(script), middleware=middleware, checkpointer=saver)

@@ -3,14 +3,13 @@ import threading
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from tests.langchain.agents import build, run, texts
+from tests.langchain.agents import approval_for, build, run, texts
 from tests.langchain.scripted import ScriptedModel, call, together
 from tests.sample_tools import TOOLS, get_weather
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector, UsageLog
@@ -107,7 +106,7 @@ async def test_concurrent_runs_stay_apart_and_do_not_write_on_the_loop(surface, 
     ],
 )
 def test_a_reviewers_decision_is_followed(selector, order, interrupt_mode, decision, ran):
-    approval = HumanInTheLoopMiddleware({"delete_file": True}, interrupt_mode=interrupt_mode)
+    approval = approval_for("delete_file", interrupt_mode)
     agent = create_agent(
         ScriptedModel([call("delete_file", path="a")]),
         middleware=[approval, ToolPickrMiddleware(selector)][::order],

@@ -3,9 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain.agents.middleware.tool_search import SearchHit
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
@@ -17,6 +16,9 @@ from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
 from ..tools.access import Among
 from .request_tools import as_tool
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware.tool_search import SearchHit
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +40,11 @@ class ToolSearchRetriever:
         self.selector = as_selector(() if selector is None else selector, **options)
         self._follower = Follower(self.selector) if selector is None else None
 
-    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime | None) -> list[SearchHit]:
+    def retrieve(
+        self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime | None
+    ) -> list["SearchHit"]:
+        from langchain.agents.middleware.tool_search import SearchHit  # Older LangChains have no tool search.
+
         context = None if runtime is None else runtime.context
         if self._follower is None:
             offered = self._known(tools)
@@ -53,7 +59,7 @@ class ToolSearchRetriever:
 
     async def aretrieve(
         self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime | None
-    ) -> list[SearchHit]:
+    ) -> list["SearchHit"]:
         return await asyncio.to_thread(self.retrieve, query, tools, runtime)
 
     def _known(self, tools: Sequence[BaseTool]) -> dict[str, BaseTool]:

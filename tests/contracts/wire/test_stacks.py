@@ -8,7 +8,6 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import (
     ClearToolUsesEdit,
     ContextEditingMiddleware,
-    HumanInTheLoopMiddleware,
     LLMToolSelectorMiddleware,
     ModelFallbackMiddleware,
     SummarizationMiddleware,
@@ -25,7 +24,7 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from tests.contracts.wire.chats import MODELS, langchain_model
-from tests.langchain.agents import build, run, texts
+from tests.langchain.agents import approval_for, build, run, texts
 from tests.langchain.scripted import ScriptedModel
 from tests.mock_providers import Fail, MockAnthropic, MockOpenAIChat, Use
 from tests.sample_tools import TOOLS
@@ -156,7 +155,7 @@ def test_prompt_caching_marks_do_not_change_what_is_sent(order):
 @either_order
 @pytest.mark.parametrize("interrupt_mode", ["batched", "per_call"])
 def test_a_dispatched_call_waits_for_approval(order, interrupt_mode):
-    approval = HumanInTheLoopMiddleware({"update_dns_record": True}, interrupt_mode=interrupt_mode)
+    approval = approval_for("update_dns_record", interrupt_mode)
     with MockOpenAIChat([DNS]) as server:
         middleware = [approval, picker()][::order]
         agent = create_agent(
