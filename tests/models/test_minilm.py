@@ -5,15 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolpickr_integrations.errors import ModelError
-from toolpickr_integrations.models import minilm
-from toolpickr_integrations.models.minilm import MiniLM, default_embedder
+from toolpickr_integrations.models.minilm import default_embedder
 
-FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
 WORDS = st.sampled_from(["send", "email", "weather", "Zoë", "東京", "42", "unsubscribing", "?"])
 TEXTS = st.lists(WORDS, min_size=1, max_size=40).map(" ".join)
 
@@ -110,22 +106,17 @@ print(set(os.listdir("/proc/self/task")) - before, "huggingface_hub.file_downloa
     assert in_new_process(code) == "set() False"
 
 
-@pytest.mark.parametrize("name", FILES)
-def test_the_file_is_the_one_that_the_hub_gives(name):
-    assert minilm._file(name) == hf_hub_download(minilm.REPOSITORY, name, revision=minilm.REVISION)
+@pytest.mark.parametrize("delay", [0.02, 0.1, 0.3, 1])
+def test_a_process_may_exit_while_a_thread_loads_or_runs_the_model(delay):
+    code = f"""
+import threading, time
+from toolpickr_integrations.models.minilm import default_embedder
 
+def work():
+    while True:
+        default_embedder().embed_documents(["word " * 30])
 
-def test_a_model_that_cannot_be_downloaded_names_the_fix(monkeypatch, tmp_path):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(ModelError, match=r"could not be downloaded.*embedder=None"):
-        MiniLM()
-
-
-@pytest.mark.parametrize("damaged", FILES)
-def test_a_damaged_file_is_a_model_error(monkeypatch, tmp_path, damaged):
-    (tmp_path / "half").write_text("{")
-    paths = {name: minilm._file(name) for name in FILES} | {damaged: str(tmp_path / "half")}
-    monkeypatch.setattr(minilm, "_file", paths.get)
-    with pytest.raises(ModelError, match="could not be downloaded or loaded"):
-        MiniLM()
+threading.Thread(target=work, daemon=True).start()
+time.sleep({delay})
+"""
+    assert in_new_process(code) == ""

@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from .._support.copying import Shared
+from .._support.exiting import native
 from .._support.forking import Lock
 from .._support.text import well_formed
 from ..errors import ConfigurationError, ModelError
@@ -17,7 +19,7 @@ DEFAULT_RERANKER = "cross_encoder/ms-marco-MiniLM-L6-v2"
 REQUESTS_KEPT = 128  # Recent requests whose scores stay in memory.
 
 
-class CrossEncoder:
+class CrossEncoder(Shared):
     def __init__(self, source: str) -> None:
         self.name = source
         self._model = load_model("CrossEncoder", source)
@@ -32,13 +34,16 @@ class CrossEncoder:
         self._logits = functools.lru_cache(REQUESTS_KEPT)(self._predict)
         self._lock = Lock()  # Its tokenizer is not safe to share between threads.
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return CrossEncoder, (self.name,)
+
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         """One raw logit for each text; higher is more relevant. Any thread may call it."""
         return list(self._logits(query, tuple(texts))) if texts else []
 
     def _predict(self, query: str, texts: tuple[str, ...]) -> tuple[float, ...]:
         pairs = [[well_formed(query), well_formed(text)] for text in texts]
-        with self._lock:
+        with self._lock, native:
             logits = guarded(
                 lambda: self._model.predict(pairs, activation_fn=self._raw, show_progress_bar=False),
                 f"The reranker {self.name} failed",

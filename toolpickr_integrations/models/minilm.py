@@ -2,21 +2,26 @@
 
 import functools
 import os
-import warnings
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._support.exiting import native
 from .._support.forking import watch_forks
-from .._support.text import shorten
-from ..errors import ModelError
+from .._support.loop import in_thread
+from . import hub
 from .base import Embedder, Vectors, normalise
+from .redaction import guarded
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+FILES = {  # With their SHA-256. A damaged model may well load, and then gives wrong vectors.
+    "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+}
 MAX_TOKENS = 256  # Of one text. The rest is cut off.
 PHRASE_TOKENS = 5  # The length of a phrase.
 MAX_PHRASES = 16  # About this many for one text: in a long one they are further apart.
@@ -45,18 +50,30 @@ class MiniLM(Embedder):
     cosine_floor = 0.0  # The ranking's weights are set on this model's scale.
 
     def __init__(self) -> None:
-        try:
-            self._tokenizer = _load_tokenizer(_file("tokenizer.json"))
-            self._path = _file("onnx/model_quantized.onnx")
-            self._session = _load_session(self._path)
-        except Exception as error:
-            raise ModelError(
-                f"The default embedder, {REPOSITORY}, could not be downloaded or loaded "
-                f"({shorten(str(error))}). Allow access to huggingface.co once, point HF_HOME at a cache "
-                "that holds it, or pass embedder=None for lexical search alone."
-            ) from error
+        guarded(
+            self._load,
+            f"The default embedder, {REPOSITORY}, could not be downloaded or loaded",
+            "Allow access to huggingface.co once, point HF_HOME at a cache that holds it, or pass "
+            "embedder=None for lexical search alone.",
+        )
         self._running: list[None] = []  # An entry for each pass. Unlike a counter, a list needs no lock.
         watch_forks(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return default_embedder, ()
+
+    def _load(self) -> None:
+        snapshot = hub.folder(REPOSITORY) / "snapshots" / REVISION
+        # The files are hashed during the import, so that a start takes no longer.
+        lacking = in_thread(lambda: [n for n in FILES if not hub.is_intact(snapshot / n, FILES[n])])
+        with native:
+            _runtime()
+        for name in lacking.result():
+            hub.fetch(REPOSITORY, REVISION, name, snapshot / name, FILES[name])
+        tokenizer, self._path = (str(snapshot / name) for name in FILES)
+        with native:
+            self._tokenizer = _load_tokenizer(tokenizer)
+            self._session = _load_session(self._path)
 
     def after_fork(self) -> None:
         """Drop the session if a pass was running at the fork, since that pass may hold its lock for ever."""
@@ -82,7 +99,10 @@ class MiniLM(Embedder):
         return [_phrases(tokens[text]) for text in texts]
 
     def _read(self, text: str) -> _Pass:
-        encoding = self._tokenizer.encode(text)
+        with native:
+            return self._run(self._tokenizer.encode(text))
+
+    def _run(self, encoding: Any) -> _Pass:
         ids = np.array([encoding.ids], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         running = self._running
@@ -139,11 +159,19 @@ def default_embedder() -> MiniLM:
     return MiniLM()
 
 
-def _load_session(path: str) -> Any:
+def _runtime() -> Any:
     # Else importing onnxruntime starts a thread that reports to Microsoft, and that a fork leaves behind.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    imported = "onnxruntime" in sys.modules
     import onnxruntime
 
+    if imported and os.environ["ORT_DISABLE_TELEMETRY"] == "1":  # The variable came too late.
+        onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def _load_session(path: str) -> Any:
+    onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # A session without threads of its own survives fork.
     options.enable_mem_pattern = False  # A plan for each length of text takes memory and saves no time.
@@ -158,17 +186,3 @@ def _load_tokenizer(path: str) -> Any:
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)
     return tokenizer
-
-
-def _file(name: str) -> str:
-    """The path of a model file. The hub's cache is tried first, as importing the downloader is slow."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, name)
-    if cached.is_file():
-        return str(cached)
-    with warnings.catch_warnings():  # In a notebook without widgets, tqdm warns as it is imported.
-        warnings.filterwarnings("ignore", "IProgress not found")
-        from huggingface_hub import hf_hub_download
-
-    return hf_hub_download(REPOSITORY, name, revision=REVISION)

@@ -7,8 +7,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from .._support.exiting import native
 from .._support.forking import Lock
+from .._support.loop import in_thread
 from ..errors import needs_extra
+from . import hub
 from .base import Embedder, Vectors
 from .redaction import guarded
 
@@ -50,8 +53,11 @@ def prefixes(prompts: dict[str, str], default: str | None, source: str) -> tuple
 
     query = declared("query", "search_query", default)
     document = declared("document", "passage", "corpus", "search_document", default)
-    if query or document:
-        return query, document
+    return (query, document) if query or document else family_prefixes(source)
+
+
+def family_prefixes(source: str) -> tuple[str, str]:
+    """The query and document prefixes that a model's name calls for."""
     family = os.path.basename(os.path.normpath(source)).lower().replace("_", "-")
     return next(
         (pair for pattern, pair in _UNDECLARED_PREFIXES.items() if re.search(pattern, family)), ("", "")
@@ -66,8 +72,26 @@ def load_transformer(source: str) -> TransformerEmbedder:
 
 
 def load_model(kind: str, source: str) -> Any:
-    """Construct one of sentence-transformers' model classes, without progress bars."""
-    with needs_extra("sentence-transformers"):
+    """Construct one of sentence-transformers' model classes, without progress bars.
+
+    If the hub does not answer, only its local cache is read. Damaged files there are downloaded again.
+    """
+    remote, repository = not os.path.isdir(source), _repository(source)
+    # Both are found out during the import, which takes seconds.
+    online = in_thread(lambda: remote and hub.answers(repository))
+    cache = os.getenv("SENTENCE_TRANSFORMERS_HOME")
+    damaged = in_thread(lambda: hub.damaged_files(repository, cache) if remote else [])
+
+    def load() -> Any:
+        local = remote and not online.result()
+        for file in damaged.result():
+            if local:
+                raise OSError(f"{file[1]} is damaged, and the hub cannot be reached")
+            hub.fetch(repository, *file)
+        with native:
+            return getattr(sentence_transformers, kind)(source, local_files_only=local)
+
+    with needs_extra("sentence-transformers"), native:
         import sentence_transformers
 
         output = importlib.import_module("transformers.utils.logging")
@@ -77,7 +101,7 @@ def load_model(kind: str, source: str) -> Any:
         output.disable_progress_bar()
         try:
             return guarded(
-                lambda: getattr(sentence_transformers, kind)(source),
+                load,
                 f"The model '{source}' could not be downloaded or loaded",
                 "Check its name and your access to huggingface.co, or name a folder that holds it.",
             )
@@ -96,9 +120,12 @@ def _revision(source: str) -> str | None:
     """The commit that was just loaded, which names its folder in the hub's local cache."""
     from huggingface_hub import try_to_load_from_cache
 
-    repository = source if "/" in source else f"sentence-transformers/{source}"
-    path = try_to_load_from_cache(repository, "config.json", os.getenv("SENTENCE_TRANSFORMERS_HOME"))
+    path = try_to_load_from_cache(_repository(source), "config.json", os.getenv("SENTENCE_TRANSFORMERS_HOME"))
     return os.path.basename(os.path.dirname(path)) if isinstance(path, str) else None
+
+
+def _repository(source: str) -> str:
+    return source if "/" in source else f"sentence-transformers/{source}"
 
 
 def _folder_of(model: Any) -> str:
@@ -106,5 +133,6 @@ def _folder_of(model: Any) -> str:
 
 
 def _encode(method: Any, texts: Sequence[str], prefix: str) -> Vectors:
-    vectors: Vectors = method(list(texts), prompt=prefix, show_progress_bar=False)
+    with native:
+        vectors: Vectors = method(list(texts), prompt=prefix, show_progress_bar=False)
     return vectors
