@@ -10,10 +10,12 @@ from tests.sample_tools import TOOLS
 from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.errors import ModelError
 from toolpickr_integrations.models import encoder as module
-from toolpickr_integrations.models.encoder import CHUNK, Encoder
+from toolpickr_integrations.models.encoder import Encoder
 from toolpickr_integrations.models.loading import load_embedder
 
 from .counting import Counting, assert_vectors, expected
+
+CHUNK = Counting.batch
 
 
 @given(st.lists(st.lists(st.sampled_from("abcdefg") | st.text(min_size=1), min_size=1), max_size=4))

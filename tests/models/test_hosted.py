@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sample_tools import TOOLS
-from toolpickr_integrations import ToolSelector
+from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, ModelError
 from toolpickr_integrations.models import hosted
 from toolpickr_integrations.models.encoder import PROBE, Encoder
@@ -125,7 +125,7 @@ def test_documents_are_retried_and_queries_are_not(server, spec):
 
 @both
 def test_a_short_reply_is_an_error(server, spec):
-    server.faults = ["short"]
+    server.faults = ["short", "short"]
     with pytest.raises(ModelError, match=r"1 vector\(s\) for 2"):
         encoder(spec).documents(["a", "b"])
 
@@ -147,3 +147,37 @@ def test_a_server_that_hangs_is_given_up_and_left_alone(server, monkeypatch, spe
     monkeypatch.setattr(time, "monotonic", lambda: now() + 30)
     assert "dense" in selector.select("refund this")[0].signals
     assert [text.split()[-1] for text in server.texts] == ["it", "this"]
+
+
+NOMIC = "openai/nomic-embed-text:latest"
+
+
+@pytest.mark.parametrize(
+    ("spec", "query", "document"),
+    [
+        (NOMIC, "search_query: ", "search_document: "),
+        ("openai/text-embedding-nomic-embed-text-v1.5", "search_query: ", "search_document: "),
+        ("openai/intfloat/e5-small-v2", "query: ", "passage: "),
+        (OPENAI, "", ""),
+    ],
+)
+def test_a_model_on_a_compatible_server_gets_its_prefixes(server, spec, query, document):
+    encoder(spec).queries(["a"])
+    encoder(spec).documents(["b"])
+    assert server.texts == [f"{query}a", f"{document}b"]
+
+
+def test_vectors_cached_without_prefixes_are_not_used(server, tmp_path):
+    Encoder(load_embedder(NOMIC).earlier, tmp_path).documents(["a"])
+    assert_vectors(encoder(NOMIC, tmp_path).documents(["a"]), ["search_document: a"])
+
+
+@pytest.mark.parametrize("prefixed", [False, True])
+def test_a_shared_catalog_goes_on_as_it_was_made(server, open_replica, prefixed):
+    open_replica(embedder=NOMIC if prefixed else load_embedder(NOMIC).earlier).add_all(TOOLS)
+    catalog = open_replica(embedder=NOMIC)
+    selector = ToolSelector(catalog, embedder=NOMIC)
+    server.calls.clear()
+    catalog.add(Tool(name="feed_zebra"))
+    assert selector.select("feed the zebra").ids[0] == "feed_zebra"
+    assert {text.startswith("search_") for text in server.texts} == {prefixed}

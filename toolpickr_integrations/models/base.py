@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.copying import Shared
+
 Vectors = NDArray[np.float32]
 
 
-class Embedder(ABC):
+class Embedder(Shared, ABC):
     """Turns non-blank texts into one vector each. Any thread may call it.
 
     Attributes:
@@ -18,6 +20,8 @@ class Embedder(ABC):
         secrets: Keys to strike from its error messages.
         tool_words: How many words of a tool's text are worth embedding, if not all.
         cosine_floor: The cosine that it gives to unrelated texts. If None, it is estimated from the tools.
+        batch: The most texts for one call. What a call gave is kept, whatever becomes of the next.
+        earlier: The same model as earlier releases used it, for a shared catalog that they made.
     """
 
     name: str
@@ -25,6 +29,8 @@ class Embedder(ABC):
     secrets: Sequence[str] = ()
     tool_words: int | None = None
     cosine_floor: float | None = None
+    batch: int = 200
+    earlier: "Embedder | None" = None
 
     @abstractmethod
     def embed_documents(self, texts: Sequence[str]) -> Vectors: ...

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 
 from ..errors import ConfigurationError, ModelError, needs_extra
 from .base import Embedder, Vectors
+from .transformer import family_prefixes
 
 OPENAI_URL = "https://api.openai.com/v1"
 # An agent waits for a query, and lexical search can stand in, so a query is not retried.
@@ -28,7 +29,15 @@ class Limits(NamedTuple):
 
 
 class HostedEmbedder(Embedder):
+    """`_prefixes` go before a query and before a document."""
+
     limits: Limits
+    _prefixes = ("", "")
+    _arguments: tuple[str, str | None]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds no client, and no key that came from the environment."""
+        return type(self), self._arguments
 
     @abstractmethod
     def _request(self, texts: list[str], query: bool) -> list[list[float]]: ...
@@ -42,7 +51,7 @@ class HostedEmbedder(Embedder):
     def _embed(self, texts: Sequence[str], query: bool) -> Vectors:
         rows = []
         for batch in batches(texts, self.limits):
-            vectors = self._request(batch, query)
+            vectors = self._request([self._prefixes[not query] + text for text in batch], query)
             if len(vectors) != len(batch):
                 raise ModelError(f"it gave {len(vectors)} vector(s) for {len(batch)} text(s)")
             rows += vectors
@@ -54,6 +63,7 @@ class OpenAIEmbedder(HostedEmbedder):
         with needs_extra("openai"):
             from langchain_openai import OpenAIEmbeddings
 
+        self._arguments = model, api_key
         key = _find_key(api_key, "OPENAI_API_KEY")
         # The order in which ChatOpenAI reads them, so that the key goes to one server only.
         url = (os.getenv("OPENAI_API_BASE") or os.getenv("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
@@ -68,6 +78,7 @@ class OpenAIEmbedder(HostedEmbedder):
         self.secrets = (key,)
         # 32 is the default batch limit of Hugging Face's Text Embeddings Inference.
         self.limits = Limits(texts=32 if compatible else 2048, text_bytes=8000)
+        self.batch = min(self.batch, self.limits.texts)
 
         def client(seconds: float, retries: int) -> OpenAIEmbeddings:
             return OpenAIEmbeddings(
@@ -83,6 +94,11 @@ class OpenAIEmbedder(HostedEmbedder):
 
         self._queries = client(QUERY_SECONDS, 0)
         self._documents = client(DOCUMENT_SECONDS, DOCUMENT_RETRIES)
+        if any(prefixes := family_prefixes(model)):  # Servers leave them to the caller.
+            self.earlier = object.__new__(type(self))
+            vars(self.earlier).update(vars(self), earlier=None)
+            self._prefixes = prefixes
+            self.name += f" {prefixes}"
 
     def _request(self, texts: list[str], query: bool) -> list[list[float]]:
         return (self._queries if query else self._documents).embed_documents(texts)
@@ -93,6 +109,7 @@ class GeminiEmbedder(HostedEmbedder):
         with needs_extra("google"):
             from google import genai
 
+        self._arguments = model, api_key
         key = _find_key(api_key, "GEMINI_API_KEY", "GOOGLE_API_KEY")
         self._model = model.removeprefix("models/")
         self.name = f"google/{self._model}{_server_mark(os.getenv('GOOGLE_GEMINI_BASE_URL'))}"
@@ -102,6 +119,9 @@ class GeminiEmbedder(HostedEmbedder):
             ("gemini-embedding-001", "gemini-embedding-exp")
         )
         self.limits = Limits(texts=100, text_bytes=8000 if self._prefixed else 2000)
+        self.batch = self.limits.texts
+        if self._prefixed:
+            self._prefixes = "task: search result | query: ", "title: none | text: "
         self._client = genai.Client(api_key=key, vertexai=False)
 
     def _request(self, texts: list[str], query: bool) -> list[list[float]]:
@@ -113,15 +133,12 @@ class GeminiEmbedder(HostedEmbedder):
                 retry_options=types.HttpRetryOptions(attempts=1 if query else 1 + DOCUMENT_RETRIES),
             )
         )
-        prefix = ""
-        if self._prefixed:
-            prefix = "task: search result | query: " if query else "title: none | text: "
-        else:
+        if not self._prefixed:
             config.task_type = "RETRIEVAL_QUERY" if query else "RETRIEVAL_DOCUMENT"
         reply = self._client.models.embed_content(
             model=self._model,
             # For the newer models, the SDK merges a list of plain strings into one input.
-            contents=[types.Content(parts=[types.Part(text=prefix + text)]) for text in texts],
+            contents=[types.Content(parts=[types.Part(text=text)]) for text in texts],
             config=config,
         )
         return [embedding.values or [] for embedding in reply.embeddings or ()]

@@ -85,7 +85,14 @@ class Tables:
         if not database.read(self._exist):
             probe = self._probe  # Before the transaction, as a hosted model may be slow.
             database.write(lambda connection: self._create(connection, probe))
-        database.read(self.totals)
+        try:
+            database.read(self.totals)
+        except ConfigurationError:
+            if not (encoder and encoder.embedder.earlier):
+                raise
+            encoder.use(encoder.embedder.earlier)  # Stored vectors and new ones must be made alike.
+            vars(self).pop("_probe", None)
+            database.read(self.totals)
 
     def totals(self, connection: Connection, *, lock: bool = False) -> Totals:
         """Check the tables, and read their sums.

@@ -8,7 +8,7 @@ from typing import cast
 from ...models.base import Vectors
 from ...tools.snapshot import Snapshot
 from ..protocols import ScoreTexts
-from ..scorers.dense import DenseIndex, DenseScorer
+from ..scorers.dense import DenseIndex, DenseScorer, query_text
 from ..scorers.learned import Pairs, UsageIndex, example_requests, labelled
 from ..scorers.tool_list import ToolList
 from ..scoring import Scoring
@@ -47,6 +47,10 @@ def build_index(
         vectors = ChainMap(_example_vectors(snapshot), *known)  # type: ignore[arg-type]  # It is only read.
         build = functools.partial(UsageIndex, requests, tools, dense, vectors, scoring.weights)
         usage = scoring.failures.attempt("usage", build)
+    if dense and dense.encoder.refusals:
+        for request, columns in requests.items():
+            subject = f"an example or learned request of tool '{ids[columns[0]]}'"
+            dense.encoder.report_refusal(subject, query_text(request), private=True)
     complete = not tools or (len(scorers) == len(scoring.scorers) and bool(usage) == bool(requests))
     return Index(snapshot, ids, scorers, dense, usage), complete
 

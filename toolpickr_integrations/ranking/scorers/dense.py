@@ -22,6 +22,7 @@ from .tool_list import Progress, ToolList
 # a constant because PostgreSQL stores the sum.
 NAME_WEIGHT = 0.4
 FLOOR_SAMPLE = 64  # Tools from which a model's cosine floor is estimated.
+_SHORT_TEXT = 250  # Characters that fit the context of any embedder.
 _PHRASE_DEPTH = 200  # Only this many of the best tools are compared with each phrase.
 
 
@@ -55,7 +56,10 @@ class DenseIndex:
         return self.scaled(scores)
 
     def scaled(self, cosines: Scores) -> Scores:
-        return (cosines - np.float32(self.floor)) / np.float32(1 - self.floor) if self.floor else cosines
+        if not self.floor:
+            return cosines
+        # A text without a vector is merely unrelated, so that keywords can still find its tool.
+        return np.where(cosines, (cosines - np.float32(self.floor)) / np.float32(1 - self.floor), cosines)
 
 
 class DenseScorer:
@@ -108,8 +112,13 @@ def tool_texts(tool: Tool, words: int | None = None) -> tuple[str, str]:
 
 
 def tool_vectors(encoder: Encoder, tools: Sequence[Tool], progress: Progress = None) -> Vectors:
-    words = encoder.embedder.tool_words
-    vectors = encoder.documents([text for tool in tools for text in tool_texts(tool, words)], progress)
+    """A tool whose text is refused gets the vector of its start, else of its name, else zeros."""
+    texts = [text for tool in tools for text in tool_texts(tool, encoder.embedder.tool_words)]
+    vectors = encoder.documents(texts, progress)
+    if encoder.refusals and (refused := [row for row, text in enumerate(texts) if encoder.refuses(text)]):
+        vectors[refused] = encoder.documents([texts[row][:_SHORT_TEXT] for row in refused])
+        for row in refused:
+            encoder.report_refusal(f"the text of tool '{tools[row // 2].id}'", texts[row])
     return normalise(vectors[0::2] + NAME_WEIGHT * vectors[1::2])
 
 
@@ -133,7 +142,8 @@ def cosine_floor(encoder: Encoder, some_tools: Callable[[], Vectors]) -> float:
     """
     if encoder.embedder.cosine_floor is not None:
         return encoder.embedder.cosine_floor
-    if len(sample := some_tools()) <= 2:
+    sample = some_tools()
+    if len(sample := sample[sample.any(axis=-1)]) <= 2:
         return 0.0
     cosines = inner_products(sample, sample)[np.triu_indices(len(sample), 1)]
     return float(np.clip(np.quantile(cosines, 0.02), 0, 0.8))
