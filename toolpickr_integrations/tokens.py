@@ -81,8 +81,11 @@ def _encoding() -> "Encoding | None":
 
 @functools.cache
 def _load() -> "Encoding | None":
-    from tiktoken import Encoding
-
+    try:
+        from tiktoken import Encoding
+    except ImportError:  # Some platforms have no wheel of it.
+        logger.warning("Token counts are estimates from the length, as tiktoken is not installed.")
+        return None
     try:
         ranks = _bundled_ranks() or _downloaded_ranks()
     except Exception as error:
