@@ -28,6 +28,10 @@ class Lock:
         self._lock = threading.Lock()
         watch_forks(self)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy is unlocked too."""
+        return Lock, ()
+
     def after_fork(self) -> None:
         self._lock = threading.Lock()
 

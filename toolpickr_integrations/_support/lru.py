@@ -18,10 +18,15 @@ class Recent(Generic[K, V]):
 
     def __init__(self, size: int, weigh: Callable[[V], int] | None = None) -> None:
         self.version = 0
+        self._arguments = size, weigh
         self._empty: Callable[[], LRUCache[K, V]] = partial(LRUCache, size, weigh)
         self._values: LRUCache[K, V] = self._empty()
         self._lock = threading.Lock()
         watch_forks(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy starts empty."""
+        return Recent, self._arguments
 
     def after_fork(self) -> None:
         if self._lock.locked():  # A thread that the child lacks was halfway through a change.

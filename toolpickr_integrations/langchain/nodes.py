@@ -124,11 +124,15 @@ class ToolExecutorNode(ToolNode):
         wrap, awrap = options.pop("wrap_tool_call", None), options.pop("awrap_tool_call", None)
         super().__init__(
             tools,
-            wrap_tool_call=_around(router, wrap),
+            wrap_tool_call=partial(_around, router, wrap),  # A copy of a closure would keep this router.
             # Without an async wrapper, ToolNode uses the sync one in async runs too.
-            awrap_tool_call=None if wrap and not awrap else _around_async(router, awrap),
+            awrap_tool_call=None if wrap and not awrap else partial(_around_async, router, awrap),
             **options,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _EXECUTED.add(self.selector)
 
     def returns_direct(self, state: Any) -> bool:
         """For the edge after this node: whether its latest calls all went to `return_direct` tools."""
@@ -157,24 +161,17 @@ def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None)
     return True if selector in _EXECUTED else None  # It may be called from inside a node, or from a loop.
 
 
-def _around(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:
+def _around(router: Router, wrap: Callable[..., Any] | None, request: Any, handler: Any) -> Any:
     """Put the user's wrapper round the router. It sees the real call, and `allow` sees what it hands on."""
-
-    def call(request: Any, handler: Any) -> Any:
-        route = partial(router.call, handler=handler)
-        request = router.undispatched(request)
-        return wrap(request, route) if wrap else route(request)
-
-    return call
+    route = partial(router.call, handler=handler)
+    request = router.undispatched(request)
+    return wrap(request, route) if wrap else route(request)
 
 
-def _around_async(router: Router, wrap: Callable[..., Any] | None) -> Callable[..., Any]:
-    async def call(request: Any, handler: Any) -> Any:
-        route = partial(router.acall, handler=handler)
-        request = await router.selector.catalog.look_up(router.undispatched, request)
-        return await (wrap(request, route) if wrap else route(request))
-
-    return call
+async def _around_async(router: Router, wrap: Callable[..., Any] | None, request: Any, handler: Any) -> Any:
+    route = partial(router.acall, handler=handler)
+    request = await router.selector.catalog.look_up(router.undispatched, request)
+    return await (wrap(request, route) if wrap else route(request))
 
 
 def _messages(state: Any, key: str = "messages") -> Any:

@@ -54,8 +54,10 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         self._origins = Origins(self.selector.catalog)
         self._warned = False
         self._checked: set[str] = set()
-        mapping = FnNodeMapping(lambda node: to_llamaindex(self._view().resolve(node.node_id)), _node)
-        super().__init__(_NodeRetriever(self), mapping)
+        super().__init__(_NodeRetriever(self), FnNodeMapping(self._from_node, _node))
+
+    def _from_node(self, node: Any) -> BaseTool:
+        return to_llamaindex(self._view().resolve(node.node_id))
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """The tools for a request that stands alone. A tool's id always finds it, if it is allowed."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, NoReturn, Self
 
+from .._support.copying import Shared
 from ..errors import ConfigurationError, InvalidToolError
 from ..models.encoder import Encoder, cache_folder
 from ..models.loading import DEFAULT_EMBEDDER, load_embedder
@@ -29,7 +30,7 @@ from .tables import Tables
 from .views import Handlers, Mirror, Window
 
 
-class PostgresCatalog(Catalog):
+class PostgresCatalog(Catalog, Shared):
     """A `Catalog` whose definitions, vectors and usage live in PostgreSQL with pgvector.
 
     A change is embedded by the process that makes it, and all others follow by polling. Handlers stay
@@ -103,6 +104,9 @@ class PostgresCatalog(Catalog):
     def close(self) -> None:
         """Stop following the database, and close the connections."""
         self._replica.close()
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError("A PostgresCatalog holds connections. Open one in each process; do not pickle it.")
 
     def __enter__(self) -> Self:
         return self

@@ -13,6 +13,7 @@ from pgvector.psycopg import register_vector
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
+from .._support.copying import Shared
 from .._support.forking import watch_forks
 from .._support.text import shorten
 from ..errors import ConfigurationError, DatabaseError
@@ -37,7 +38,7 @@ _FIND_PGVECTOR = """SELECT nspname, extversion, has_schema_privilege(n.oid, 'USA
     FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'vector'"""
 
 
-class Database:
+class Database(Shared):
     """One schema of one database. Settings last for a transaction only, as a connection pooler requires.
 
     Connections are made by the thread that needs one. psycopg's pool makes them in the background, so a

@@ -6,6 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Collection
 
+from .._support.copying import Shared
 from .._support.forking import Lock, watch_forks
 from ..errors import ToolPickrError
 from ._compat import Connection
@@ -21,7 +22,7 @@ _FIRST_POLL_SECONDS = 1.0  # How long the first read after a fork waits for a po
 RefreshTools = Callable[[Connection, Revision, Totals, Collection[str] | None], None]
 
 
-class Replica:
+class Replica(Shared):
     """Polls for new revisions in a thread. Unlike LISTEN, that works on a standby and through a pooler."""
 
     def __init__(

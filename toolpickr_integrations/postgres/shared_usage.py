@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 import numpy as np
 
+from .._support.copying import Shared
 from ..models.base import Vectors
 from ..models.encoder import Encoder
 from ..ranking.scorers.dense import request_vectors
@@ -19,7 +20,7 @@ from .tables import announce
 MAX_LOG_ROWS = 100_000  # The newest rows that are read.
 
 
-class SharedUsage(Usage):
+class SharedUsage(Usage, Shared):
     """Learned requests and their vectors, in a table that every replica reads."""
 
     replica: Replica

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.copying import Shared
 from .._support.lru import Recent
 from ..errors import DatabaseError
 from ..tools.snapshot import Snapshot, literal_start
@@ -77,7 +78,7 @@ class Mirror:
             self.snapshot = Snapshot({**tools, **now}, self.snapshot.vectors)
 
 
-class Window:
+class Window(Shared):
     """Reads tools when they are asked for, and keeps the most recent until they change.
 
     Attributes:

@@ -22,6 +22,9 @@ class Failures:
         self.strict = strict
         self._resting: dict[str, float] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Failures, (self.strict,)  # Another machine's clock has another zero.
+
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
         """The result of `step`, or None if it fails or the step called `name` failed slowly just now."""
         started = time.monotonic()

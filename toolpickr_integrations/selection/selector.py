@@ -1,7 +1,6 @@
 """Choosing the few tools that a request needs."""
 
 import asyncio
-import copy
 import logging
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -124,6 +123,14 @@ class ToolSelector(Guarded):
         if self.usage_log:
             self.learn(self.usage_log)
         self.catalog._selectors.add(self)
+
+    def __getstate__(self) -> tuple[dict[str, Any], Catalog]:
+        return dict(vars(self)), self.catalog
+
+    def __setstate__(self, state: tuple[dict[str, Any], Catalog]) -> None:
+        vars(self).update(state[0])
+        if self._narrowed_from is None:
+            state[1]._selectors.add(self)
 
     @property
     def k(self) -> int:
@@ -253,7 +260,8 @@ class ToolSelector(Guarded):
 
     def _narrowed(self, where: Filter) -> "ToolSelector":
         """A selector that shares this one's index, and also denies what `where` does not pass."""
-        narrowed = copy.copy(self)
+        narrowed = object.__new__(type(self))  # Unlike a copy, it does not register with the catalog.
+        vars(narrowed).update(vars(self))
         narrowed._access = Access.of(self, lambda tool, _: where(tool))
         narrowed._narrowed_from = self
         return narrowed

@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from types import EllipsisType
 from typing import Any
@@ -122,7 +123,11 @@ class Allowed:
 def _both(first: Allow | None, second: Allow | None) -> Allow | None:
     if first is None or second is None:
         return second if first is None else first
-    return lambda tool, context: _verdict(first, tool, context) and _verdict(second, tool, context)
+    return partial(_allowed_by_both, first, second)  # Unlike a closure, it can be copied and pickled.
+
+
+def _allowed_by_both(first: Allow, second: Allow, tool: Tool, context: Any) -> bool:
+    return _verdict(first, tool, context) and _verdict(second, tool, context)
 
 
 class NamespaceRule:

@@ -40,6 +40,12 @@ class Catalog:
         self._lock = Lock()
         self.add_all(tools)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the tools of this moment, and no selector follows it yet."""
+        state = vars(self) | {"_tools": dict(self.snapshot().tools), "_snapshot": None}
+        state.pop("_selectors", None)
+        return state
+
     @cached_property
     def _selectors(self) -> WeakSet[Any]:
         """Those that follow this catalog, so that a registry can answer the searches that they offer."""

@@ -43,6 +43,9 @@ class Snapshot:
         self.vectors = vectors or {}
         self._matches: dict[str, list[str]] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_matches": {}}  # Other threads may be adding to it.
+
     @cached_property
     def _by_name(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
         qualified, bare = defaultdict(list), defaultdict(list)

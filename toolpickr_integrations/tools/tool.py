@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from .._support.copying import copy_or_share
 from .._support.text import shorten, summarise
 from ..errors import InvalidToolError
 from ..schema.formats import layouts
@@ -104,6 +105,13 @@ class Tool(BaseModel):
         copy = {"type": "object", "properties": {}} if schema is None else copy_json(schema)
         check_object_schema(copy)
         return copy
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """The copy shares a handler that cannot be copied, such as a method of a client."""
+        memo = {} if memo is None else memo
+        copy_or_share(getattr(self.handler, "original", None), memo)
+        copy_or_share(self.handler, memo)
+        return super().__deepcopy__(memo)
 
     @property
     def id(self) -> str:

@@ -15,6 +15,7 @@ import anyio
 from mcp_types import CallToolResult
 from mcp_types import Tool as McpTool
 
+from ..._support.copying import Shared
 from ..._support.text import shorten
 from ...errors import ConfigurationError, ToolCallError, UnknownToolError
 from ...tools.catalog import Catalog
@@ -31,7 +32,7 @@ T = TypeVar("T")
 OnProgress = Callable[[float, float | None, str | None], object]
 
 
-class UpstreamManager:
+class UpstreamManager(Shared):
     """Connects to MCP servers and keeps their tools in a catalog, each under its key as the namespace.
 
     The connections run on a thread of their own, so the tools work from sync code and from any event

@@ -40,6 +40,10 @@ class LiveIndex:
         self._built = _Built(Index(Snapshot({})), {}, True)
         self._lock = Lock()
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy builds its own index. The scorers keep what is costly, such as the vectors."""
+        return vars(self) | {"_built": _Built(Index(Snapshot({})), {}, True)}
+
     def widening(self, search: Search, plan: Plan) -> Iterator[Index]:
         index = self.covering(search.snapshot)
         if index.approximation and search.namespaces is None:  # Its shortlist is drawn from all namespaces.

@@ -46,6 +46,9 @@ class ToolList(list[Tool]):
         self.progress = progress
         self.shortlist = shortlist
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"progress": None}  # It reports to a bar that is gone.
+
     @classmethod
     def of(cls, tools: Sequence[Tool]) -> "ToolList":
         return tools if isinstance(tools, cls) else cls(tools)

@@ -93,7 +93,11 @@ class Trees:
     """A tree for each set of allowed tools, so that a denied tool shapes no group, count or label."""
 
     def __init__(self, index: IndexSource) -> None:
+        self._index = index
         self._tree_cache = functools.lru_cache(1)(functools.partial(_tree_cache, index))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Trees, (self._index,)
 
     def root(self, snapshot: Snapshot, keep: Callable[[Tool], bool]) -> ToolGroup:
         return self._tree_cache(snapshot)(tuple(key for key, tool in snapshot.tools.items() if keep(tool)))

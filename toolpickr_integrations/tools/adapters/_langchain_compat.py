@@ -101,4 +101,11 @@ def add_hooks(middleware: object, hooks: type) -> None:
 
 @functools.cache
 def _combined(cls: type, hooks: type) -> type:
-    return type(cls.__name__, (cls, hooks), {})
+    def reduce(self: object) -> tuple[object, ...]:  # Pickle cannot find this class by its name.
+        return _blank, (cls, hooks), vars(self)
+
+    return type(cls.__name__, (cls, hooks), {"__reduce__": reduce})
+
+
+def _blank(cls: type, hooks: type) -> object:
+    return object.__new__(_combined(cls, hooks))
