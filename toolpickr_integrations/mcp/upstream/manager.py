@@ -15,6 +15,7 @@ import anyio
 from mcp_types import CallToolResult
 from mcp_types import Tool as McpTool
 
+from ..._support.copying import Shared
 from ..._support.forking import Lock, watch_forks
 from ..._support.text import shorten
 from ...errors import ConfigurationError, ToolCallError, UnknownToolError
@@ -35,7 +36,7 @@ OnProgress = Callable[[float, float | None, str | None], object]
 _inherited: list[object] = []
 
 
-class UpstreamManager:
+class UpstreamManager(Shared):
     """Connects to MCP servers and keeps their tools in a catalog, each under its key as the namespace.
 
     The connections run on a thread of their own, so the tools work from sync code and from any event
