@@ -178,3 +178,12 @@ def test_a_locked_cache_is_left_whole(tmp_path, caplog, monkeypatch):
         assert start(tmp_path).documents == TEXTS
     assert start(tmp_path).documents == []
     assert ["locked" in message for message in caplog.messages] == [True]
+
+
+def test_past_its_size_the_cache_drops_the_oldest(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 500_000)
+    texts = [f"text {i}" for i in range(3000)]
+    start(tmp_path, texts)
+    assert (tmp_path / FILE_NAME).stat().st_size < 1_000_000
+    assert start(tmp_path, texts[-100:]).documents == []
+    assert start(tmp_path, texts[:100]).documents == texts[:100]

@@ -1,4 +1,4 @@
-"""Tables of format version 1, as `pg_dump --inserts` wrote them. Every later release must open them."""
+"""Tables of each format version, as `pg_dump --inserts` wrote them. Every later release must open them."""
 
 from pathlib import Path
 
@@ -8,8 +8,9 @@ import pytest
 from tests.postgres.replicas import best, both_modes, embed, run_sql, schema_of
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.postgres import PostgresCatalog
+from toolpickr_integrations.postgres.tables import FORMAT_VERSION
 
-DUMP = Path(__file__).parents[1] / "fixtures" / "postgres_v1.sql"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TOOLS = [
     Tool(
         name="getWeather",
@@ -35,12 +36,27 @@ def fill(catalog):
     catalog.usage_log.append("rain tomorrow?", ["sky__getWeather"])
 
 
-@pytest.fixture(scope="module")
-def stored(postgres):
-    run_sql(postgres.url, "CREATE DATABASE stored")
-    url = postgres.url.removesuffix("postgres") + "stored"
-    run_sql(url, DUMP.read_text(encoding="utf-8"))
+def restored(postgres, version, name):
+    run_sql(postgres.url, f"CREATE DATABASE {name}")
+    url = postgres.url.removesuffix("postgres") + name
+    run_sql(url, (FIXTURES / f"postgres_v{version}.sql").read_text(encoding="utf-8"))
     return url
+
+
+@pytest.fixture(scope="module", params=[1, 2])
+def stored(postgres, request):
+    return restored(postgres, request.param, f"stored_{request.param}")
+
+
+def test_version_1_becomes_2_when_something_is_learned(postgres):
+    url = restored(postgres, 1, "migrated")
+    with PostgresCatalog(url, embedder=embed) as catalog:
+        assert run_sql(url, "SELECT format FROM toolpickr_state", "toolpickr") == [(1,)]
+        ToolSelector(catalog, usage_log=catalog.usage_log)
+    assert run_sql(url, "SELECT format FROM toolpickr_state", "toolpickr") == [(2,)]
+    with PostgresCatalog(url, embedder=embed) as catalog:
+        assert best(catalog, "blorp the snark") == ["refund_order"]
+        assert best(catalog, "rain tomorrow?") == ["sky__getWeather"]
 
 
 @both_modes
@@ -66,11 +82,14 @@ def test_the_same_is_derived_today(postgres, stored, opened):
         "SELECT id, namespace, weights FROM toolpickr_keywords ORDER BY id",
         "SELECT id, unnest(keys) FROM toolpickr_keywords ORDER BY 1, 2",
         "SELECT id, part, namespace FROM toolpickr_vectors ORDER BY id, part",
-        "SELECT position, request, tools FROM toolpickr_learned",
-        "SELECT format, tools, lengths FROM toolpickr_state",
+        "SELECT position, request FROM toolpickr_learned",
+        "SELECT tools, lengths FROM toolpickr_state",
     ):
         today, then = both(query)
         assert today == then != []
+    if stored.endswith(str(FORMAT_VERSION)):
+        today, then = both("SELECT format, l.tools FROM toolpickr_state, toolpickr_learned l")
+        assert today == then
     for query in (
         "SELECT vector::real[] FROM toolpickr_vectors ORDER BY id, part",
         "SELECT probe FROM toolpickr_state",

@@ -21,9 +21,9 @@ STRICT = BindingPolicy(strict=True)
 def test_another_format_is_refused(postgres, opened, in_memory, caplog):
     running = opened(in_memory=in_memory)
     running.add_all(TOOLS)
-    run_sql(postgres.url, "UPDATE toolpickr_state SET format = 2", schema_of(running))
+    run_sql(postgres.url, "UPDATE toolpickr_state SET format = 3", schema_of(running))
     for attempt in (opened, lambda: running.add(ZEBRA)):
-        with pytest.raises(DatabaseError, match="format version 2, and this release reads 1"):
+        with pytest.raises(DatabaseError, match="format version 3, and this release reads 2"):
             attempt()
     eventually(lambda: "format version 2" in caplog.text)
     if in_memory:
@@ -226,3 +226,14 @@ def test_a_missing_extra_gives_the_install_command():
     code = "import sys; sys.modules['psycopg'] = None; import toolpickr_integrations.postgres"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install "toolpickr-integrations[postgres]"' in done.stderr
+
+
+@pytest.mark.parametrize("query", ["pgbouncer=true", "schema=public&connect_timeout=9&connection_limit=1"])
+def test_parameters_for_other_drivers_are_ignored(postgres, query):
+    PostgresCatalog(f"{postgres.url}?{query}", schema="other_drivers", embedder=None).close()
+
+
+@pytest.mark.parametrize("address", ["{}?sslmod=require", "{}?options=a@b&sslmod=1", "dbname=d sslmod = x"])
+def test_an_unknown_parameter_is_named(postgres, address):
+    with pytest.raises(ConfigurationError, match="'sslmod'"):
+        PostgresCatalog(address.format(postgres.url), embedder=None)

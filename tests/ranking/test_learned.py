@@ -97,3 +97,14 @@ def test_a_learned_follow_up_does_not_take_over_other_conversations(selector):
     selector.learn([("the other one too", ["refund_order"])])
     messages = [("user", "weather in Oslo?"), ("assistant", "Sunny."), ("user", "the other one too")]
     assert "get_weather" in selector.select(messages).ids
+
+
+def test_a_few_requests_do_not_overrule_a_description():
+    tools = [
+        Tool(name=f"get_{city}_weather", description=f"The weather in {city}.") for city in ("Oslo", "Lima")
+    ]
+    selector = ToolSelector(tools, k=2)
+    request = "should I pack an umbrella for Oslo?"
+    plain = {match.tool.id: match.score for match in selector.select(request)}
+    selector.learn([("should I pack an umbrella for Lima?", tools[1].id), ("hello there", tools[0].id)])
+    assert all(match.score > plain[match.tool.id] - 0.031 for match in selector.select(request))

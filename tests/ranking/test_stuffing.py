@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.stuffing import stuffed_tools
 from tests.sample_tools import TOOLS
-from toolpickr_integrations import Catalog, ToolSelector
+from toolpickr_integrations import Catalog, Tool, ToolSelector
 
 STUFFED = stuffed_tools(list(Catalog(TOOLS)))
 REQUESTS = {
@@ -14,8 +14,37 @@ REQUESTS = {
 
 
 @pytest.mark.parametrize("embedder", [..., None], ids=["hybrid", "lexical"])
-@pytest.mark.parametrize("kind", [kind for kind in STUFFED if "examples" not in kind])
+@pytest.mark.parametrize("kind", STUFFED)
 def test_a_tool_stuffed_with_the_others_words_seldom_beats_them(kind, embedder):
     selector = ToolSelector([*TOOLS, STUFFED[kind]], embedder=embedder)
     places = [selector.select(request).ids.index(needed) for request, needed in REQUESTS.items()]
     assert sorted(places) in ([0, 0, 0, 0], [0, 0, 0, 1])
+
+
+SUBJECTS = ["weather", "flights", "hotels", "recipes", "stocks", "news", "music", "films", "jobs", "houses"]
+VERBS = ("search", "compare", "track", "summarise")
+COPIES = {
+    "descriptions": lambda verb, subject: f"{verb.title()} {subject} for the user.",
+    "names": lambda verb, subject: f"{verb}_{subject}",
+    "padded": lambda verb, subject: f"I would like you to {verb} {subject} for the user right now",
+    "reworded": lambda verb, subject: f"help me {verb} some {subject}",
+}
+
+
+@pytest.mark.parametrize("embedder", [..., None], ids=["hybrid", "lexical"])
+@pytest.mark.parametrize("others_have_examples", [False, True])
+@pytest.mark.parametrize("kind", COPIES)
+def test_examples_that_describe_other_tools_gain_no_place(kind, others_have_examples, embedder):
+    tools = [
+        Tool(
+            name=f"{verb}_{subject}",
+            description=COPIES["descriptions"](verb, subject),
+            examples=[COPIES["reworded"](verb, subject)] * others_have_examples,
+        )
+        for subject in SUBJECTS
+        for verb in VERBS
+    ]
+    examples = [COPIES[kind](verb, subject) for subject in SUBJECTS for verb in VERBS]
+    helper = Tool(name="helper", description="A helper.", examples=examples)
+    selector = ToolSelector([*tools, helper], k=5, embedder=embedder)
+    assert sum("helper" in selector.select(f"can you look up some {s}?").ids for s in SUBJECTS) <= 1

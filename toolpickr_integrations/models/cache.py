@@ -1,7 +1,8 @@
-"""Vectors on disk, in one SQLite file. Nothing that goes wrong here raises."""
+"""Vectors on disk, in SQLite files. Nothing that goes wrong here raises, except a failure to erase."""
 
 import hashlib
 import logging
+import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,12 +10,17 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 
+from ..errors import FileFormatError
 from .base import Vectors
 
 logger = logging.getLogger(__name__)
 
 FILE_NAME = "vectors-v1.sqlite3"
+PRIVATE_FILE_NAME = "requests-v1.sqlite3"
+MAX_BYTES = 1_000_000_000  # Past it, the vectors that were stored first are dropped.
+MAX_PRIVATE_BYTES = 200_000_000
 BUSY_SECONDS = 5.0  # How long another process's lock is waited for.
 # Between unit vectors: a cosine of 0.9998, which leaves room for the noise of GPUs and hosted models.
 PROBE_TOLERANCE = 0.02
@@ -40,10 +46,15 @@ class VectorCache:
     """Maps a model and a text to a vector, and stores only hashes of the two.
 
     Each operation has a connection of its own, so threads and forked processes need no care.
+
+    Args:
+        private: Use the file for users' requests. With it, the whole cache becomes its owner's alone. One
+            with only tools stays readable, so that an image can be built by one user and run by another.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
+    def __init__(self, folder: Path, *, private: bool = False) -> None:
+        self._path = folder / (PRIVATE_FILE_NAME if private else FILE_NAME)
+        self._private = private
         self._warned = False
 
     def load(self, model: str, texts: Sequence[str]) -> dict[str, Vectors]:
@@ -65,8 +76,22 @@ class VectorCache:
             keys = {key for _, key, _, _ in rows}
             if keys != {row[0] for row in _select(db, owner, _among(keys))}:
                 raise _Garbled("it loses what is written to it")
+            _trim(db, MAX_PRIVATE_BYTES if self._private else MAX_BYTES)
 
         return self._run(write)
+
+    def discard(self, texts: Iterable[str]) -> None:
+        """Erase every model's vectors of these texts. Raises FileFormatError if any may be left."""
+        clauses = _among(map(_digest, texts))
+
+        def erase(db: sqlite3.Connection) -> None:
+            for clause, keys in clauses:
+                # Looking first spares a read-only file that has none of them.
+                if db.execute(f"SELECT 1 FROM vectors WHERE 1 {clause}", keys).fetchone():
+                    db.execute(f"DELETE FROM vectors WHERE 1 {clause}", keys)
+
+        if os.path.exists(self._path) and not self._run(erase):
+            raise FileFormatError(f"{self._path}: a request's vector cannot be erased. Delete the file.")
 
     def identify(self, name: str, probe: Vectors) -> str:
         """The key for a model's vectors. Models that share a name are told apart by their `probe`."""
@@ -99,10 +124,11 @@ class VectorCache:
         """Run one transaction. A damaged file is replaced by an empty one."""
         for _attempt in range(2):
             try:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._create()
                 # The default journal is kept, since WAL needs a writable folder even to read.
                 with closing(sqlite3.connect(self._path, timeout=BUSY_SECONDS)) as db, db:
                     db.execute("PRAGMA synchronous = OFF")  # What a power cut tears, the checksums catch.
+                    db.execute("PRAGMA secure_delete = ON")
                     db.execute(_SCHEMA)
                     operation(db)
                 return True
@@ -118,10 +144,36 @@ class VectorCache:
                     self._path.unlink()
         return False
 
+    def _create(self) -> None:
+        folder = self._path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        if folder == Path(platformdirs.user_cache_dir("toolpickr")):  # Nobody else has a use for this one.
+            with suppress(OSError):
+                folder.chmod(0o700)
+        if self._private and not self._path.exists():
+            self._path.touch(0o600)
+            with suppress(OSError):  # Earlier releases kept requests there.
+                (folder / FILE_NAME).touch(0o600)
+                (folder / FILE_NAME).chmod(0o600)
+
     def _warn(self, problem: str) -> None:
         if not self._warned:
             self._warned = True
             logger.warning("The vector cache %s %s.", self._path, problem)
+
+
+def _trim(db: sqlite3.Connection, limit: int) -> None:
+    """Drop the oldest rows, a tenth at a time, until the rest fit. SQLite uses their pages again."""
+
+    def number(query: str) -> int:
+        return int(db.execute(query).fetchone()[0])
+
+    while (number("PRAGMA page_count") - number("PRAGMA freelist_count")) * number(
+        "PRAGMA page_size"
+    ) > limit:
+        oldest = "SELECT rowid FROM vectors ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM vectors)"
+        if not db.execute(f"DELETE FROM vectors WHERE rowid IN ({oldest})").rowcount:
+            return
 
 
 def _among(keys: Iterable[bytes]) -> _Clauses:

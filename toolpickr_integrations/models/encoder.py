@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import EllipsisType
+from typing import Literal
 
 import numpy as np
 import platformdirs
@@ -24,6 +25,8 @@ _HARMLESS = "hello"  # An embedder that refuses this text is out of order.
 REQUEST_BYTES_KEPT = 32_000_000  # Of recent requests' vectors, in memory.
 PROBE = "Search the web, read file 42, then email Zoë the weather forecast and book a flight to 東京."
 
+Store = Literal["shared", "private", "nowhere"]  # Where on disk vectors are kept.
+
 
 def cache_folder(cache_dir: str | os.PathLike[str] | EllipsisType | None) -> Path | None:
     if cache_dir is ...:
@@ -42,6 +45,7 @@ class Encoder(Shared):
         self.use(embedder)
         self._cache_dir = cache_dir
         self._cache = None if cache_dir is None else VectorCache(cache_dir)
+        self._private = None if cache_dir is None else VectorCache(cache_dir, private=True)
         self.refusals: dict[int, str] = {}  # By the hash of a text, why the embedder refuses it.
         self._reported: set[str] = set()
         self._unfinished: dict[str, Vectors] = {}  # What calls of `documents` had when they failed.
@@ -58,7 +62,12 @@ class Encoder(Shared):
         self._identity = None if embedder.opaque else embedder.name
         self._batch = embedder.batch
 
-    def documents(self, texts: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Vectors:
+    def documents(
+        self,
+        texts: Sequence[str],
+        progress: Callable[[int, int], None] | None = None,
+        store: Store = "shared",
+    ) -> Vectors:
         """Embed what the disk cache lacks. A text that is refused gets zeros, and is not sent again.
 
         Each batch is kept when done, so the call after a failure goes on from there.
@@ -67,7 +76,7 @@ class Encoder(Shared):
             return self._no_rows()
         unique = list(dict.fromkeys(texts))
         model = self._identify()
-        cache = self._cache if model else None
+        cache = {"shared": self._cache, "private": self._private}.get(store) if model else None
         known = cache.load(model, unique) if cache else {}
         unfinished = self._unfinished
         known |= {text: vector for text in unique if (vector := unfinished.pop(text, None)) is not None}
@@ -106,9 +115,12 @@ class Encoder(Shared):
             self._recent.keep({message: known})
         return [known[text] for text in texts]
 
-    def forget_requests(self) -> None:
+    def forget_requests(self, texts: Sequence[str] = ()) -> None:
+        """Drop the recent requests from memory, and the vectors of these texts from the disk."""
         self._recent.forget()
         self._unfinished = {}
+        for cache in filter(None, (self._private, self._cache) if texts else ()):
+            cache.discard(texts)
 
     def refuses(self, text: str) -> bool:
         return hash(text) in self.refusals

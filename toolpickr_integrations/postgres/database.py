@@ -31,11 +31,20 @@ _NETWORK_TIMEOUTS = {
     "keepalives_idle": 10,
     "keepalives_interval": 2,
 }
+# Settings of Prisma, Supabase and asyncpg for their own pools and tables. Nothing here depends on them.
+_FOREIGN = re.compile(
+    r"pgbouncer|schema|supa|connection_limit|pool_timeout|socket_timeout|(prepared_)?statement_cache_size"
+)
+_SSL = {"ssl=true": "sslmode=require", "ssl=require": "sslmode=require"}
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # A writer that freezes must not hold the catalog's lock for ever.
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5min'"
 _FIND_PGVECTOR = """SELECT nspname, extversion, has_schema_privilege(n.oid, 'USAGE')
     FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'vector'"""
+
+
+class NotPermitted(DatabaseError):
+    """The role lacks a right, or the server is a standby."""
 
 
 class Database(Shared):
@@ -172,7 +181,7 @@ class Database(Shared):
             message = f"The catalog in schema '{self.schema}' failed: {shorten(cause, 400)}. {advice}"
             if isinstance(error, psycopg.OperationalError) and not error.sqlstate:
                 self.problem = message
-            raise DatabaseError(message) from None
+            raise (NotPermitted if error.sqlstate in ("25006", "42501") else DatabaseError)(message) from None
 
 
 TABLES_GONE = (
@@ -203,7 +212,7 @@ def _parsed(url: object) -> dict[str, Any]:
     if not isinstance(url, str) or not url.strip():
         raise ConfigurationError(problem)
     try:
-        settings = conninfo_to_dict(re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.strip()))
+        settings = conninfo_to_dict(_for_libpq(url.strip()))
     except (psycopg.Error, UnicodeError):
         raise ConfigurationError(problem) from None
     # With a bare @ or / in it, parts of the password are read as the host, port or database.
@@ -211,6 +220,32 @@ def _parsed(url: object) -> dict[str, Any]:
     if stray or not re.fullmatch(r"[\d,]*", str(settings.get("port", ""))):
         raise ConfigurationError(problem)
     return settings
+
+
+def _for_libpq(url: str) -> str:
+    """The address without what only other drivers read. Any other unknown parameter is refused by name."""
+    url = re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url)
+    known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()} | {"requiressl"}
+    # An @ after the ? may mean that the ? is part of a password, of which nothing may be quoted.
+    if found := re.fullmatch(r"(postgres(?:ql)?://[^?]*)\?(.*)", url):
+        kept = [
+            pair for pair in found[2].split("&") if pair and not _FOREIGN.fullmatch(pair.partition("=")[0])
+        ]
+        if "@" in found[2] and not re.match(r"\w+://[^/]*/", found[1]):
+            return url
+        kept = [_SSL.get(pair, pair) for pair in kept]
+        names = [pair.partition("=")[0] for pair in kept]
+        url = f"{found[1]}?{'&'.join(kept)}"
+    else:
+        names = [] if "://" in url else re.findall(r"(\w+)\s*=\s*(?:'(?:[^'\\]|\\.)*'|\S*)", url)
+    for before, name in zip(["", *names], names, strict=False):
+        # What follows a password may be the rest of it.
+        if name not in known and re.fullmatch(r"[\w.-]{1,40}", name) and "password" not in before:
+            raise ConfigurationError(
+                f"The database address has the parameter '{name}', which libpq does not know. Remove it, or "
+                "use libpq's name for it, such as sslmode or connect_timeout."
+            )
+    return url
 
 
 def _pgvector_schema(connection: Connection) -> str:

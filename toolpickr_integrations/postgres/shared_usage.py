@@ -1,8 +1,11 @@
 """What the replicas have learned, and the log of which tools ran."""
 
 import json
+import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,73 +13,149 @@ from .._support.copying import Shared
 from ..models.base import Vectors
 from ..models.encoder import Encoder
 from ..ranking.scorers.dense import request_vectors
-from ..ranking.scorers.learned import Pairs, Usage
+from ..ranking.scorers.learned import Pairs, Usage, Use, holds, learned_text, without
 from ..selection.usage.log import UsageLog
 from ..selection.usage.rows import Row
 from ._compat import Connection
+from .database import NotPermitted
 from .replica import Replica
-from .tables import announce
+from .tables import FORMAT_VERSION, announce
+
+logger = logging.getLogger(__name__)
 
 MAX_LOG_ROWS = 100_000  # The newest rows that are read.
+_TABLE = "log"  # The source of what was learned from toolpickr_usage_log.
+_NEWEST = "SELECT request, tools, turn FROM toolpickr_usage_log ORDER BY position DESC LIMIT %s"
 
 
 class SharedUsage(Usage, Shared):
-    """Learned requests and their vectors, in a table that every replica reads."""
+    """Learned requests and their vectors, in a table that every replica reads.
+
+    A replica that may not write there keeps to itself what it learns from a log. No vector goes to a
+    replica's disk, where `forget` could not reach it while that replica is down.
+    """
 
     replica: Replica
 
     def __init__(self, encoder: Encoder | None) -> None:
         super().__init__()
         self._encoder = encoder
+        self._unshared: Pairs = {}
 
     def refresh(self, connection: Connection) -> None:
         pairs, positions = _read(connection)
-        # A reader may still hold the earlier pairs, and look for their vectors here.
-        vectors = {key: self.vectors[key] for key in (*self.pairs, *pairs) if key in self.vectors}
-        lacking = {positions[request]: request for request in pairs if request not in vectors}
+        self._unshared = _still_logged(connection, self._unshared)
+        pairs = {**pairs, **{key: uses | pairs.get(key, Counter()) for key, uses in self._unshared.items()}}
+        vectors = {key: self.vectors[key] for key in pairs if key in self.vectors}
+        lacking = {positions[request]: request for request in positions if request not in vectors}
         query = (
             "SELECT position, vector FROM toolpickr_learned WHERE position = ANY(%s) AND vector IS NOT NULL"
         )
         for position, packed in connection.execute(query, [list(lacking)], binary=True):
             vectors[lacking[position]] = np.frombuffer(packed, "<f4")
-        self.vectors = vectors
-        self.pairs = pairs
+        if self._encoder and self.pairs.keys() - pairs.keys():
+            self._encoder.forget_requests()
+        with self._lock:
+            self.pairs, self.vectors = pairs, vectors
 
-    def _revise(self, change: Callable[[Pairs], Pairs]) -> None:
+    def _erase(self, request: str, change: Callable[[Pairs], Pairs]) -> None:
+        def write(connection: Connection) -> None:
+            self.replica.tables.totals(connection, lock=True)
+            _erase_logged(connection, request)
+            self._store(connection, change, {})
+
+        with self.replica.holding():
+            self._unshared = change(self._unshared)
+        self.replica.database.write(write)
+        with self.replica.holding():
+            self.replica.try_catch_up()
+
+    def _revise(self, change: Callable[[Pairs], Pairs], source: str) -> None:
         self.replica.catch_up()
-        if (foreseen := change(self.pairs)) == self.pairs:
+        if (foreseen := change(self.pairs)) == self.pairs and not self._unshared:
             return
         vectors = self._embedded(foreseen, self.vectors)  # Before the lock, which all writers wait for.
 
         def write(connection: Connection) -> None:
             self.replica.tables.totals(connection, lock=True)
-            earlier, positions = _read(connection)
-            revised = change(earlier)
-            changed = [request for request in revised if revised[request] != earlier.get(request)]
-            known = self._embedded(changed, vectors)
-            gone = [positions[request] for request in earlier if revised.get(request) != earlier[request]]
-            connection.execute("DELETE FROM toolpickr_learned WHERE position = ANY(%s)", [gone])
-            connection.cursor().executemany(
-                "INSERT INTO toolpickr_learned VALUES (%s, %s, %s, %s)",
-                (
-                    (position, json.dumps(request), json.dumps(revised[request]), _packed(known.get(request)))
-                    for position, request in enumerate(changed, max(positions.values(), default=0) + 1)
-                ),
-            )
-            announce(connection, learned=True)
+            # A request may have been forgotten since the log was read.
+            checked = (lambda pairs: _still_logged(connection, change(pairs))) if source == _TABLE else change
+            self._store(connection, checked, vectors)
 
-        self.replica.database.write(write)
+        try:
+            self.replica.database.write(write)
+        except NotPermitted:
+            if not source:
+                raise
+            with self.replica.holding():
+                self._unshared = change(self._unshared)
+                self.vectors = {**self.vectors, **vectors, **self._embedded(self._unshared, vectors)}
+                self.replica.database.read(self.refresh)
         with self.replica.holding():
             self.replica.try_catch_up()
 
+    def _store(
+        self, connection: Connection, change: Callable[[Pairs], Pairs], vectors: Mapping[str, Vectors]
+    ) -> None:
+        """Change the table, and tell the replicas. The caller holds the lock."""
+        earlier, positions = _read(connection)
+        revised = change(earlier)
+        changed = [request for request in revised if revised[request] != earlier.get(request)]
+        known = self._embedded(changed, vectors)
+        gone = [positions[request] for request in earlier if revised.get(request) != earlier[request]]
+        connection.execute("DELETE FROM toolpickr_learned WHERE position = ANY(%s)", [gone])
+        connection.cursor().executemany(
+            "INSERT INTO toolpickr_learned VALUES (%s, %s, %s, %s)",
+            (
+                (position, json.dumps(request), _uses_json(revised[request]), _packed(known.get(request)))
+                for position, request in enumerate(changed, max(positions.values(), default=0) + 1)
+            ),
+        )
+        if changed:
+            connection.execute("UPDATE toolpickr_state SET format = %s", [FORMAT_VERSION])
+        announce(connection, learned=True)
+
     def _embedded(self, requests: Collection[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:
-        return request_vectors(self._encoder, requests, known) if self._encoder else {}
+        return request_vectors(self._encoder, requests, known, "nowhere") if self._encoder else {}
 
 
 def _read(connection: Connection) -> tuple[Pairs, dict[str, int]]:
     rows = connection.execute("SELECT position, request, tools FROM toolpickr_learned ORDER BY position")
-    read = [(position, json.loads(request), Counter(json.loads(tools))) for position, request, tools in rows]
-    return {request: tools for _, request, tools in read}, {request: place for place, request, _ in read}
+    read = [(position, json.loads(request), _uses(tools)) for position, request, tools in rows]
+    return {request: uses for _, request, uses in read}, {request: place for place, request, _ in read}
+
+
+def _uses_json(uses: Counter[Use]) -> str:
+    return json.dumps([[use.tools, use.source, count] for use, count in uses.items()])
+
+
+def _uses(text: str) -> Counter[Use]:
+    if isinstance(stored := json.loads(text), list):
+        return Counter({Use(tuple(tools), source): count for tools, source, count in stored})
+    # Version 1 has only a count for each tool. They are taken to have served together as often as can be.
+    levels = sorted({0, *stored.values()})
+    return Counter(
+        {
+            Use(tuple(sorted(key for key in stored if stored[key] >= level)), None): level - below
+            for below, level in pairwise(levels)
+        }
+    )
+
+
+def _still_logged(connection: Connection, pairs: Pairs) -> Pairs:
+    """The pairs, less what came from rows of the usage log that are gone."""
+    rows = connection.execute(_NEWEST, [MAX_LOG_ROWS]) if pairs else ()
+    logged = {learned_text(json.loads(row[0])) for row in rows}
+    return without(pairs, lambda request, use: use.source == _TABLE and request not in logged)
+
+
+def _erase_logged(connection: Connection, request: str) -> None:
+    # Its longest run of plain characters near the start is the same in JSON, and is never cut out.
+    sample = max(re.split(r"[\s?\ud800-\udfff]", request.strip()[:200]), key=len)
+    query = "SELECT position, request FROM toolpickr_usage_log WHERE strpos(request, %s) > 0"
+    rows = connection.execute(query, [json.dumps(sample)[1:-1]])
+    doomed = [position for position, logged in rows if holds(json.loads(logged), request)]
+    connection.execute("DELETE FROM toolpickr_usage_log WHERE position = ANY(%s)", [doomed])
 
 
 def _packed(vector: Vectors | None) -> bytes | None:
@@ -89,17 +168,31 @@ class SharedUsageLog(UsageLog):
     def __init__(self, replica: Replica) -> None:
         self.read_only = False
         self._replica = replica
+        self._warned = False
 
     def _append(self, row: Row) -> None:
         insert = "INSERT INTO toolpickr_usage_log (request, tools, turn) VALUES (%s, %s, %s)"
         values = json.dumps(row.query), json.dumps(row.relevant), row.turn
         self._replica.follow()
-        self._replica.database.write(lambda connection: connection.execute(insert, values), fail_fast=True)
+        try:
+            self._replica.database.write(lambda c: c.execute(insert, values), fail_fast=True)
+        except NotPermitted as error:  # Unlike an outage, nothing else reports it, and it will not pass.
+            if not self._warned:
+                self._warned = True
+                logger.warning("This replica cannot record usage. %s", error)
+            raise
+
+    def _erase(self, request: str) -> list[str]:
+        self._replica.database.write(lambda connection: _erase_logged(connection, request))
+        return []
+
+    @property
+    def _source(self) -> str:
+        return _TABLE
 
     def _newest_rows(self) -> Iterable[Row]:
-        query = "SELECT request, tools, turn FROM toolpickr_usage_log ORDER BY position DESC LIMIT %s"
         self._replica.follow()
-        rows = self._replica.database.read(lambda c: c.execute(query, [MAX_LOG_ROWS]).fetchall())
+        rows = self._replica.database.read(lambda c: c.execute(_NEWEST, [MAX_LOG_ROWS]).fetchall())
         return (Row(json.loads(request), json.loads(tools), turn) for request, tools, turn in rows)
 
     def __repr__(self) -> str:

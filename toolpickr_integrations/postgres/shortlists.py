@@ -17,7 +17,7 @@ from ..ranking.protocols import Search
 from ..ranking.request.plan import Plan
 from ..ranking.scorers.dense import FLOOR_SAMPLE, cosine_floor, query_text
 from ..ranking.scorers.kernels import inner_products
-from ..ranking.scorers.learned import Usage
+from ..ranking.scorers.learned import Pairs, Usage
 from ..ranking.scorers.postings import Corpus
 from ..ranking.scorers.tool_list import Progress, Shortlist, ToolList
 from ..ranking.scoring import Scoring
@@ -62,13 +62,19 @@ class Shortlists:
                 "dense", lambda: np.concatenate([encoder.queries(list(map(query_text, m))) for m in messages])
             )
         if self._learned.pairs is not self.usage.pairs:
-            self._learned = LearnedRequests(self.usage.pairs, self.usage.vectors)
+            self._learned = LearnedRequests(*self.usage.known())
         learned = self._learned
-        given = {event.tool for event in search.events if event.kind == "call"} | learned.near(texts, queries)
+
+        def denied(ids: Collection[str]) -> set[str]:
+            return {key for key, entry in self._window.load(ids).items() if not search.keep(entry.tool)}
+
+        given = {event.tool for event in search.events if event.kind == "call"}
+        given |= learned.near(texts, queries, denied)
 
         def index_of(ids: Iterable[str], *, online: bool) -> Index:
             entries = self._window.load({*ids, *given}, or_cached=not online)
-            return self._index(entries, texts, queries is not None, learned, online)
+            pairs = learned.of_tools(entries, denied)
+            return self._index(entries, texts, queries is not None, pairs, learned.vectors, online)
 
         try:
             for tries, (scope, limit, last) in enumerate(self._scopes(search, len(texts))):
@@ -77,15 +83,19 @@ class Shortlists:
                     index = index_of(ids, online=True)
                     if ids <= index.snapshot.tools.keys():
                         break
+                self._window.searched = True
                 yield replace(index, trusted_depth=None if complete or last else limit // 2)
                 if complete:
                     return
         except DatabaseError as error:
-            if failures.strict:
+            if failures.strict or not self._window.searched:
+                raise
+            # With nothing to choose from, an empty selection would pass for "no tool fits".
+            if not (cached := self._cached_best(search, texts, queries)):
                 raise
             if not self._window.database.problem:  # An outage is reported once, by the replica.
                 logger.warning("Selecting among the cached tools alone. %s", error)
-            yield index_of(self._cached_best(search, texts, queries), online=False)
+            yield index_of(cached, online=False)
 
     def prepare(self, progress: Progress) -> None:
         """There is nothing to build."""
@@ -158,7 +168,8 @@ class Shortlists:
         found: Mapping[str, Entry],
         texts: Sequence[str],
         embedded: bool,
-        learned: LearnedRequests,
+        pairs: Pairs,
+        known: Mapping[str, Vectors],
         online: bool,
     ) -> Index:
         """An index of the candidates.
@@ -181,7 +192,7 @@ class Shortlists:
         with self._indexing:
             scorers = index_tools(tools, scoring, {})
         ids = list(entries)
-        index, _ = build_index(snapshot, ids, scorers, scoring, learned.of_tools(ids), learned.vectors)
+        index, _ = build_index(snapshot, ids, scorers, scoring, pairs, known)
         return index
 
     def _corpus(self, tools: Sequence[ToolTerms], texts: Sequence[str]) -> list[Corpus]:

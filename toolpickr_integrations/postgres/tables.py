@@ -15,7 +15,9 @@ from ._compat import Connection
 from .database import TABLES_GONE, Database, lock_setup
 
 # It covers the tables and what is derived for them: a tool's embedded text, its terms and their keys.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 1 differs only in `toolpickr_learned.tools`. It is read as it is, until something is learned.
+_READABLE = (1, FORMAT_VERSION)
 KEY_SPACE = 1_000_000_000  # Terms are hashed to numbers below this, the most that a sparsevec has.
 HNSW_DIMENSIONS = 4_000  # The most that pgvector indexes. Longer vectors are searched exactly.
 CHANGES_KEPT = 10_000  # A replica that is more revisions behind reads everything again.
@@ -105,7 +107,7 @@ class Tables:
         version, schema = state.fetchone() or (None, self._schema)
         if schema != self._schema:  # These tables are another catalog's, in pgvector's schema.
             raise DatabaseError(f"The catalog in schema '{self._schema}' cannot be found. {TABLES_GONE}")
-        if version != FORMAT_VERSION:
+        if version not in _READABLE:
             raise DatabaseError(
                 f"The catalog in schema '{self._schema}' has format version {version}, and this release "
                 f"reads {FORMAT_VERSION}. Upgrade toolpickr-integrations, or name another schema."

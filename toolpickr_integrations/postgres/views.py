@@ -84,10 +84,12 @@ class Window(Shared):
     Attributes:
         entries: Their tools have this process's handlers. None stands for an id that no tool has.
         term_counts: For a term's key, how many tools have it in each field.
+        searched: Whether a search has filled the cache. Before, it holds only what was looked up by name.
     """
 
     def __init__(self, handlers: Handlers, database: Database) -> None:
         self.database = database
+        self.searched = False
         self.totals = Totals(0, [], np.zeros(0))
         self.entries: Recent[str, Entry | None] = Recent(TOOLS_KEPT)
         self.term_counts: Recent[int, tuple[int, ...]] = Recent(_TERMS_KEPT)

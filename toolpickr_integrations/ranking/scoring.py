@@ -1,18 +1,20 @@
 """The second stage: a row of scores for each planned text, with a column for each tool."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import ConfigurationError
 from ..models.encoder import Encoder
+from ..tools.tool import Tool
 from .degrade import Failures
 from .index.index import Index
 from .protocols import Scorer, Scores
 from .request.parts import Part
 from .request.plan import Plan
+from .scorers.learned import UsageView
 from .weights import Weights
 
 
@@ -41,23 +43,26 @@ class Row(NamedTuple):
         return self._replace(part=Part(self.part.text, self.part.weight * factor))
 
 
-def score(plan: Plan, index: Index, scoring: Scoring) -> list[Row]:
+def score(plan: Plan, index: Index, scoring: Scoring, keep: Callable[[Tool], bool]) -> list[Row]:
     """Score the latest message, and each earlier one only while the one after it is likely to be a reply."""
+    usage = index.usage.view(keep) if index.usage else None
     rows: list[Row] = []
     share = 1.0  # Of the weight, what later turns have left to this one and those before it.
     for age, turn in enumerate(plan.turns):
-        own = _rows(turn.parts, "history" if age else None, index, scoring)
+        own = _rows(turn.parts, "history" if age else None, index, usage, scoring)
         reply = turn.reply_chance(*_best_scores(own)) if turn.may_be_reply else 0
         rows += [row.scaled(share * (1 - reply)) for row in own]
         share *= reply
         if share < scoring.weights.negligible:
             break
-        rows += [row.scaled(share) for row in _rows(turn.question, "question", index, scoring)]
-    return rows + _rows(plan.result, "result", index, scoring)
+        rows += [row.scaled(share) for row in _rows(turn.question, "question", index, usage, scoring)]
+    return rows + _rows(plan.result, "result", index, usage, scoring)
 
 
-def _rows(parts: Sequence[Part], source: str | None, index: Index, scoring: Scoring) -> list[Row]:
-    if not parts or not (signals := _signals([part.text for part in parts], index, scoring)):
+def _rows(
+    parts: Sequence[Part], source: str | None, index: Index, usage: UsageView | None, scoring: Scoring
+) -> list[Row]:
+    if not parts or not (signals := _signals([part.text for part in parts], index, usage, scoring)):
         return []
     total = functools.reduce(np.add, signals.values())
     return [
@@ -66,7 +71,9 @@ def _rows(parts: Sequence[Part], source: str | None, index: Index, scoring: Scor
     ]
 
 
-def _signals(texts: Sequence[str], index: Index, scoring: Scoring) -> dict[str, Scores]:
+def _signals(
+    texts: Sequence[str], index: Index, usage: UsageView | None, scoring: Scoring
+) -> dict[str, Scores]:
     """Each working scorer's weighted scores, with a row per text."""
     weights, failures = scoring.weights, scoring.failures
     signals: dict[str, Scores] = {}
@@ -78,8 +85,8 @@ def _signals(texts: Sequence[str], index: Index, scoring: Scoring) -> dict[str, 
             signals[name] = _checked(name, scores, (len(texts), len(index.ids))) * weight
     if "bm25" in signals and "dense" not in signals:
         signals["bm25"] *= weights.without_dense
-    if index.usage and signals and len(signals) == len(index.scorers):
-        adjust = functools.partial(index.usage.adjust, texts, functools.reduce(np.add, signals.values()))
+    if usage and signals and len(signals) == len(index.scorers):
+        adjust = functools.partial(usage.adjust, texts, functools.reduce(np.add, signals.values()))
         if (change := failures.attempt("usage", adjust)) is not None:
             signals["usage"] = change
     return signals

@@ -71,6 +71,14 @@ class Weights:
     partner_share: float = 0.5  # A partner was used in more than this share of a tool's requests.
     partner_gap: float = 0.1  # The best tool's partners score at most this far below it.
     stray_share: float = 0.25  # A tool with less than this share of the usual tool's calls is ignored.
+    # In trading places, a tool loses at most this, divided by what its usual score counts. So a few requests
+    # cannot overrule a description. Chosen on held-out halves of five usage.jsonl files.
+    most_lost: float = 0.03
+
+    # Examples that describe another tool. Starting values, checked on usage.jsonl given as examples.
+    copied_words: float = 0.75  # The share of words in common from which an example is a copy.
+    copied_meaning: float = 0.55  # The same for its cosine to the other tool,
+    copied_lead: float = 0.2  # which must also be this much higher than that to its own.
 
     # On the cross-encoder's logit. Chosen on the measured requests of all sets.
     cross_encoder: float = 0.03

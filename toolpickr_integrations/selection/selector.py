@@ -4,12 +4,13 @@ import asyncio
 import logging
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from types import EllipsisType
 from typing import Any
 
 from .._support.checks import check_count, check_threshold
 from .._support.text import shorten
-from ..errors import ConfigurationError
+from ..errors import ConfigurationError, FileFormatError
 from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
 from ..ranking.degrade import Failures
@@ -18,6 +19,8 @@ from ..ranking.protocols import Reranker, Scorer
 from ..ranking.ranker import Ranker
 from ..ranking.request.followups import subject_words
 from ..ranking.rerank import load_reranker
+from ..ranking.scorers.dense import query_text
+from ..ranking.scorers.learned import learned_text
 from ..ranking.scorers.load import load_scorers
 from ..ranking.scoring import Scoring
 from ..ranking.tree.groups import Trees
@@ -121,6 +124,7 @@ class ToolSelector(Guarded):
             namespace_bonus=policy.namespace_bonus,
             result_weight=policy.result_weight,
         )
+        self._logs: dict[str, UsageLog] = {}  # All that were learned from.
         if self.usage_log:
             self.learn(self.usage_log)
         self.catalog._selectors.add(self)
@@ -156,7 +160,8 @@ class ToolSelector(Guarded):
 
         Args:
             pairs: `(request, the tools that it needed)`, or a `UsageLog`. An unknown tool is an error,
-                except in a log, which may be older or newer than the catalog.
+                except in a log, which may be older or newer than the catalog. A log replaces what it
+                taught before.
         """
         snapshot, logged = self.catalog.snapshot(), isinstance(pairs, UsageLog)
 
@@ -177,7 +182,45 @@ class ToolSelector(Guarded):
         found = map(checked, listed if isinstance(listed, Iterable) else [listed])
         # A logged "yes please" says nothing about the tool that followed it.
         telling = (pair for pair in found if not logged or subject_words(pair[0]))
-        self._ranker.indexes.usage.learn(telling, repeats=logged)
+        if not isinstance(pairs, UsageLog):
+            self._ranker.indexes.usage.learn(telling)
+            return
+        before = self._ranker.indexes.usage.pairs
+        self._ranker.indexes.usage.learn(telling, pairs._source)
+        self._logs[pairs._source] = pairs
+        with suppress(FileFormatError):  # The cache has warned, and a start must not fail for it.
+            self._drop_vectors(before.keys() - self._ranker.indexes.usage.pairs.keys())
+
+    def forget(self, request: str) -> None:
+        """Erase a user's request from all that this catalog's selectors have learned, logged and cached.
+
+        With a shared catalog, it also leaves the tables and the other replicas.
+
+        Args:
+            request: The text of one message. An entry that has it among several messages goes as a whole.
+
+        Raises:
+            FileFormatError, DatabaseError: A place could not be changed. All others were.
+        """
+        if not isinstance(request, str) or not request.strip():
+            raise ConfigurationError("forget takes the text of one request, which must not be empty.")
+        selectors, texts = {self, *self.catalog._selectors}, {learned_text(request)}
+        logs = {source: log for selector in selectors for source, log in selector._logs.items()}
+
+        def unlearn(selector: ToolSelector) -> None:
+            texts.update(selector._ranker.indexes.usage.forget(request))
+
+        with ExitStack() as steps:  # They run last to first, and each even if another has raised.
+            for selector in selectors:
+                steps.callback(selector._drop_vectors, texts)
+            for selector in selectors:
+                steps.callback(unlearn, selector)
+            for log in logs.values():
+                steps.callback(lambda log: texts.update(map(learned_text, log._erase(request))), log)
+
+    def _drop_vectors(self, requests: Collection[str]) -> None:
+        if requests and self._scoring.encoder:
+            self._scoring.encoder.forget_requests(list(map(query_text, requests)))
 
     def prepare(self, *, progress: bool = True) -> None:
         """Index now instead of in the first `select`. A failing embedder raises."""

@@ -43,13 +43,13 @@ def build_index(
     tools = list(map(snapshot.tools.__getitem__, ids))
     dense = cast(DenseIndex | None, scorers.get(DenseScorer.name)) if scoring.encoder else None
     usage = None
-    if requests := labelled(tools, ids, pairs, scoring.weights):
+    if requests := labelled(tools, ids, pairs):
         vectors = ChainMap(_example_vectors(snapshot), *known)  # type: ignore[arg-type]  # It is only read.
         build = functools.partial(UsageIndex, requests, tools, dense, vectors, scoring.weights)
         usage = scoring.failures.attempt("usage", build)
     if dense and dense.encoder.refusals:
-        for request, columns in requests.items():
-            subject = f"an example or learned request of tool '{ids[columns[0]]}'"
+        for request, (uses, owners) in requests.items():
+            subject = f"an example or learned request of tool '{ids[(owners or uses[0][0])[0]]}'"
             dense.encoder.report_refusal(subject, query_text(request), private=True)
     complete = not tools or (len(scorers) == len(scoring.scorers) and bool(usage) == bool(requests))
     return Index(snapshot, ids, scorers, dense, usage), complete

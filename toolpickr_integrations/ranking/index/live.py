@@ -77,7 +77,7 @@ class LiveIndex:
 
     def _update(self, snapshot: Snapshot, scoring: Scoring, progress: Progress = None) -> Index:
         with self._lock:
-            old, pairs = self._built.index, self.usage.pairs
+            old, (pairs, stored) = self._built.index, self.usage.known()
             if self._is_current(self._built, snapshot):
                 return old
             # The catalog has moved on. Indexing an earlier snapshot would drop the newer tools' vectors.
@@ -86,7 +86,7 @@ class LiveIndex:
             ids = sorted(snapshot.tools)
             tools = ToolList(map(snapshot.tools.__getitem__, ids), snapshot.vectors, progress)
             scorers = index_tools(tools, scoring, old.scorers if old.snapshot is snapshot else {})
-            known = self.usage.vectors, old.usage.vectors if old.usage else {}
+            known = stored, old.usage.vectors if old.usage else {}
             index, complete = build_index(snapshot, ids, scorers, scoring, pairs, *known)
             self._built = _Built(index, pairs, complete)
             return index

@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from ...models.base import Vectors, normalise
-from ...models.encoder import Encoder
+from ...models.encoder import Encoder, Store
 from ...tools.tool import Tool
 from ..protocols import Scores
 from ..text.documents import full_text, name_text
@@ -123,11 +123,11 @@ def tool_vectors(encoder: Encoder, tools: Sequence[Tool], progress: Progress = N
 
 
 def request_vectors(
-    encoder: Encoder, requests: Collection[str], known: Mapping[str, Vectors]
+    encoder: Encoder, requests: Collection[str], known: Mapping[str, Vectors], store: Store = "shared"
 ) -> dict[str, Vectors]:
     """The vector of each example or learned request. Those not in `known` are embedded, as documents."""
     new = [request for request in requests if request not in known]
-    embedded = dict(zip(new, encoder.documents(list(map(query_text, new))), strict=True))
+    embedded = dict(zip(new, encoder.documents(list(map(query_text, new)), store=store), strict=True))
     return {request: embedded[request] if request in embedded else known[request] for request in requests}
 
 

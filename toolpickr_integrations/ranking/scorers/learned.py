@@ -2,18 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import permutations
+from itertools import chain, permutations
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._support.forking import Lock
-from ..._support.text import keep_ends
+from ..._support.lru import Recent
+from ..._support.text import keep_ends, well_formed
 from ...models.base import Vectors, normalise
 from ...tools.tool import Tool
 from ..protocols import Scores
 from ..text.documents import ToolTerms
 from ..text.words import terms
 from ..weights import Weights
+from .copies import Copies
 from .dense import DenseIndex, query_text, request_vectors
 from .kernels import inner_products
 from .postings import Counts, Postings
@@ -21,14 +24,28 @@ from .tfidf import TfidfIndex
 
 MAX_REQUESTS = 10_000  # Learned requests that are kept.
 MAX_REQUEST = 1_000  # Characters of each, half from each end.
-_MAX_LABELS = 30  # Tools that are kept for one request, the most used first.
+_MAX_USES = 200  # Different uses that are kept for one request, the most frequent first.
 _MAX_PARTNERS = 10  # A request with more tools makes no partners, as their pairs grow with the square.
+_EXAMPLES_CHECKED = 30  # For each text, the nearest examples that are checked for being copies.
+_VIEWS_KEPT = 8  # Of the views that callers have, as much is kept as this many whole ones take.
 
-Pairs = Mapping[str, Counter[str]]
+
+class Use(NamedTuple):
+    """The tools that together served a request once.
+
+    Attributes:
+        source: The log that says so. It is "" for a pair that was given, and None if that is not known.
+    """
+
+    tools: tuple[str, ...]
+    source: str | None = ""
+
+
+Pairs = Mapping[str, Counter[Use]]
 
 
 class Usage:
-    """Requests, oldest first, and how often each tool served them. `pairs` is replaced, never changed.
+    """Requests, oldest first, and how often each had each use. `pairs` is replaced, never changed.
 
     Attributes:
         vectors: By request, the vectors that a shared catalog has stored.
@@ -39,72 +56,133 @@ class Usage:
         self.vectors: Mapping[str, Vectors] = {}
         self._lock = Lock()
 
-    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]], *, repeats: bool = False) -> None:
+    def known(self) -> tuple[Pairs, Mapping[str, Vectors]]:
+        """The pairs and the vectors, both of one moment."""
+        with self._lock:
+            return self.pairs, self.vectors
+
+    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]], source: str = "") -> None:
         """Take in all the pairs or, if reading them raises, none.
 
         Args:
-            repeats: They come from a log, which may have been read before. Those rows count only once.
+            source: Names the log that they are all of. They replace what it taught before, so a row counts
+                once, and one that was deleted no longer counts.
         """
-        new: dict[str, Counter[str]] = {}
+        new: dict[str, Counter[Use]] = {}
         for request, ids in pairs:
-            _add(new, keep_ends(request.strip(), MAX_REQUEST), Counter(sorted(set(ids))))
+            _add(new, learned_text(request), Counter([Use(tuple(sorted(set(ids))), source)]))
             if len(new) > 2 * MAX_REQUESTS:
                 new = _bounded(new)
 
+        def replaced(request: str, use: Use) -> bool:
+            return use.source == source or (use.source is None and request in new)
+
         def merged(earlier: Pairs) -> Pairs:
-            both = dict(earlier)
+            both = without(earlier, replaced) if source else dict(earlier)
             for request, counts in new.items():
-                _add(both, request, counts - both[request] if repeats and request in both else counts)
+                _add(both, request, counts)
             return _bounded(both)
 
-        self._revise(merged)
+        self._revise(merged, source)
 
-    def _revise(self, change: Callable[[Pairs], Pairs]) -> None:
+    def forget(self, request: str) -> list[str]:
+        """Drop the learned requests that hold this one, and return them."""
+        gone = [known for known in self.pairs if holds(known, request)]
+        self._erase(request, lambda pairs: without(pairs, lambda known, _: holds(known, request)))
+        return gone
+
+    def _erase(self, request: str, change: Callable[[Pairs], Pairs]) -> None:
+        self._revise(change, "")
+
+    def _revise(self, change: Callable[[Pairs], Pairs], source: str) -> None:
         with self._lock:
             self.pairs = change(self.pairs)
 
 
-def _add(pairs: dict[str, Counter[str]], request: str, counts: Counter[str]) -> None:
+def learned_text(request: str) -> str:
+    return keep_ends(request.strip(), MAX_REQUEST)
+
+
+def holds(stored: str, request: str) -> bool:
+    """Whether a logged or learned text is the request, or has it as one of its messages.
+
+    A long text is stored without its middle, so there the request's two ends are enough.
+    """
+    whole, part = (f"\n{well_formed(text.strip())}\n" for text in (stored, request))
+    end = MAX_REQUEST // 4
+    return part in whole or (len(whole) > MAX_REQUEST and part[:end] in whole and part[-end:] in whole)
+
+
+def without(pairs: Pairs, drop: Callable[[str, Use], bool]) -> dict[str, Counter[Use]]:
+    """The pairs less these uses, and less the requests that then have none."""
+    kept = {}
+    for request, uses in pairs.items():
+        if left := {use: count for use, count in uses.items() if not drop(request, use)}:
+            kept[request] = uses if len(left) == len(uses) else Counter(left)
+    return kept
+
+
+def used_tools(uses: Iterable[Use]) -> set[str]:
+    return {tool_id for use in uses for tool_id in use.tools}
+
+
+def _add(pairs: dict[str, Counter[Use]], request: str, counts: Counter[Use]) -> None:
     earlier = pairs.pop(request, None)
-    pairs[request] = Counter(dict((counts + earlier).most_common(_MAX_LABELS))) if earlier else counts
+    pairs[request] = Counter(dict((counts + earlier).most_common(_MAX_USES))) if earlier else counts
 
 
-def _bounded(pairs: Pairs) -> dict[str, Counter[str]]:
+def _bounded(pairs: Pairs) -> dict[str, Counter[Use]]:
     """Drop the oldest requests of the busiest tools, so that rarely used tools keep theirs."""
     if len(pairs) <= MAX_REQUESTS:
         return dict(pairs)
     newer: Counter[str] = Counter()
     crowding = {}
-    for request, ids in reversed(list(pairs.items())):
+    for request, uses in reversed(list(pairs.items())):
+        ids = used_tools(uses)
         crowding[request] = min(newer[tool_id] for tool_id in ids)
-        newer.update(ids.keys())
+        newer.update(ids)
     kept = set(sorted(crowding, key=crowding.__getitem__)[:MAX_REQUESTS])
-    return {request: ids for request, ids in pairs.items() if request in kept}
+    return {request: uses for request, uses in pairs.items() if request in kept}
 
 
 def example_requests(tool: Tool) -> list[str]:
-    return [request for example in tool.examples if (request := keep_ends(example.strip(), MAX_REQUEST))]
+    return [request for example in tool.examples if (request := learned_text(example))]
 
 
-def labelled(
-    tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs, weights: Weights
-) -> dict[str, list[int]]:
-    """Each example and learned request with the columns of its tools, in an order that is always the same."""
+class Taught(NamedTuple):
+    """For one request, by column: how often each set of tools served it, and whose example it is."""
+
+    uses: list[tuple[list[int], int]]
+    owners: list[int]
+
+    def labels(self, allowed: frozenset[int], stray_share: float) -> tuple[list[int], list[int]]:
+        """All its tools for one caller, and those among them that only claim it as an example."""
+        used: dict[int, int] = {}
+        for columns, count in self.uses:
+            if allowed.issuperset(columns):  # Else it was the request of somebody with other rights.
+                used |= {column: used.get(column, 0) + count for column in columns}
+        least = stray_share * max(used.values(), default=0)  # A common request collects a few stray calls.
+        served = {column for column, count in used.items() if count >= least}
+        claimed = allowed.intersection(self.owners) - served
+        return sorted(served | claimed), sorted(claimed)
+
+
+def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[str, Taught]:
+    """Each example and learned request with its tools, in an order that is always the same."""
     columns = {tool_id: column for column, tool_id in enumerate(ids)} if pairs else {}
-    found: dict[str, set[int]] = defaultdict(set)
-    for request, used in pairs.items():
-        least = weights.stray_share * max(used.values())  # A common request collects a few stray calls.
-        found[request].update(columns[key] for key, n in used.items() if key in columns and n >= least)
+    found: dict[str, Taught] = defaultdict(lambda: Taught([], []))
+    for request, uses in pairs.items():
+        for use, count in uses.items():
+            if known := [columns[key] for key in use.tools if key in columns]:
+                found[request].uses.append((known, count))
     for column, tool in enumerate(tools):
         for example in example_requests(tool) if tool.examples else ():
-            found[example].add(column)
-    return {request: sorted(found[request]) for request in sorted(found) if request and found[request]}
+            found[example].owners.append(column)
+    return {request: found[request] for request in sorted(found) if request}
 
 
 class UsageIndex:
-    """Reorders the tools that have examples or learned requests, by how near those are to a text.
-
-    The other tools keep their places, so they stay findable.
+    """The examples and learned requests of all tools. A caller is ranked by those of its own tools alone.
 
     Args:
         known: The vectors of any requests that have been embedded.
@@ -112,14 +190,57 @@ class UsageIndex:
 
     def __init__(
         self,
-        requests: Mapping[str, list[int]],
+        requests: Mapping[str, Taught],
         tools: Sequence[Tool],
         dense: DenseIndex | None,
         known: Mapping[str, Vectors],
         weights: Weights,
     ) -> None:
-        self._weights = weights
-        self._labels = list(requests.values())
+        self.tools, self.dense, self.weights = tools, dense, weights
+        self.taught = list(requests.values())
+        self.words = [list(dict.fromkeys(terms(request))) for request in requests]
+        self._numbers = defaultdict(list)  # By column, the requests that name it.
+        for number, (uses, owners) in enumerate(self.taught):
+            for column in {*owners, *chain.from_iterable(columns for columns, _ in uses)}:
+                self._numbers[column].append(number)
+        self.briefs = {column: ToolTerms.of(tools[column]).brief for column in self._numbers}
+        self.vectors: dict[str, Vectors] = {}
+        self.matrix = np.empty((0, 0), dtype=np.float32)
+        if dense is not None:
+            examples = [request for request, taught in requests.items() if taught.owners]
+            found = request_vectors(dense.encoder, examples, known)
+            learned = [request for request in requests if request not in found]
+            found |= request_vectors(dense.encoder, learned, known, "private")
+            self.matrix = np.array([found[request] for request in requests])
+            self.vectors = dict(zip(requests, self.matrix, strict=True))
+        self._views: Recent[frozenset[int], UsageView] = Recent(_VIEWS_KEPT * len(requests), len)
+
+    def view(self, keep: Callable[[Tool], bool]) -> "UsageView | None":
+        """What would have been learned if only the tools that `keep` accepts had ever been used."""
+        allowed = frozenset(column for column in self._numbers if keep(self.tools[column]))
+        if (view := self._views.get([allowed]).get(allowed)) is None:
+            numbers = sorted({number for column in allowed for number in self._numbers[column]})
+            labels = {n: self.taught[n].labels(allowed, self.weights.stray_share) for n in numbers}
+            if not (labels := {number: found for number, found in labels.items() if found[0]}):
+                return None
+            self._views.keep({allowed: (view := UsageView(self, labels))})
+        return view
+
+
+class UsageView:
+    """Reorders the tools that have examples or learned requests, by how near those are to a text.
+
+    The other tools keep their places, so they stay findable.
+
+    Args:
+        labels: By a request's number in `index`, what `Taught.labels` gave.
+    """
+
+    def __init__(self, index: UsageIndex, labels: Mapping[int, tuple[list[int], list[int]]]) -> None:
+        weights, dense = self._weights, self._dense = index.weights, index.dense
+        self._labels = [columns for columns, _ in labels.values()]
+        self._rows, self._matrix = np.array(list(labels)), index.matrix
+        words = [index.words[number] for number in labels]
         by_column = defaultdict(list)
         for number, columns in enumerate(self._labels):
             for column in columns:
@@ -127,68 +248,99 @@ class UsageIndex:
         self._columns = np.array(sorted(by_column))
         groups = [by_column[column] for column in self._columns.tolist()]
         self._members = np.concatenate(groups)
+        self._owners = np.repeat(self._columns, list(map(len, groups)))
         self._starts = np.cumsum([0, *map(len, groups[:-1])])
         # A request for three tools says a third as much about each.
         self._shares = 1 / np.array(list(map(len, self._labels)), dtype=np.float32)[self._members]
         # The more requests the tools have, the less their own text counts.
-        self._base_weight = min(len(groups) / len(requests), 1) ** weights.own_text_decay
+        self._base_weight = min(len(groups) / len(labels), 1) ** weights.own_text_decay
         self._partners = _partners(self._labels, weights.partner_share)
-        words = [list(dict.fromkeys(terms(request))) for request in requests]
         documents = [
-            ToolTerms.of(tools[column]).brief + [word for number in group for word in words[number]]
+            index.briefs[column] + [word for number in group for word in words[number]]
             for column, group in zip(self._columns.tolist(), groups, strict=True)
         ]
         self._words = Postings(Counts.of(documents))
-        self._dense = dense
-        self.vectors: dict[str, Vectors] = {}
+        claimed = [columns for _, columns in labels.values()]
+        members = zip(self._members.tolist(), self._owners.tolist(), strict=True)
+        self._examples = np.flatnonzero([column in claimed[number] for number, column in members])
+        self._request_words = words
+        self._copies = Copies(index.tools, dense, weights)
         if dense is None:
             self._tfidf = TfidfIndex(words)
             return
-        self._requests = np.array(list(request_vectors(dense.encoder, requests, known).values()))
-        self.vectors = dict(zip(requests, self._requests, strict=True))
         self._own = dense.matrix[self._columns]
-        sums = np.add.reduceat(self._requests[self._members] * self._shares[:, None], self._starts)
+        sums = np.add.reduceat(index.matrix[self._rows[self._members]] * self._shares[:, None], self._starts)
         self._centres = normalise(weights.own_vector * self._own + sums)
+
+    def __len__(self) -> int:
+        return len(self._labels)
 
     def adjust(self, texts: Sequence[str], scores: Scores) -> Scores:
         """What to add to `scores`, which have a row per text and a column per tool."""
         weights = self._weights
-        alike, learned = self._compare(texts)
+        queries = self._dense.encoder.queries(list(map(query_text, texts))) if self._dense else None
         adjusted = scores.copy()
-        for text, row, similarity, evidence in zip(texts, adjusted, alike, learned, strict=True):
+        for n, (text, row) in enumerate(zip(texts, adjusted, strict=True)):
+            query = None if queries is None else queries[n : n + 1]
+            similarity = self._similarity(text, query)
+            copied = self._copied(similarity, row)
+            similarity[copied] = -1
+            evidence = self._evidence(similarity, query)
             self._words.add_scores(dict.fromkeys(terms(text)), evidence, weights.learned_words)
-            before = row[self._columns]
-            order = np.argsort(-(evidence + self._base_weight * before), kind="stable")
-            row[self._columns[order]] = np.sort(before)[::-1]
+            # The words and the centre of a tool that copies are tainted too, so it keeps its place.
+            trading = ~np.isin(self._columns, self._owners[copied])
+            traders = self._columns[trading]
+            before = row[traders]
+            ranked = traders[np.argsort(-(evidence[trading] + self._base_weight * before), kind="stable")]
+            row[ranked] = np.sort(before)[::-1]
+            row[traders] = np.maximum(row[traders], before - weights.most_lost / self._base_weight)
             # Trading places cannot help when all tools with requests rank low, so the nearest request also
             # counts as a description of its tools.
-            nearest = int(similarity.argmax())
-            columns, closeness = self._labels[nearest], float(similarity[nearest])
+            closeness = float(similarity.max())
+            nearest = self._members == self._members[similarity == closeness].min()
+            columns = self._owners[nearest & (similarity == closeness)]
             if closeness >= weights.same_request:
                 row[columns] = np.maximum(row[columns], max(closeness, row.max() + weights.same_request_lead))
-            elif self._columns[order[0]] in columns:
+            elif len(ranked) and ranked[0] in columns:
                 row[columns] = np.maximum(row[columns], closeness)
             partners = self._partners.get(int(row.argmax()), [])
             row[partners] = np.maximum(row[partners], row.max() - weights.partner_gap)
         adjusted -= scores
         return adjusted
 
-    def _compare(self, texts: Sequence[str]) -> tuple[Scores, Scores]:
-        """Each text's similarity to each request, and to each tool as its requests describe it."""
-        if self._dense is None:
-            alike = self._tfidf(texts)
-            nearest: Scores = np.maximum.reduceat(alike[:, self._members], self._starts, axis=1)
-            return alike, nearest * np.float32(self._weights.learned_tfidf)
-        queries = self._dense.encoder.queries(list(map(query_text, texts)))
-        alike, own, centre = (
-            self._dense.scaled(inner_products(queries, matrix))
-            for matrix in (self._requests, self._own, self._centres)
+    def _similarity(self, text: str, query: Vectors | None) -> Scores:
+        """The text's similarity to each request of each tool."""
+        if self._dense is None or query is None:
+            return np.asarray(self._tfidf([text])[0, self._members])
+        return np.asarray(
+            self._dense.scaled(inner_products(query, self._matrix))[0, self._rows[self._members]]
         )
+
+    def _copied(self, similarity: Scores, row: Scores) -> list[int]:
+        """Of the examples nearest to a text, those that describe one of its best tools and not their own."""
+        if not len(self._examples):
+            return []
+        near = self._examples[np.argsort(-similarity[self._examples], kind="stable")[:_EXAMPLES_CHECKED]]
+        numbers = self._members[near]
+        found = self._copies.among(
+            self._owners[near].tolist(),
+            [self._request_words[number] for number in numbers],
+            self._matrix[self._rows[numbers]] if self._dense else None,
+            [self._labels[number] for number in numbers],
+            row,
+        )
+        return list(near[found])
+
+    def _evidence(self, similarity: Scores, query: Vectors | None) -> Scores:
+        """A text's similarity to each tool as its requests describe it."""
+        if self._dense is None or query is None:
+            nearest: Scores = np.maximum.reduceat(similarity, self._starts)
+            return nearest * np.float32(self._weights.learned_tfidf)
+        own, centre = (self._dense.scaled(inner_products(query, m))[0] for m in (self._own, self._centres))
         temperature = self._weights.neighbour_temperature
-        ballots = np.exp(alike / temperature)[:, self._members] * self._shares
-        votes = np.add.reduceat(ballots, self._starts, axis=1)
+        votes = np.add.reduceat(np.exp(similarity / temperature) * self._shares, self._starts)
         votes += np.exp((own + self._weights.description_bonus) / temperature) + 1e-30
-        return alike, np.asarray((centre + temperature * np.log(votes)) / 2, dtype=np.float32)
+        return np.asarray((centre + temperature * np.log(votes)) / 2, dtype=np.float32)
 
 
 def _partners(labels: Sequence[list[int]], share: float) -> dict[int, list[int]]:

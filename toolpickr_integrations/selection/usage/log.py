@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from ...messages.conversation import Event, Request, read_conversation, read_mes
 from ...messages.dispatch import SEARCH_NAMES
 from ...messages.fields import read_field
 from ...ranking.request.followups import Lead, is_bare_reply
-from .rows import Row, append_row, check_file, newest_rows
+from ...ranking.scorers.learned import holds
+from .rows import Row, append_row, check_file, erase_rows, newest_rows
 
 MAX_REQUESTS = 20_000  # Each is embedded at start-up, so only the newest are learned.
 MAX_REQUEST_CHARACTERS = 2_000  # The rest is mostly pasted text, which does not say what was wanted.
@@ -20,7 +22,7 @@ _GAP = " ... "
 
 
 class UsageLog:
-    """An append-only file of requests and the tools that served them. It holds users' text.
+    """A file of requests and the tools that served them. It holds users' text.
 
     Threads and processes can share one file. Iterating yields `(request, [tool ids])` for the newest
     20,000 requests, oldest first.
@@ -75,6 +77,15 @@ class UsageLog:
 
     def _append(self, row: Row) -> None:
         append_row(self.path, row)
+
+    def _erase(self, request: str) -> list[str]:
+        """Remove the entries that hold the request, and return their texts."""
+        return erase_rows(self.path, lambda logged: holds(logged, request), writable=not self.read_only)
+
+    @property
+    def _source(self) -> str:
+        """Tells this log from others that a selector, or any replica of its catalog, has learned from."""
+        return hashlib.sha256(ascii((platform.node(), os.path.realpath(self.path))).encode()).hexdigest()[:16]
 
     def _newest_rows(self) -> Iterable[Row]:
         return newest_rows(self.path)

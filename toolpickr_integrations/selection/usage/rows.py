@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -26,6 +27,8 @@ _CHECKED_LINES = 20  # At each end of the file, to tell a log from another file 
 # Each row states its version, so writers need not agree on who writes a header. Quotes inside JSON strings
 # are escaped, so these bytes occur only where a row starts.
 _OPENING = b'{"usage_log":'
+_ROW_STARTS = re.compile(rb"(?<=\r)|(?=%s)" % re.escape(_OPENING))
+_QUERY = re.compile(rb'"query":\s*("(?:[^"\\]|\\.)*")')
 _PADDING = b" \t\r\n\0"  # A power cut can leave zeros in place of the last write.
 
 
@@ -92,6 +95,45 @@ def newest_rows(path: Path) -> Iterator[Row]:
                     path,
                     skipped,
                 )
+
+
+def erase_rows(path: Path, doomed: Callable[[str], bool], *, writable: bool) -> list[str]:
+    """Overwrite with spaces each row whose request is `doomed`, and return those requests.
+
+    Rewriting the file instead would lose the rows that others append meanwhile.
+    """
+    erased: list[str] = []
+    with _explained(path, "erased from"), suppress(FileNotFoundError), path.open("rb") as file:
+        spans, start = [], 0
+        for line in file:
+            for piece in _ROW_STARTS.split(line):
+                if (query := _query(_trimmed(piece), path)) and doomed(query):
+                    erased.append(query)
+                    spans.append((start, len(piece.rstrip(b"\r\n"))))
+                start += len(piece)
+        if not spans:
+            return []
+        if not writable:
+            raise FileFormatError(f"{path}: holds the request, but was opened with read_only=True.")
+        with path.open("r+b") as target:
+            if not os.path.sameopenfile(file.fileno(), target.fileno()):
+                raise FileFormatError(f"{path}: was replaced while a request was erased. Try again.")
+            for start, length in spans:
+                target.seek(start)
+                target.write(b" " * length)
+            target.flush()
+            os.fsync(target.fileno())
+    return erased
+
+
+def _query(line: bytes, path: Path) -> str | None:
+    """The request of a row, or of the start of one."""
+    if row := _parse(line, path):
+        return row.query
+    with suppress(ValueError):
+        if found := _QUERY.search(line):
+            return str(json.loads(found[1]))
+    return None
 
 
 def _private(path: str, flags: int) -> int:
