@@ -14,6 +14,7 @@ from ..errors import ToolPickrError
 from .browse import browse
 from .eval import evaluate_catalog
 from .install import install_proxy
+from .reembed import reembed
 from .search import search
 from .serve import serve
 
@@ -71,3 +72,4 @@ _add_command("browse", browse)
 _add_command("eval", evaluate_catalog)
 _add_command("serve", serve)
 _add_command("install", install_proxy)
+_add_command("reembed", reembed)

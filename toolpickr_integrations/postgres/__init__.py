@@ -4,5 +4,6 @@ from ..errors import needs_extra
 
 with needs_extra("postgres"):
     from .catalog import PostgresCatalog
+    from .reembedding import reembed
 
-__all__ = ["PostgresCatalog"]
+__all__ = ["PostgresCatalog", "reembed"]

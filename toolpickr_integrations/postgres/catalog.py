@@ -2,31 +2,26 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from types import EllipsisType
 from typing import Any, NoReturn, Self
 
 from .._support.copying import Shared
 from ..errors import ConfigurationError, InvalidToolError
-from ..models.encoder import Encoder, cache_folder
-from ..models.loading import DEFAULT_EMBEDDER, load_embedder
-from ..ranking.index.backend import Backend
-from ..ranking.index.live import LiveIndex
-from ..ranking.index.source import IndexSource
-from ..ranking.scoring import Scoring
+from ..models.encoder import cache_folder
 from ..selection.usage.log import UsageLog
 from ..tools.adapters.dispatch import framework_of, to_tools
 from ..tools.catalog import Catalog, checked_removals
 from ..tools.snapshot import Snapshot
 from ..tools.tool import Tool
 from ._compat import Connection
-from .database import Database
+from .database import Database, NotPermitted
 from .entries import Entry, read_entries
+from .indexes import SharedBackend
+from .models import Embedders, Model
 from .publishing import new_entries, store
 from .replica import Replica
 from .shared_usage import SharedUsage, SharedUsageLog
-from .shortlists import Shortlists
-from .tables import Tables
+from .tables import newest_revision
 from .views import Handlers, Mirror, Window
 
 
@@ -39,7 +34,8 @@ class PostgresCatalog(Catalog, Shared):
     Args:
         url: A libpq URL or connection string.
         schema: The PostgreSQL schema that holds this catalog. It and its tables are made if they are missing.
-        embedder: As for `ToolSelector`, which takes it from here. It must be the one that made the tables.
+        embedder: As for `ToolSelector`, which takes it from here. It must be the catalog's; `reembed`
+            changes that. If left out, it is whichever local MiniLM the catalog has, now or later.
         in_memory: Hold every tool here too. If false, each request gets its candidates from the database.
         cache_dir: As for `ToolSelector`.
 
@@ -53,24 +49,23 @@ class PostgresCatalog(Catalog, Shared):
         url: str,
         *,
         schema: str = "toolpickr",
-        embedder: object = DEFAULT_EMBEDDER,
+        embedder: object = ...,
         in_memory: bool = True,
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
     ) -> None:
-        encoder = None if embedder is None else Encoder(load_embedder(embedder), cache_folder(cache_dir))
+        embedders = Embedders(embedder, schema, cache_folder(cache_dir))
         database = Database(url, schema)
-        self._encoder = encoder
         self._handlers: dict[str, Callable[..., Any] | None] = {}
         self._view = Mirror(self._handlers) if in_memory else Window(self._handlers, database)
-        usage = SharedUsage(encoder)
+        usage = SharedUsage()
         try:
-            self._replica = Replica(database, Tables(database, encoder), self._view.refresh, usage.refresh)
+            self._replica = Replica(database, embedders, self._view.refresh, usage.refresh)
         except BaseException:
             database.close()
             raise
         usage.replica = self._replica
         self.in_memory, self.is_shared = in_memory, True
-        self.backend = _SharedBackend(self._view, encoder, usage)
+        self.backend = SharedBackend(self._view, usage)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> NoReturn:
@@ -125,20 +120,22 @@ class PostgresCatalog(Catalog, Shared):
         return len(self.snapshot().tools)
 
     def _apply(self, added: Mapping[str, Tool], remove: Sequence[str], replace: bool) -> None:
-        if not added and not remove:
-            return
+        if added or remove:
+            self._replica.with_model(lambda model: self._publish(added, remove, replace, model))
+
+    def _publish(self, added: Mapping[str, Tool], remove: Sequence[str], replace: bool, model: Model) -> None:
         replica = self._replica
-        replica.catch_up()
         removed = [self[name].id for name in remove]
 
         def held_now(connection: Connection) -> dict[str, Entry]:
+            model.check(newest_revision(connection).stamp)
             held = read_entries(connection, {*added, *removed})
             checked_removals(Snapshot({key: held[key].tool for key in held}), added, removed, replace)
             return held
 
         # Checked once before the slow embedding, and again under the lock.
         held = replica.database.read(held_now)
-        entries = new_entries(added, held, self._encoder)
+        entries = new_entries(added, held, model.encoder)
 
         def differences(held: Mapping[str, Entry]) -> tuple[dict[str, Entry], dict[str, Entry]]:
             same = {key for key in held.keys() & entries if held[key].definition == entries[key].definition}
@@ -152,6 +149,8 @@ class PostgresCatalog(Catalog, Shared):
         def write(connection: Connection) -> None:
             totals = replica.tables.totals(connection, lock=True)
             old, new = differences(held_now(connection))
+            if new and model.problem:
+                raise NotPermitted(model.problem)
             if old or new:
                 store(connection, totals, old, new)
             self._handlers.update(handlers)  # Before the commit, after which the tools may be read at once.
@@ -170,22 +169,3 @@ class PostgresCatalog(Catalog, Shared):
             if catch_up:
                 self._replica.try_catch_up()
             self._view.reattach(handlers)
-
-
-class _SharedBackend(Backend):
-    def __init__(self, view: Mirror | Window, encoder: Encoder | None, usage: SharedUsage) -> None:
-        self._view = view
-        self._encoder = encoder
-        self._usage = usage
-
-    def encoder(self, embedder: object, cache_dir: Path | None) -> Callable[[], Encoder] | None:
-        if embedder is not None and embedder is not ...:
-            # This raises for another embedder.
-            Tables(self._usage.replica.database, Encoder(load_embedder(embedder), None))
-        encoder = self._encoder
-        return None if embedder is None or encoder is None else lambda: encoder
-
-    def indexes(self, catalog: Catalog, scoring: Scoring) -> IndexSource:
-        if isinstance(self._view, Window):
-            return Shortlists(self._view, scoring, self._usage)
-        return LiveIndex(catalog, scoring, self._usage)

@@ -44,7 +44,7 @@ _FIND_PGVECTOR = """SELECT nspname, extversion, has_schema_privilege(n.oid, 'USA
 
 
 class NotPermitted(DatabaseError):
-    """The role lacks a right, or the server is a standby."""
+    """The role lacks a right, the server is a standby, or this replica lacks the catalog's embedder."""
 
 
 class Database(Shared):

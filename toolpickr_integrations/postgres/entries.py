@@ -15,7 +15,7 @@ from ..ranking.text.documents import ToolTerms
 from ..tools.ids import tool_id
 from ..tools.tool import Tool
 from ._compat import Connection
-from .tables import KEY_SPACE
+from .tables import KEY_SPACE, Stamp
 
 PAGE = 1_000  # Tools in one read.
 _SELECT = """SELECT id, position, definition, terms, (
@@ -25,13 +25,18 @@ _SELECT = """SELECT id, position, definition, terms, (
 
 @dataclass(frozen=True)
 class Entry:
-    """`tool` has no handler. `vectors` are as in `Snapshot.vectors`, or None without an embedder."""
+    """`tool` has no handler. `vectors` are as in `Snapshot.vectors`, or None without an embedder.
+
+    Attributes:
+        stamp: In a window, that of the embedder of `vectors`.
+    """
 
     tool: Tool
     definition: str
     terms_json: str
     vectors: Vectors | None
     position: int = 0
+    stamp: Stamp = ()
 
     @cached_property
     def terms(self) -> ToolTerms:

@@ -11,6 +11,7 @@ import numpy as np
 from pgvector import SparseVector
 
 from ..errors import ConfigurationError, InvalidToolError
+from ..models.base import Vectors
 from ..models.encoder import Encoder
 from ..ranking.scorers.dense import request_vectors, tool_texts, tool_vectors
 from ..ranking.scorers.learned import example_requests
@@ -51,14 +52,21 @@ def new_entries(
         if key in same or (key in held and _same_texts(held[key].tool, tool))
     }
     if encoder and (missing := {key: tool for key, tool in tools.items() if key not in vectors}):
-        own = tool_vectors(encoder, list(missing.values()))
-        examples = {key: example_requests(tool) for key, tool in missing.items()}
-        embedded = request_vectors(encoder, list(chain(*examples.values())), {})
-        for key, vector in zip(missing, own, strict=True):
-            vectors[key] = np.vstack([vector, *(embedded[request] for request in examples[key])])
+        vectors |= embedded_tools(encoder, missing)
     return {
         key: held[key] if key in same else Entry(tool, definitions[key], terms_json(tool), vectors.get(key))
         for key, tool in tools.items()
+    }
+
+
+def embedded_tools(encoder: Encoder, tools: Mapping[str, Tool]) -> dict[str, Vectors]:
+    """As in `Snapshot.vectors`."""
+    own = tool_vectors(encoder, list(tools.values()))
+    examples = {key: example_requests(tool) for key, tool in tools.items()}
+    embedded = request_vectors(encoder, list(chain(*examples.values())), {})
+    return {
+        key: np.vstack([vector, *(embedded[request] for request in examples[key])])
+        for key, vector in zip(tools, own, strict=True)
     }
 
 
@@ -72,7 +80,7 @@ def store(connection: Connection, totals: Totals, old: Mapping[str, Entry], new:
     connection.execute("DELETE FROM toolpickr_tools WHERE id = ANY(%s)", [list(old)])
     totals = _count(connection, totals, old.values(), new.values())
     positions = (old[key].position if key in old else last + n for n, key in enumerate(new, 1))
-    _copy(
+    copy_rows(
         connection,
         "toolpickr_tools",
         ["text", "int8", "text[]", "text", "text"],
@@ -81,7 +89,7 @@ def store(connection: Connection, totals: Totals, old: Mapping[str, Entry], new:
             for (key, entry), position in zip(new.items(), positions, strict=True)
         ),
     )
-    _copy(
+    copy_rows(
         connection,
         "toolpickr_vectors",
         ["text", "int4", "text", "vector"],
@@ -92,7 +100,7 @@ def store(connection: Connection, totals: Totals, old: Mapping[str, Entry], new:
         ),
     )
     usual_length = totals.lengths[ALL_WORDS] / max(totals.tools, 1)
-    _copy(
+    copy_rows(
         connection,
         "toolpickr_keywords",
         ["text", "text", "int4[]", "sparsevec"],
@@ -138,7 +146,7 @@ def _count(connection: Connection, totals: Totals, old: Collection[Entry], new: 
                 if (width := entry.vectors.shape[1]) != len(vector_sum):
                     raise ConfigurationError(
                         f"The embedder gives {width} dimensions, and the catalog was made with "
-                        f"{len(vector_sum)}. Pass the same embedder, or publish the tools to another schema."
+                        f"{len(vector_sum)}. Pass the same embedder, or move the catalog with toolpickr reembed."
                     )
                 vector_sum += sign * entry.vectors[0]
         for field, counts in enumerate(matching):
@@ -158,7 +166,7 @@ def _count(connection: Connection, totals: Totals, old: Collection[Entry], new: 
     return totals
 
 
-def _copy(connection: Connection, table: str, types: list[str], rows: Iterable[Sequence[object]]) -> None:
+def copy_rows(connection: Connection, table: str, types: list[str], rows: Iterable[Sequence[object]]) -> None:
     with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(types)
         for row in rows:

@@ -5,12 +5,14 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from .._support.copying import Shared
 from .._support.forking import Lock, watch_forks
 from ..errors import ToolPickrError
 from ._compat import Connection
 from .database import Database
+from .models import Embedders, Model, Moved
 from .tables import Revision, Tables, Totals, newest_revision
 
 logger = logging.getLogger(__name__)
@@ -19,21 +21,28 @@ POLL_SECONDS = 0.2  # Between polls.
 RETRY_SECONDS = 0.5  # The same, after a failure.
 _FIRST_POLL_SECONDS = 1.0  # How long the first read after a fork waits for a poll.
 
-RefreshTools = Callable[[Connection, Revision, Totals, Collection[str] | None], None]
+RefreshTools = Callable[[Connection, Revision, Totals, Model, Collection[str] | None], None]
 
 
 class Replica(Shared):
-    """Polls for new revisions in a thread. Unlike LISTEN, that works on a standby and through a pooler."""
+    """Polls for new revisions in a thread. Unlike LISTEN, that works on a standby and through a pooler.
+
+    Attributes:
+        model: That of the last revision seen.
+    """
 
     def __init__(
         self,
         database: Database,
-        tables: Tables,
+        embedders: Embedders,
         refresh_tools: RefreshTools,
-        refresh_usage: Callable[[Connection], None],
+        refresh_usage: Callable[[Connection, Model], None],
     ) -> None:
         self.database = database
-        self.tables = tables
+        self.tables = Tables(database)
+        self.tables.create_if_missing(embedders.for_new_tables)
+        self.model = Model()
+        self._embedders = embedders
         self._refresh_tools = refresh_tools
         self._refresh_usage = refresh_usage
         self._seen: Revision | None = None
@@ -49,6 +58,13 @@ class Replica(Shared):
         with self._lock:
             self._catch_up()
 
+    def with_model(self, write: Callable[[Model], None]) -> None:
+        """Catch up and run `write`, and again if the catalog moves to another embedder meanwhile."""
+        while True:
+            self.catch_up()
+            with suppress(Moved):
+                return write(self.model)
+
     def holding(self) -> Lock:
         """The lock that keeps other replicas' changes from being applied here."""
         return self._lock
@@ -59,7 +75,7 @@ class Replica(Shared):
             self._catch_up()
         except Exception as error:  # Whatever it is, the thread must go on.
             expected = isinstance(error, ToolPickrError)
-            # A window must not read tables that may now be of another format or embedder.
+            # A window must not read tables that may now be of another format.
             self.database.problem = str(error) if expected else repr(error)
             if not (self._failing or self._closed):
                 message = "Changes to the shared catalog are not arriving, until this ends. %s"
@@ -99,12 +115,14 @@ class Replica(Shared):
     def _advance(self, connection: Connection) -> None:
         if (newest := newest_revision(connection)) == self._seen:
             return
-        totals, changes = self.tables.totals(connection), self._changes(connection)
-        ids = None if changes is None else {key for changed, _ in changes for key in changed}
-        self._refresh_tools(connection, newest, totals, ids)
+        totals, changes, model = self.tables.totals(connection), self._changes(connection), self.model
+        if newest.stamp != model.stamp:
+            model, changes = self._embedders.following(model, totals.maker, newest.stamp), None
         if changes is None or any(learned for _, learned in changes):
-            self._refresh_usage(connection)
-        self._seen = newest
+            self._refresh_usage(connection, model)  # First, as the tools make a new model known.
+        ids = None if changes is None else {key for changed, _ in changes for key in changed}
+        self._refresh_tools(connection, newest, totals, model, ids)
+        self._seen, self.model = newest, model
 
     def _changes(self, connection: Connection) -> list[tuple[list[str], bool]] | None:
         """The changes since the last revision seen. None if that one was pruned, or a backup was restored."""

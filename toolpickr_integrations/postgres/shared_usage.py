@@ -5,21 +5,23 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
 
 from .._support.copying import Shared
+from ..errors import ModelError
 from ..models.base import Vectors
-from ..models.encoder import Encoder
 from ..ranking.scorers.dense import request_vectors
 from ..ranking.scorers.learned import Pairs, Usage, Use, holds, learned_text, without
 from ..selection.usage.log import UsageLog
 from ..selection.usage.rows import Row
 from ._compat import Connection
 from .database import NotPermitted
+from .models import Model
 from .replica import Replica
-from .tables import FORMAT_VERSION, announce
+from .tables import FORMAT_VERSION, announce, newest_revision
 
 logger = logging.getLogger(__name__)
 
@@ -32,55 +34,69 @@ class SharedUsage(Usage, Shared):
     """Learned requests and their vectors, in a table that every replica reads.
 
     A replica that may not write there keeps to itself what it learns from a log. No vector goes to a
-    replica's disk, where `forget` could not reach it while that replica is down.
+    replica's disk, where `forget` could not reach it while that replica is down. The vectors are kept
+    in `Model.learned`.
     """
 
     replica: Replica
 
-    def __init__(self, encoder: Encoder | None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._encoder = encoder
         self._unshared: Pairs = {}
 
-    def refresh(self, connection: Connection) -> None:
+    def refresh(self, connection: Connection, model: Model) -> None:
         pairs, positions = _read(connection)
         self._unshared = _still_logged(connection, self._unshared)
         pairs = {**pairs, **{key: uses | pairs.get(key, Counter()) for key, uses in self._unshared.items()}}
-        vectors = {key: self.vectors[key] for key in pairs if key in self.vectors}
-        lacking = {positions[request]: request for request in positions if request not in vectors}
+        known = model.learned[1]
+        vectors = {key: known[key] for key in pairs if key in known}
+        lacking = {positions[key]: key for key in positions if key not in vectors and model.encoder}
         query = (
             "SELECT position, vector FROM toolpickr_learned WHERE position = ANY(%s) AND vector IS NOT NULL"
         )
-        for position, packed in connection.execute(query, [list(lacking)], binary=True):
-            vectors[lacking[position]] = np.frombuffer(packed, "<f4")
-        if self._encoder and self.pairs.keys() - pairs.keys():
-            self._encoder.forget_requests()
-        with self._lock:
-            self.pairs, self.vectors = pairs, vectors
+        for position, stored in connection.execute(query, [list(lacking)], binary=True):
+            vectors[lacking[position]] = np.frombuffer(stored, "<f4")
+        with suppress(ModelError):  # What was kept here has no stored vector, and a move needs new ones.
+            vectors |= _embedded(model, self._unshared, vectors)
+        if model.encoder and self.pairs.keys() - pairs.keys():
+            model.encoder.forget_requests()
+        model.learned = pairs, vectors
+        self.pairs = pairs
 
     def _erase(self, request: str, change: Callable[[Pairs], Pairs]) -> None:
         def write(connection: Connection) -> None:
             self.replica.tables.totals(connection, lock=True)
             _erase_logged(connection, request)
-            self._store(connection, change, {})
+            self._store(connection, change, Model(), {})  # It only deletes rows, and so needs no vectors.
 
         with self.replica.holding():
             self._unshared = change(self._unshared)
+        if encoder := self.replica.model.encoder:  # After a move, it is not the selector's.
+            encoder.forget_requests()
         self.replica.database.write(write)
         with self.replica.holding():
             self.replica.try_catch_up()
 
     def _revise(self, change: Callable[[Pairs], Pairs], source: str) -> None:
-        self.replica.catch_up()
+        self.replica.with_model(lambda model: self._learn(change, source, model))
+
+    def _learn(self, change: Callable[[Pairs], Pairs], source: str, model: Model) -> None:
         if (foreseen := change(self.pairs)) == self.pairs and not self._unshared:
             return
-        vectors = self._embedded(foreseen, self.vectors)  # Before the lock, which all writers wait for.
+        vectors = _embedded(model, foreseen, model.learned[1])  # Before the lock, which all writers wait for.
 
         def write(connection: Connection) -> None:
             self.replica.tables.totals(connection, lock=True)
+            model.check(newest_revision(connection).stamp)
+            if model.problem:
+                raise NotPermitted(model.problem)
             # A request may have been forgotten since the log was read.
             checked = (lambda pairs: _still_logged(connection, change(pairs))) if source == _TABLE else change
-            self._store(connection, checked, vectors)
+            self._store(connection, checked, model, vectors)
+
+        def keep(connection: Connection) -> None:
+            model.check(newest_revision(connection).stamp)
+            self.refresh(connection, model)
 
         try:
             self.replica.database.write(write)
@@ -89,25 +105,30 @@ class SharedUsage(Usage, Shared):
                 raise
             with self.replica.holding():
                 self._unshared = change(self._unshared)
-                self.vectors = {**self.vectors, **vectors, **self._embedded(self._unshared, vectors)}
-                self.replica.database.read(self.refresh)
+                pairs, known = model.learned
+                model.learned = pairs, {**known, **vectors, **_embedded(model, self._unshared, vectors)}
+                self.replica.database.read(keep)
         with self.replica.holding():
             self.replica.try_catch_up()
 
     def _store(
-        self, connection: Connection, change: Callable[[Pairs], Pairs], vectors: Mapping[str, Vectors]
+        self,
+        connection: Connection,
+        change: Callable[[Pairs], Pairs],
+        model: Model,
+        vectors: Mapping[str, Vectors],
     ) -> None:
         """Change the table, and tell the replicas. The caller holds the lock."""
         earlier, positions = _read(connection)
         revised = change(earlier)
         changed = [request for request in revised if revised[request] != earlier.get(request)]
-        known = self._embedded(changed, vectors)
+        known = _embedded(model, changed, vectors)
         gone = [positions[request] for request in earlier if revised.get(request) != earlier[request]]
         connection.execute("DELETE FROM toolpickr_learned WHERE position = ANY(%s)", [gone])
         connection.cursor().executemany(
             "INSERT INTO toolpickr_learned VALUES (%s, %s, %s, %s)",
             (
-                (position, json.dumps(request), _uses_json(revised[request]), _packed(known.get(request)))
+                (position, json.dumps(request), _uses_json(revised[request]), packed(known.get(request)))
                 for position, request in enumerate(changed, max(positions.values(), default=0) + 1)
             ),
         )
@@ -115,8 +136,9 @@ class SharedUsage(Usage, Shared):
             connection.execute("UPDATE toolpickr_state SET format = %s", [FORMAT_VERSION])
         announce(connection, learned=True)
 
-    def _embedded(self, requests: Collection[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:
-        return request_vectors(self._encoder, requests, known, "nowhere") if self._encoder else {}
+
+def _embedded(model: Model, requests: Collection[str], known: Mapping[str, Vectors]) -> dict[str, Vectors]:
+    return request_vectors(model.encoder, requests, known, "nowhere") if model.encoder else {}
 
 
 def _read(connection: Connection) -> tuple[Pairs, dict[str, int]]:
@@ -158,7 +180,7 @@ def _erase_logged(connection: Connection, request: str) -> None:
     connection.execute("DELETE FROM toolpickr_usage_log WHERE position = ANY(%s)", [doomed])
 
 
-def _packed(vector: Vectors | None) -> bytes | None:
+def packed(vector: Vectors | None) -> bytes | None:
     return None if vector is None else vector.astype("<f4").tobytes()
 
 

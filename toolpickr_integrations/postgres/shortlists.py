@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from .._support.forking import Lock
-from ..errors import DatabaseError, ToolCallError
+from ..errors import DatabaseError
 from ..models.base import Vectors
 from ..models.encoder import Encoder
 from ..ranking.index.build import build_index, index_tools
@@ -17,9 +17,9 @@ from ..ranking.protocols import Search
 from ..ranking.request.plan import Plan
 from ..ranking.scorers.dense import FLOOR_SAMPLE, cosine_floor, query_text
 from ..ranking.scorers.kernels import inner_products
-from ..ranking.scorers.learned import Pairs, Usage
+from ..ranking.scorers.learned import Pairs
 from ..ranking.scorers.postings import Corpus
-from ..ranking.scorers.tool_list import Progress, Shortlist, ToolList
+from ..ranking.scorers.tool_list import Shortlist, ToolList
 from ..ranking.scoring import Scoring
 from ..ranking.text.documents import ALL_WORDS, FIELD_COUNT, ToolTerms
 from ..ranking.text.words import terms
@@ -30,8 +30,9 @@ from ._compat import Connection
 from .candidates import Scope
 from .entries import Entry, term_key
 from .learned import LearnedRequests
-from .tables import Totals
-from .views import TOOLS_KEPT, Window
+from .models import Model
+from .tables import Totals, newest_revision
+from .views import Window
 
 logger = logging.getLogger(__name__)
 
@@ -41,16 +42,20 @@ _RACES = 3  # Reads of one shortlist, if its tools keep being removed meanwhile.
 
 
 class Shortlists:
-    """The `IndexSource` of a catalog that is not held in memory."""
+    """A selector's indexes for as long as the catalog has one model. After that, it raises `Moved`.
 
-    def __init__(self, window: Window, scoring: Scoring, usage: Usage) -> None:
-        self.usage = usage
+    Args:
+        indexing: Held around `Scorer.index`, which is called by one thread at a time.
+    """
+
+    def __init__(self, window: Window, scoring: Scoring, model: Model, indexing: Lock) -> None:
+        self.model = model
         self._window = window
         self._scoring = scoring
         self._learned = LearnedRequests({}, {})
-        self._floor = (Totals(0, [], np.zeros(0)), 0.0)
+        self._floor = (Totals(), 0.0)
         self._warned = False
-        self._indexing = Lock()  # `Scorer.index` is called by one thread at a time.
+        self._indexing = indexing
 
     def widening(self, search: Search, plan: Plan) -> Iterator[Index]:
         messages = plan.texts()
@@ -61,8 +66,8 @@ class Shortlists:
             queries = failures.attempt(
                 "dense", lambda: np.concatenate([encoder.queries(list(map(query_text, m))) for m in messages])
             )
-        if self._learned.pairs is not self.usage.pairs:
-            self._learned = LearnedRequests(*self.usage.known())
+        if self._learned.pairs is not self.model.learned[0]:
+            self._learned = LearnedRequests(*self.model.learned)
         learned = self._learned
 
         def denied(ids: Collection[str]) -> set[str]:
@@ -72,7 +77,7 @@ class Shortlists:
         given |= learned.near(texts, queries, denied)
 
         def index_of(ids: Iterable[str], *, online: bool) -> Index:
-            entries = self._window.load({*ids, *given}, or_cached=not online)
+            entries = self._load({*ids, *given}, or_cached=not online)
             pairs = learned.of_tools(entries, denied)
             return self._index(entries, texts, queries is not None, pairs, learned.vectors, online)
 
@@ -97,16 +102,17 @@ class Shortlists:
                 logger.warning("Selecting among the cached tools alone. %s", error)
             yield index_of(cached, online=False)
 
-    def prepare(self, progress: Progress) -> None:
-        """There is nothing to build."""
-
-    def check_browsable(self, snapshot: Snapshot) -> None:
-        if len(snapshot.tools) > TOOLS_KEPT:
-            raise ToolCallError("This catalog is too large to browse. Search it instead.")
-
-    def vectors(self, snapshot: Snapshot, ids: Sequence[str]) -> Vectors | None:
+    def vectors(self, ids: Sequence[str]) -> Vectors | None:
+        """They are only compared with each other, so any one model's will do."""
         entries = self._window.load(ids) if self._scoring.encoder else {}
         return _matrix(entries[key] for key in ids) if len(entries) == len(ids) else None
+
+    def _load(self, ids: Collection[str], *, or_cached: bool = True) -> dict[str, Entry]:
+        """As `Window.load`, for entries whose vectors will be scored."""
+        entries = self._window.load(ids, or_cached=or_cached)
+        for entry in entries.values() if self._scoring.encoder else ():
+            self.model.check(entry.stamp)
+        return entries
 
     def _scopes(self, search: Search, texts: int) -> Iterator[tuple[Scope, int, bool]]:
         """Where to look, for how many candidates a text, and whether that is the last try."""
@@ -137,6 +143,8 @@ class Shortlists:
         counts, tools = self._term_counts(set().union(*words)), self._window.totals.tools
 
         def read(connection: Connection) -> list[list[str]]:
+            if queries is not None:
+                self.model.check(newest_revision(connection).stamp)
             small = candidates.is_small(connection, scope, tools)
             holders = ({word: counts[word][ALL_WORDS] for word in own} for own in words)
             return [
@@ -153,7 +161,7 @@ class Shortlists:
 
     def _cached_best(self, search: Search, texts: Sequence[str], queries: Vectors | None) -> list[str]:
         """The best candidates among the cached tools, for when the database is down."""
-        cached = self._window.load(self._window.entries.keys())
+        cached = self._load(self._window.entries.keys())
         entries = {key: entry for key, entry in cached.items() if search.keep(entry.tool)}
         if queries is not None and entries:
             fit = inner_products(queries, _matrix(entries.values())).max(axis=0)
@@ -222,7 +230,7 @@ class Shortlists:
 
         def sample() -> Vectors:
             ids = self._window.database.read(lambda c: candidates.sample_ids(c, tools, FLOOR_SAMPLE))
-            return _matrix(self._window.load(ids).values())
+            return _matrix(self._load(ids).values())
 
         if online and (not size / 2 < tools < size * 2 or (now is not then and tools < FLOOR_SAMPLE)):
             self._floor = (_, floor) = now, cosine_floor(encoder, sample)

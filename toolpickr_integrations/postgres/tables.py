@@ -1,16 +1,13 @@
-"""The stored format, and the checks that a process and the tables agree on it and on the embedder."""
+"""The stored format, and the check that a process and the tables agree on it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from psycopg import sql
 
-from .._support.forking import cached_property
-from ..errors import ConfigurationError, DatabaseError
-from ..models.base import Vectors
-from ..models.cache import PROBE_TOLERANCE
-from ..models.encoder import Encoder
+from ..errors import DatabaseError
 from ._compat import Connection
 from .database import TABLES_GONE, Database, lock_setup
 
@@ -57,12 +54,30 @@ CREATE TABLE toolpickr_usage_log (
     request text NOT NULL, tools text NOT NULL, turn text);
 INSERT INTO toolpickr_changes (revision, ids, learned) VALUES (0, ARRAY[]::text[], false);
 """
-HNSW = "CREATE INDEX toolpickr_hnsw ON toolpickr_vectors USING hnsw ((vector::halfvec({})) halfvec_ip_ops)"
+HNSW_INDEX = "CREATE INDEX {} ON {} USING hnsw ((vector::halfvec({})) halfvec_ip_ops)"
 _EXISTS = "SELECT FROM pg_tables WHERE schemaname = %s AND tablename = 'toolpickr_state'"
-_NEWEST = """SELECT revision, token, format FROM toolpickr_state
+# The lock comes before the transaction's snapshot. A move replaces toolpickr_vectors, which a snapshot does
+# not guard against, and it must have this table to itself for that.
+_NEWEST = """LOCK toolpickr_state IN ACCESS SHARE MODE;
+    SELECT revision, token, format, embedder, sha256(array_send(probe)) FROM toolpickr_state
     LEFT JOIN (SELECT revision, token FROM toolpickr_changes ORDER BY 1 DESC LIMIT 1) newest ON true"""
 
-Revision = tuple[object, ...]
+Stamp = tuple[object, ...]  # It changes when the embedder does.
+
+
+class Revision(NamedTuple):
+    number: int | None = None
+    token: object = None
+    format: int | None = None
+    stamp: Stamp = ()
+
+
+class Maker(NamedTuple):
+    """The embedder of the stored vectors. See `Embedder` and `Encoder.probe`."""
+
+    name: str | None = None
+    opaque: bool = False
+    probe: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,28 +88,21 @@ class Totals:
         vector_sum: Not used in ranking. It is part of the tables' format, and gives the vectors' width.
     """
 
-    tools: int
-    lengths: list[int]
-    vector_sum: np.ndarray
+    tools: int = 0
+    lengths: list[int] = field(default_factory=list)
+    vector_sum: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    maker: Maker = field(default_factory=Maker)
 
 
 class Tables:
-    """Made if the schema has none. Raises if they are of another format or embedder."""
-
-    def __init__(self, database: Database, encoder: Encoder | None) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._schema = database.schema
-        self._encoder = encoder
-        if not database.read(self._exist):
-            probe = self._probe  # Before the transaction, as a hosted model may be slow.
-            database.write(lambda connection: self._create(connection, probe))
-        try:
-            database.read(self.totals)
-        except ConfigurationError:
-            if not (encoder and encoder.embedder.earlier):
-                raise
-            encoder.use(encoder.embedder.earlier)  # Stored vectors and new ones must be made alike.
-            vars(self).pop("_probe", None)
-            database.read(self.totals)
+
+    def create_if_missing(self, maker: Callable[[], Maker]) -> None:
+        if not self._database.read(self.exist):
+            made_by = maker()  # Before the transaction, as a hosted model may be slow.
+            self._database.write(lambda connection: self._create(connection, made_by))
 
     def totals(self, connection: Connection, *, lock: bool = False) -> Totals:
         """Check the tables, and read their sums.
@@ -116,33 +124,14 @@ class Tables:
         [(name, opaque, probe, tools, lengths, vector_sum)] = connection.execute(
             query, binary=True
         ).fetchall()
-        if not self._is_ours(name, opaque, probe):
-            ours = self._encoder and self._encoder.embedder.name
-            raise ConfigurationError(
-                f"The catalog in schema '{self._schema}' was made with the embedder {name}, but this is "
-                f"{ours}{', which gives other vectors' if ours == name else ''}. Pass the same embedder, "
-                "or publish the tools to another schema."
-            )
-        return Totals(tools, lengths, np.array(vector_sum))
+        return Totals(tools, lengths, np.array(vector_sum), Maker(name, opaque, probe))
 
-    def _is_ours(self, name: str | None, opaque: bool, probe: list[float] | None) -> bool:
-        if self._encoder is None or probe is None:
-            return self._encoder is None and probe is None
-        embedder = self._encoder.embedder
-        if not (opaque or embedder.opaque) or not any(probe):  # Zeros say nothing about the model.
-            return name == embedder.name
-        return len(probe) == len(self._probe) and bool(np.linalg.norm(self._probe - probe) <= PROBE_TOLERANCE)
-
-    @cached_property
-    def _probe(self) -> Vectors:
-        return self._encoder.probe() if self._encoder else np.zeros(0, dtype=np.float32)
-
-    def _exist(self, connection: Connection) -> bool:
+    def exist(self, connection: Connection) -> bool:
         return connection.execute(_EXISTS, [self._schema]).fetchone() is not None
 
-    def _create(self, connection: Connection, probe: Vectors) -> None:
+    def _create(self, connection: Connection, maker: Maker) -> None:
         lock_setup(connection)
-        if self._exist(connection):
+        if self.exist(connection):
             return
         # Even IF NOT EXISTS asks for the right to create schemas.
         if (
@@ -150,19 +139,22 @@ class Tables:
             is None
         ):
             connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(self._schema)))
-        connection.execute(_TABLES.format(dimensions=len(probe) or 1))
-        if 0 < len(probe) <= HNSW_DIMENSIONS:
-            connection.execute(HNSW.format(len(probe)))
-        embedder = self._encoder and self._encoder.embedder
-        identity = (embedder.name, embedder.opaque, probe.tolist()) if embedder else (None, False, None)
+        width = len(maker.probe or ())
+        connection.execute(_TABLES.format(dimensions=width or 1))
+        if 0 < width <= HNSW_DIMENSIONS:
+            connection.execute(HNSW_INDEX.format("toolpickr_hnsw", "toolpickr_vectors", width))
         connection.execute(
             "INSERT INTO toolpickr_state VALUES (true, %s, %s, %s, %s, 0, %s, %s)",
-            [FORMAT_VERSION, *identity, [0] * STORED_FIELDS, [0.0] * len(probe)],
+            [FORMAT_VERSION, *maker, [0] * STORED_FIELDS, [0.0] * width],
         )
 
 
 def newest_revision(connection: Connection) -> Revision:
-    return connection.execute(_NEWEST).fetchone() or ()
+    """A transaction that reads vectors calls this first. They are then all of the embedder that it stamps."""
+    cursor = connection.execute(_NEWEST)
+    cursor.nextset()
+    row = cursor.fetchone()
+    return Revision(row[0], row[1], row[2], row[3:]) if row else Revision()
 
 
 def announce(connection: Connection, ids: Collection[str] = (), *, learned: bool = False) -> None:

@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._support.copying import Shared
 from .._support.lru import Recent
 from ..errors import DatabaseError
+from ..models.base import Vectors
 from ..tools.snapshot import Snapshot, literal_start
 from ..tools.tool import MAX_NAME, Tool
 from ._compat import Connection
 from .candidates import EVERYWHERE, Scope, ids_from, ids_in, namespace_samples
 from .database import Database
 from .entries import PAGE, Entry, all_entries, label, labelled_ids, page_after, read_entries
-from .tables import Revision, Totals, newest_revision
+from .models import Model
+from .tables import Revision, Stamp, Totals, newest_revision
 
 TOOLS_KEPT = 5_000  # In a window's cache.
 _TERMS_KEPT = 100_000  # The same, for the counts of terms.
@@ -40,15 +40,24 @@ def _definition(entry: Entry | None) -> str | None:
     return entry.definition if entry else None
 
 
+class MirrorSnapshot(Snapshot):
+    """`model` made its vectors."""
+
+    def __init__(self, tools: Mapping[str, Tool], vectors: Mapping[str, Vectors], model: Model) -> None:
+        super().__init__(tools, vectors)
+        self.model = model
+
+
 class Mirror:
     """Every tool and vector, in memory. Reading never touches the database."""
 
     def __init__(self, handlers: Handlers) -> None:
-        self.snapshot = Snapshot({})
+        self.snapshot = MirrorSnapshot({}, {}, Model())
+        self.totals = Totals()
         self._handlers = handlers
 
     def refresh(
-        self, connection: Connection, revision: Revision, totals: Totals, ids: Collection[str] | None
+        self, connection: Connection, revision: Revision, totals: Totals, model: Model, ids: Collection[str] | None
     ) -> None:
         """Read these tools again, or all."""
         if ids is not None and not ids:
@@ -66,16 +75,16 @@ class Mirror:
             found = sorted(entries.items(), key=lambda item: item[1].position)
         for key, entry in found:
             tools[key] = _with_handler(entry.tool, self._handlers.get(key))
-            if entry.vectors is not None:
+            if entry.vectors is not None and model.encoder:
                 vectors[key] = entry.vectors
-        self.snapshot = Snapshot(tools, vectors)
+        self.snapshot, self.totals = MirrorSnapshot(tools, vectors, model), totals
 
     def reattach(self, ids: Iterable[str]) -> None:
         """Give these tools the handlers that they have now."""
         tools = self.snapshot.tools
         now = {key: _with_handler(tools[key], self._handlers.get(key)) for key in ids if key in tools}
         if any(tool is not tools[key] for key, tool in now.items()):
-            self.snapshot = Snapshot({**tools, **now}, self.snapshot.vectors)
+            self.snapshot = MirrorSnapshot({**tools, **now}, self.snapshot.vectors, self.snapshot.model)
 
 
 class Window(Shared):
@@ -90,16 +99,16 @@ class Window(Shared):
     def __init__(self, handlers: Handlers, database: Database) -> None:
         self.database = database
         self.searched = False
-        self.totals = Totals(0, [], np.zeros(0))
+        self.totals = Totals()
         self.entries: Recent[str, Entry | None] = Recent(TOOLS_KEPT)
         self.term_counts: Recent[int, tuple[int, ...]] = Recent(_TERMS_KEPT)
         self.answers: Recent[bytes, list[str]] = Recent(TOOLS_KEPT)
         self.snapshot: Snapshot = _WindowSnapshot(self)
         self._handlers = handlers
-        self._revision: Revision = ()
+        self._revision = Revision()
 
     def refresh(
-        self, connection: Connection, revision: Revision, totals: Totals, ids: Collection[str] | None
+        self, connection: Connection, revision: Revision, totals: Totals, model: Model, ids: Collection[str] | None
     ) -> None:
         if ids is None or ids:
             self.totals = totals
@@ -117,10 +126,11 @@ class Window(Shared):
         revision, version, found = self._revision, self.entries.version, self.entries.get(ids)
 
         def read(connection: Connection) -> dict[str, Entry | None]:
-            current = newest_revision(connection) == revision
+            newest = newest_revision(connection)
+            current = newest == revision
             wanted = [key for key in ids if not (current and key in found)]
             entries = read_entries(connection, wanted)
-            new = {key: self._attached(key, entries[key]) if key in entries else None for key in wanted}
+            new = {key: self._attached(entries.get(key), newest.stamp) for key in wanted}
             if current:
                 self.entries.keep(new, version)
             elif stale := [key for key in found if _definition(found[key]) != _definition(new[key])]:
@@ -159,8 +169,10 @@ class Window(Shared):
         entries = all_entries(lambda after: self.database.read(lambda c: page_after(c, after)))
         return ((key, _with_handler(entry.tool, self._handlers.get(key))) for key, entry in entries)
 
-    def _attached(self, key: str, entry: Entry) -> Entry:
-        return replace(entry, tool=_with_handler(entry.tool, self._handlers.get(key)))
+    def _attached(self, entry: Entry | None, stamp: Stamp) -> Entry | None:
+        if entry is None:
+            return None
+        return replace(entry, tool=_with_handler(entry.tool, self._handlers.get(entry.tool.id)), stamp=stamp)
 
 
 class _WindowTools(Mapping[str, Tool]):

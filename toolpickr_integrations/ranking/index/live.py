@@ -1,6 +1,6 @@
 """An index in memory, kept in step with a catalog and with what has been learned."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._support.forking import Lock
@@ -55,11 +55,10 @@ class LiveIndex:
         built = self._built
         if self._is_current(built, snapshot) or (self._lock.locked() and _covers(built.index, snapshot)):
             return built.index
-        return self._update(snapshot, self._scoring)
+        return self._update(snapshot, self._scoring.failures)
 
     def prepare(self, progress: Progress) -> None:
-        strict = self._scoring._replace(failures=Failures(strict=True))
-        self._update(self._catalog.snapshot(), strict, progress)
+        self._update(self._catalog.snapshot(), Failures(strict=True), progress)
 
     def check_browsable(self, snapshot: Snapshot) -> None:
         """A catalog in memory is never too large."""
@@ -69,24 +68,31 @@ class LiveIndex:
             return None
         index = self._built.index
         if index.snapshot is not snapshot or index.dense is None:
-            index = self._update(snapshot, self._scoring)
+            index = self._update(snapshot, self._scoring.failures)
         return None if index.dense is None else index.dense.matrix[list(map(index.column, ids))]
 
     def _is_current(self, built: _Built, snapshot: Snapshot) -> bool:
         return built.index.snapshot is snapshot and built.complete and built.pairs is self.usage.pairs
 
-    def _update(self, snapshot: Snapshot, scoring: Scoring, progress: Progress = None) -> Index:
+    def _inputs(self, snapshot: Snapshot) -> tuple[Scoring, Pairs, Mapping[str, Vectors]]:
+        """What to index a snapshot with: the scoring, and the learned requests with any stored vectors."""
+        return self._scoring, self.usage.pairs, {}
+
+    def _update(self, snapshot: Snapshot, failures: Failures, progress: Progress = None) -> Index:
         with self._lock:
-            old, (pairs, stored) = self._built.index, self.usage.known()
+            old = self._built.index
             if self._is_current(self._built, snapshot):
                 return old
             # The catalog has moved on. Indexing an earlier snapshot would drop the newer tools' vectors.
             if snapshot is not self._catalog.snapshot() and self._built.complete and _covers(old, snapshot):
                 return old
+            scoring, pairs, stored = self._inputs(snapshot)
+            scoring = scoring._replace(failures=failures)
             ids = sorted(snapshot.tools)
             tools = ToolList(map(snapshot.tools.__getitem__, ids), snapshot.vectors, progress)
             scorers = index_tools(tools, scoring, old.scorers if old.snapshot is snapshot else {})
-            known = stored, old.usage.vectors if old.usage else {}
+            same_model = old.dense and old.dense.encoder is scoring.encoder
+            known = stored, old.usage.vectors if old.usage and same_model else {}
             index, complete = build_index(snapshot, ids, scorers, scoring, pairs, *known)
             self._built = _Built(index, pairs, complete)
             return index

@@ -72,20 +72,24 @@ class DenseScorer:
         self, encoder: Encoder, approximate: bool = False, weights: Weights = DEFAULT_WEIGHTS
     ) -> None:
         self.encoder = encoder
-        self._phrase_weight = weights.best_phrase
+        self._weights = weights
         self._approximate = approximate
         self._last: tuple[Sequence[Tool], Vectors] = ((), np.empty((0, 0), dtype=np.float32))
+
+    def using(self, encoder: Encoder) -> "DenseScorer":
+        """A scorer with the same settings for another model. It has none of this one's vectors."""
+        return DenseScorer(encoder, self._approximate, self._weights)
 
     def index(self, tools: Sequence[Tool]) -> DenseIndex:
         tools = ToolList.of(tools)
         if tools.shortlist:
             matrix = np.array([tools.vectors[tool.id][0] for tool in tools])
-            return DenseIndex(self.encoder, matrix, tools.shortlist.cosine_floor, self._phrase_weight)
+            return DenseIndex(self.encoder, matrix, tools.shortlist.cosine_floor, self._weights.best_phrase)
         matrix = self._matrix(tools)
         self._last = tools, matrix
         floor = cosine_floor(self.encoder, lambda: matrix[:: len(matrix) // FLOOR_SAMPLE + 1])
         sketch = Sketch(matrix) if self._approximate and len(tools) > 2 * SHORTLIST else None
-        return DenseIndex(self.encoder, matrix, floor, self._phrase_weight, sketch)
+        return DenseIndex(self.encoder, matrix, floor, self._weights.best_phrase, sketch)
 
     def _matrix(self, tools: ToolList) -> Vectors:
         """A row for each tool: the vector that came with it, its row in the last matrix, or a new one."""

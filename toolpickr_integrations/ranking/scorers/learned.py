@@ -45,21 +45,11 @@ Pairs = Mapping[str, Counter[Use]]
 
 
 class Usage:
-    """Requests, oldest first, and how often each had each use. `pairs` is replaced, never changed.
-
-    Attributes:
-        vectors: By request, the vectors that a shared catalog has stored.
-    """
+    """Requests, oldest first, and how often each had each use. `pairs` is replaced, never changed."""
 
     def __init__(self) -> None:
         self.pairs: Pairs = {}
-        self.vectors: Mapping[str, Vectors] = {}
         self._lock = Lock()
-
-    def known(self) -> tuple[Pairs, Mapping[str, Vectors]]:
-        """The pairs and the vectors, both of one moment."""
-        with self._lock:
-            return self.pairs, self.vectors
 
     def learn(self, pairs: Iterable[tuple[str, Sequence[str]]], source: str = "") -> None:
         """Take in all the pairs or, if reading them raises, none.
