@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import StructuredTool
 
 from toolpickr_integrations import Catalog, Tool, ToolPickr, ToolRegistry, ToolSelector
+from toolpickr_integrations.errors import ModelError
 from toolpickr_integrations.langchain import (
     DynamicToolBinder,
     ToolExecutorNode,
@@ -130,6 +131,30 @@ def test_a_pickle_holds_no_key_from_the_environment(monkeypatch):
     selector = ToolSelector(Catalog(), embedder="openai/text-embedding-3-small")
     assert b"very-secret" not in pickle.dumps(selector)
     pickled(selector)
+
+
+def test_a_key_that_was_passed_is_never_pickled(monkeypatch):
+    pickr = ToolPickr("openai/text-embedding-3-small", "very-secret")
+    monkeypatch.setenv("OPENAI_API_KEY", "another")
+    copy.deepcopy(pickr)
+    with pytest.raises(TypeError, match="Set OPENAI_API_KEY"):
+        pickle.dumps(pickr)
+    monkeypatch.setenv("OPENAI_API_KEY", "very-secret")
+    assert b"very-secret" not in pickle.dumps(pickr)
+
+
+API_KEY = "very-secret"
+
+
+def embed_with_key(texts):
+    raise ValueError(f"{API_KEY} has expired")
+
+
+def test_a_functions_key_is_not_pickled_and_is_still_struck_from_errors():
+    data = pickle.dumps(ToolSelector([get_weather], embedder=embed_with_key, cache_dir=None))
+    assert b"very-secret" not in data
+    with pytest.raises(ModelError, match=r"\*\*\* has expired"):
+        pickle.loads(data).prepare(progress=False)
 
 
 @pytest.mark.parametrize("in_memory", [True, False])

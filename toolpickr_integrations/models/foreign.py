@@ -34,21 +34,26 @@ class ForeignEmbedder(Embedder):
     ) -> None:
         self._documents = documents
         self._query = query
-        self.secrets = []
+        self._source = source
+        self.secrets = _secrets(source)
         settings = []
         for name, value in _state(source):
-            if isinstance(value, SecretStr):
-                self.secrets.append(value.get_secret_value())
-            elif isinstance(value, str) and _SECRET.search(name.lower()):
-                self.secrets.append(value)
-            elif isinstance(value, CodeType):
+            if _secret(name, value) is not None:
+                continue
+            if isinstance(value, CodeType):
                 constants = [c for c in value.co_consts if isinstance(c, str | int | float | tuple)]
                 settings.append(repr((value.co_code, value.co_names, constants)))
             elif isinstance(value, str | int) and _SETTING.search(name.lower()):
                 settings.append(repr((name, value)))
-        self.secrets = list(filter(None, self.secrets))
         label = getattr(source, "__qualname__", type(source).__qualname__)
         self.name = f"{label}@{hashlib.sha256(repr(sorted(settings)).encode()).hexdigest()[:12]}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds none of the keys that were found in a function's variables."""
+        return vars(self) | {"secrets": ()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, secrets=_secrets(state["_source"]))
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
         return np.array(list(_result(self._documents(list(texts)))), dtype=np.float32)
@@ -57,6 +62,16 @@ class ForeignEmbedder(Embedder):
         if self._query is None:
             return self.embed_documents(texts)
         return np.array([_result(self._query(text)) for text in texts], dtype=np.float32)
+
+
+def _secret(name: str, value: object) -> str | None:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return value if isinstance(value, str) and _SECRET.search(name.lower()) else None
+
+
+def _secrets(source: object) -> list[str]:
+    return [secret for name, value in _state(source) if (secret := _secret(name, value))]
 
 
 def _state(source: object) -> Iterator[tuple[str, object]]:

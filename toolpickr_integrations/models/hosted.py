@@ -33,11 +33,17 @@ class HostedEmbedder(Embedder):
 
     limits: Limits
     _prefixes = ("", "")
-    _arguments: tuple[str, str | None]
+    _key_variables: tuple[str, ...]
+    _given_model: str
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A pickle holds no client, and no key that came from the environment."""
-        return type(self), self._arguments
+        """A pickle holds no client and no key. Whoever loads it takes the key from the environment."""
+        if _first_key(None, self._key_variables) != self.secrets[0]:
+            raise TypeError(
+                f"The embedder {self.name} cannot be pickled, as that would write out its API key. "
+                f"Set {self._key_variables[0]} to the key instead."
+            )
+        return type(self), (self._given_model, None)
 
     @abstractmethod
     def _request(self, texts: list[str], query: bool) -> list[list[float]]: ...
@@ -59,12 +65,14 @@ class HostedEmbedder(Embedder):
 
 
 class OpenAIEmbedder(HostedEmbedder):
+    _key_variables = ("OPENAI_API_KEY",)
+
     def __init__(self, model: str, api_key: str | None) -> None:
         with needs_extra("openai"):
             from langchain_openai import OpenAIEmbeddings
 
-        self._arguments = model, api_key
-        key = _find_key(api_key, "OPENAI_API_KEY")
+        self._given_model = model
+        key = _find_key(api_key, self._key_variables)
         # The order in which ChatOpenAI reads them, so that the key goes to one server only.
         url = (os.getenv("OPENAI_API_BASE") or os.getenv("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
         if not url.lower().startswith(("http://", "https://")):
@@ -105,12 +113,14 @@ class OpenAIEmbedder(HostedEmbedder):
 
 
 class GeminiEmbedder(HostedEmbedder):
+    _key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
     def __init__(self, model: str, api_key: str | None) -> None:
         with needs_extra("google"):
             from google import genai
 
-        self._arguments = model, api_key
-        key = _find_key(api_key, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+        self._given_model = model
+        key = _find_key(api_key, self._key_variables)
         self._model = model.removeprefix("models/")
         self.name = f"google/{self._model}{_server_mark(os.getenv('GOOGLE_GEMINI_BASE_URL'))}"
         self.secrets = (key,)
@@ -162,18 +172,20 @@ def batches(texts: Sequence[str], limits: Limits) -> Iterator[list[str]]:
         yield batch
 
 
-def _find_key(given: str | None, *variables: str) -> str:
-    for candidate in (given, *map(os.getenv, variables)):
-        if key := (candidate or "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise ConfigurationError(
-                    "The API key holds a line break or a stray character. Copy it again."
-                )
-            return key
-    raise ConfigurationError(
-        f"The embedder needs an API key. Set {' or '.join(variables)}; any value will do for a local "
-        "server that needs none."
-    )
+def _first_key(given: str | None, variables: Sequence[str]) -> str:
+    keys = ((candidate or "").strip() for candidate in (given, *map(os.getenv, variables)))
+    return next(filter(None, keys), "")
+
+
+def _find_key(given: str | None, variables: Sequence[str]) -> str:
+    if not (key := _first_key(given, variables)):
+        raise ConfigurationError(
+            f"The embedder needs an API key. Set {' or '.join(variables)}; any value will do for a local "
+            "server that needs none."
+        )
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigurationError("The API key holds a line break or a stray character. Copy it again.")
+    return key
 
 
 def _server_mark(url: str | None) -> str:
