@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import sqlite3
 import stat
 from contextlib import closing
@@ -68,3 +70,45 @@ def test_a_cache_with_requests_is_its_owners_alone(tmp_path):
     selector.learn([("my pills", "refund_order")])
     selector.prepare(progress=False)
     assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o600, 0o600]
+
+
+def embed(texts):
+    return [[len(text), 1.0] for text in texts]
+
+
+@pytest.mark.parametrize("asked", [0, 1])
+def test_it_reaches_a_deep_copy_and_the_original(tmp_path, asked):
+    original = ToolSelector(TOOLS, embedder=embed, cache_dir=tmp_path)
+    original.learn([("my pills", "refund_order")])
+    both = original, copy.deepcopy(original)
+    both[asked].forget("my pills")
+    for selector in both:
+        selector.prepare(progress=False)
+        assert b"my pills" not in pickle.dumps(selector)
+    assert not (tmp_path / PRIVATE_FILE_NAME).exists()
+
+
+def test_a_request_that_is_forgotten_while_it_is_embedded_leaves_no_vector(tmp_path):
+    def interrupted(texts):
+        if "my pills" in texts:
+            selector.forget("my pills")
+        return embed(texts)
+
+    selector = ToolSelector(TOOLS, embedder=interrupted, cache_dir=tmp_path)
+    selector.learn([("my pills", "refund_order")])
+    selector.prepare(progress=False)
+    assert stored(tmp_path) == []
+
+
+def test_a_log_that_was_pruned_between_two_runs_takes_its_own_vectors_with_it(tmp_path):
+    def start(log):
+        ToolSelector(TOOLS, embedder=embed, cache_dir=tmp_path, usage_log=log).prepare(progress=False)
+        return stored(tmp_path)
+
+    log, other = UsageLog(tmp_path / "a.jsonl"), UsageLog(tmp_path / "b.jsonl")
+    other.append("where is my money", ["refund_order"])
+    kept = start(other)
+    log.append("my pills", ["refund_order"])
+    assert len(start(log)) == len(start(log)) == 2
+    log.path.unlink()
+    assert start(log) == kept

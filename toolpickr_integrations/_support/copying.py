@@ -2,6 +2,7 @@
 
 import copy
 from typing import Any, Self
+from weakref import WeakSet
 
 
 class Shared:
@@ -9,6 +10,13 @@ class Shared:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+
+class Family(Shared, WeakSet[Any]):
+    """An object and its deep copies, each of which adds itself. A pickle starts a family of its own."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Family, ()
 
 
 def copy_or_share(value: object, memo: dict[int, Any]) -> None:

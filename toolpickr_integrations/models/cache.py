@@ -28,6 +28,8 @@ _KEYS_PER_READ = 900  # Older SQLite allows 999 variables in a statement.
 _SCHEMA = """CREATE TABLE IF NOT EXISTS vectors (
     model BLOB NOT NULL, key BLOB NOT NULL, vector BLOB NOT NULL, checksum INTEGER NOT NULL,
     PRIMARY KEY (model, key))"""
+# Only in the file for requests: those that each usage log had when it was last learned from.
+_LOGGED = "CREATE TABLE IF NOT EXISTS logged (log BLOB NOT NULL, key BLOB NOT NULL, PRIMARY KEY (key, log))"
 _SELECT = """SELECT CAST(key AS BLOB), CAST(vector AS BLOB), CAST(checksum AS INTEGER)
     FROM vectors WHERE model = ?"""
 # Our statements are fixed, so a plain SQLITE_ERROR means that the table is not ours any more.
@@ -85,13 +87,27 @@ class VectorCache:
         clauses = _among(map(_digest, texts))
 
         def erase(db: sqlite3.Connection) -> None:
-            for clause, keys in clauses:
-                # Looking first spares a read-only file that has none of them.
-                if db.execute(f"SELECT 1 FROM vectors WHERE 1 {clause}", keys).fetchone():
-                    db.execute(f"DELETE FROM vectors WHERE 1 {clause}", keys)
+            _erase(db, "vectors", clauses)
+            if self._private:
+                _erase(db, "logged", clauses)
 
         if os.path.exists(self._path) and not self._run(erase):
             raise FileFormatError(f"{self._path}: a request's vector cannot be erased. Delete the file.")
+
+    def follow(self, log: str, texts: Iterable[str]) -> None:
+        """Note that a log now has these texts, and erase the vectors of those that have left it."""
+        owner, keys = _digest(log), set(map(_digest, texts))
+
+        def update(db: sqlite3.Connection) -> None:
+            known = {key for (key,) in db.execute("SELECT key FROM logged WHERE log = ?", [owner])}
+            _erase(db, "vectors", _among(known - keys))
+            for key in known - keys:
+                db.execute("DELETE FROM logged WHERE key = ? AND log = ?", [key, owner])
+            for key in keys - known:
+                db.execute("REPLACE INTO logged VALUES (?, ?)", [owner, key])
+
+        if keys or os.path.exists(self._path):
+            self._run(update)
 
     def identify(self, name: str, probe: Vectors) -> str:
         """The key for a model's vectors. Models that share a name are told apart by their `probe`."""
@@ -130,6 +146,8 @@ class VectorCache:
                     db.execute("PRAGMA synchronous = OFF")  # What a power cut tears, the checksums catch.
                     db.execute("PRAGMA secure_delete = ON")
                     db.execute(_SCHEMA)
+                    if self._private:
+                        db.execute(_LOGGED)
                     operation(db)
                 return True
             except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
@@ -160,6 +178,13 @@ class VectorCache:
         if not self._warned:
             self._warned = True
             logger.warning("The vector cache %s %s.", self._path, problem)
+
+
+def _erase(db: sqlite3.Connection, table: str, clauses: _Clauses) -> None:
+    for clause, keys in clauses:
+        # Looking first spares a read-only file that has none of them.
+        if db.execute(f"SELECT 1 FROM {table} WHERE 1 {clause}", keys).fetchone():
+            db.execute(f"DELETE FROM {table} WHERE 1 {clause}", keys)
 
 
 def _trim(db: sqlite3.Connection, limit: int) -> None:

@@ -122,6 +122,11 @@ class Encoder(Shared):
         for cache in filter(None, (self._private, self._cache) if texts else ()):
             cache.discard(texts)
 
+    def follow_log(self, log: str, texts: Sequence[str]) -> None:
+        """Erase the vectors of requests that the log had in any earlier run, and that are not among these."""
+        if self._private:
+            self._private.follow(log, texts)
+
     def refuses(self, text: str) -> bool:
         return hash(text) in self.refusals
 

@@ -9,6 +9,7 @@ from types import EllipsisType
 from typing import Any
 
 from .._support.checks import check_count, check_threshold
+from .._support.copying import Family
 from .._support.text import shorten
 from ..errors import ConfigurationError, FileFormatError
 from ..messages.conversation import Request, read_conversation
@@ -127,6 +128,7 @@ class ToolSelector(Guarded):
         self._logs: dict[str, UsageLog] = {}  # All that were learned from.
         if self.usage_log:
             self.learn(self.usage_log)
+        self._family = Family([self])
         self.catalog._selectors.add(self)
 
     def __getstate__(self) -> tuple[dict[str, Any], Catalog]:
@@ -135,6 +137,7 @@ class ToolSelector(Guarded):
     def __setstate__(self, state: tuple[dict[str, Any], Catalog]) -> None:
         vars(self).update(state[0])
         if self._narrowed_from is None:
+            self._family.add(self)
             state[1]._selectors.add(self)
 
     @property
@@ -190,9 +193,13 @@ class ToolSelector(Guarded):
         self._logs[pairs._source] = pairs
         with suppress(FileFormatError):  # The cache has warned, and a start must not fail for it.
             self._drop_vectors(before.keys() - self._ranker.indexes.usage.pairs.keys())
+        if self._scoring.encoder and not self.catalog.is_shared:
+            # The repr names the log's place without the host, which differs at each start of a container.
+            requests = self._ranker.indexes.usage.taught_by(pairs._source)
+            self._scoring.encoder.follow_log(repr(pairs), list(map(query_text, requests)))
 
     def forget(self, request: str) -> None:
-        """Erase a user's request from all that this catalog's selectors have learned, logged and cached.
+        """Erase a user's request from all that this catalog's selectors and their copies hold of it.
 
         With a shared catalog, it also leaves the tables and the other replicas.
 
@@ -204,7 +211,8 @@ class ToolSelector(Guarded):
         """
         if not isinstance(request, str) or not request.strip():
             raise ConfigurationError("forget takes the text of one request, which must not be empty.")
-        selectors, texts = {self, *self.catalog._selectors}, {learned_text(request)}
+        selectors = {self}.union(*(each._family for each in (self, *self.catalog._selectors)))
+        texts = {learned_text(request)}
         logs = {source: log for selector in selectors for source, log in selector._logs.items()}
 
         def unlearn(selector: ToolSelector) -> None:

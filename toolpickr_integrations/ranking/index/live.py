@@ -1,15 +1,18 @@
 """An index in memory, kept in step with a catalog and with what has been learned."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..._support.forking import Lock
+from ...errors import FileFormatError
 from ...models.base import Vectors
 from ...tools.catalog import Catalog
 from ...tools.snapshot import Snapshot
 from ..degrade import Failures
 from ..protocols import Search
 from ..request.plan import Plan
+from ..scorers.dense import query_text
 from ..scorers.learned import Pairs, Usage
 from ..scorers.tool_list import Progress, ToolList
 from ..scoring import Scoring
@@ -89,6 +92,11 @@ class LiveIndex:
             known = stored, old.usage.vectors if old.usage else {}
             index, complete = build_index(snapshot, ids, scorers, scoring, pairs, *known)
             self._built = _Built(index, pairs, complete)
+            # A request that was forgotten meanwhile may have had its vector stored after that.
+            if scoring.encoder and pairs is not self.usage.pairs:
+                with suppress(FileFormatError):  # The cache has warned, and a search must not fail for it.
+                    gone = pairs.keys() - self.usage.pairs.keys()
+                    scoring.encoder.forget_requests(list(map(query_text, gone)))
             return index
 
 

@@ -85,6 +85,9 @@ class Usage:
 
         self._revise(merged, source)
 
+    def taught_by(self, source: str) -> list[str]:
+        return [text for text, uses in self.pairs.items() if any(use.source == source for use in uses)]
+
     def forget(self, request: str) -> list[str]:
         """Drop the learned requests that hold this one, and return them."""
         gone = [known for known in self.pairs if holds(known, request)]
