@@ -103,7 +103,13 @@ def test_the_binder_hands_on_no_denied_call_that_nothing_else_would_refuse(names
 
 
 @pytest.mark.parametrize(
-    "metadata", [{"stop_reason": "max_tokens"}, {"finish_reason": "SAFETY"}, {"status": "incomplete"}]
+    "metadata",
+    [
+        {"stop_reason": "max_tokens"},
+        {"finish_reason": "SAFETY"},
+        {"status": "incomplete"},
+        {"finish_reason": "lengthlength"},
+    ],
 )
 @pytest.mark.parametrize("surface", [*SURFACES, "plain"])
 def test_langchain_runs_no_call_of_an_unfinished_reply(surface, metadata):
@@ -128,6 +134,11 @@ def responses(ok):
     converse = {"role": "assistant", "content": [{"toolUse": {"toolUseId": "1", "name": "drop"}}]}
     return [
         {"choices": [{"message": chat, "finish_reason": "tool_calls" if ok else "length"}]},
+        {"choices": [{"message": chat, "finish_reason": "stop" if ok else "error"}]},
+        [
+            {"type": "web_search_call", "status": "failed"},
+            item | {"status": "completed" if ok else "incomplete"},
+        ],
         {"output": [item], "status": "completed" if ok else "incomplete"},
         [item | {"status": "completed" if ok else "incomplete"}],
         use | {"stop_reason": "tool_use" if ok else "refusal"},
@@ -202,11 +213,15 @@ async def test_a_llamaindex_agent_that_reuses_its_context_keeps_the_conversation
 
 
 @pytest.mark.parametrize("surface", [*SURFACES, "llamaindex"])
-def test_no_framework_sends_a_root_union_or_an_array_without_items(surface):
-    schema = {
-        "properties": {"rows": {"type": "array"}},
-        "anyOf": [{"required": ["rows"]}, {"maxProperties": 0}],
-    }
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"rows": {"type": "array"}}, "anyOf": [{"required": ["rows"]}, {"maxProperties": 0}]},
+        {"properties": {"n": {"type": "number", "minimum": 0, "exclusiveMinimum": True}}},
+        {"properties": {"pair": {"type": "array", "items": [{"type": "string"}, {"type": "number"}]}}},
+    ],
+)
+def test_no_framework_sends_a_schema_that_providers_refuse(surface, schema):
     selector, model = selector_of(Tool(name="append", parameters=schema)), ScriptedModel()
     if surface == "llamaindex":
         sent = ToolPickrObjectRetriever(selector).retrieve("append")[0].metadata.to_openai_tool()

@@ -96,3 +96,24 @@ def test_who_made_an_item_is_not_replayed():
         [call | {"created_by": "x"}], {"1": "ok"}, "openai-responses"
     )
     assert items[0] == call
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"type": "human", "data": {"content": "rain?"}},
+        {"role": "USER", "message": "rain?"},
+        {"role": "user", "text": "rain?"},
+        {"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "rain?"}]},
+    ],
+)
+def test_a_message_with_its_text_in_an_unknown_place_does_not_pass_for_an_empty_one(message):
+    with pytest.raises(ConfigurationError, match="layout that can be read"):
+        read_conversation([message])
+
+
+@pytest.mark.parametrize(
+    "content", [{"type": "text", "text": "rain?"}, [{"guardContent": {"text": {"text": "rain?"}}}]]
+)
+def test_a_lone_block_and_bedrocks_guarded_text_are_read(content):
+    assert [event.text for event in read_conversation([{"role": "user", "content": content}])] == ["rain?"]

@@ -110,9 +110,9 @@ class _Reader:
         # Gemini takes content without a role as the user's.
         has_parts = read_field(message, "parts") is not None
         role = read_field(message, "role") or read_field(message, "type") or (has_parts and "user")
-        if not isinstance(role, str):
+        if not isinstance(role, str) or _hides_its_text(message):
             raise ConfigurationError(
-                f"{shorten(repr(message), 80)} is not a chat message. "
+                f"{shorten(repr(message), 80)} is not a chat message in a layout that can be read. "
                 'Write each as {"role": "user", "content": "..."}.'
             )
         text, blocks = _text(read_field(message, "parts", "content")), read_blocks(message)
@@ -184,6 +184,16 @@ class _Reader:
         return _result(_as_text(value), read_field(answer, "name"))
 
 
+def _hides_its_text(message: object) -> bool:
+    """Whether it would pass for an empty message, like those of Cohere and Pydantic AI."""
+    if read_field(message, "parts", "content") is None:
+        is_user = _ROLES.get(str(read_field(message, "role", "type")).strip().lower()) == "user"
+        return (
+            is_user and isinstance(message, Mapping) and bool(read_field(message, "text", "message", "data"))
+        )
+    return any(read_field(part, "part_kind") for part in read_blocks(message))
+
+
 def todo_list(todos: object) -> Event:
     return Event("todos", _as_text(todos).replace("\\n", " "))
 
@@ -207,8 +217,15 @@ def _as_text(value: object) -> str:
 
 
 def _text(content: object) -> str:
+    content = [content] if isinstance(content, Mapping) else content
     if isinstance(content, (list, tuple)):
         spoken = (block for block in content if not read_field(block, "thought"))
-        blocks = (block if isinstance(block, str) else read_field(block, "text") for block in spoken)
+        blocks = map(_block_text, spoken)
         return "\n\n".join(text for text in blocks if isinstance(text, str) and text)
     return content if isinstance(content, str) else ""
+
+
+def _block_text(block: object) -> object:
+    if guarded := read_field(block, "guardContent"):  # Bedrock's text for a guardrail to check.
+        block = read_field(guarded, "text")
+    return block if isinstance(block, str) else read_field(block, "text")

@@ -69,7 +69,9 @@ class Call:
 
 def read_calls(reply: object) -> list[Call]:
     calls = [item for item in read_reply(reply) if isinstance(item, Call)]
-    parts = reply if isinstance(reply, (list, tuple)) else [reply]
+    # The status of a tool that the provider ran, such as a web search that failed, is not the reply's.
+    listed = reply if isinstance(reply, (list, tuple)) else [reply]
+    parts = (part for part in listed if not str(read_field(part, "type")).endswith(("_call", "_result")))
     reason = next(filter(None, map(unfinished, (*parts, *(call.source for call in calls)))), None)
     return [replace(call, unfinished=reason) for call in calls]
 

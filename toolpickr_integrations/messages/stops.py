@@ -13,7 +13,8 @@ _UNFINISHED = frozenset(
     | {"guardrail_intervened", "content_filtered", "malformed_tool_use", "malformed_model_output"}  # Bedrock
     | {"safety", "recitation", "language", "blocklist", "prohibited_content", "spii", "other"}  # Gemini
     | {"malformed_function_call", "malformed_response", "unexpected_tool_call", "too_many_tool_calls"}
-    | {"model_armor", "budget_exceeded"}
+    | {"model_armor", "budget_exceeded", "image_safety", "image_prohibited_content", "image_recitation"}
+    | {"error", "abort", "insufficient_system_resource"}  # OpenRouter and Mistral; vLLM; DeepSeek
 )
 
 
@@ -22,7 +23,9 @@ def unfinished(reply: object) -> str | None:
     choices = read_field(reply, "choices", "candidates")
     holders = (reply, choices[0] if choices else None, *(read_field(reply, key) for key in _METADATA))
     for value in (read_field(holder, field) for holder in holders for field in _FIELDS):
-        if (reason := str(getattr(value, "value", value)).lower()) in _UNFINISHED:
+        text = str(getattr(value, "value", value)).lower()
+        # LangChain joins a stream's chunks, so a reason that two of them give reads "lengthlength".
+        if (reason := text[: (text * 2).find(text, 1)]) in _UNFINISHED:
             return reason
     return None
 
