@@ -4,6 +4,8 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+# pytest parses this module as it is imported. Later, beside other threads, Python 3.11.7's parser may fail.
+import huggingface_hub.file_download  # noqa: F401
 import pytest
 from hypothesis import HealthCheck, settings
 

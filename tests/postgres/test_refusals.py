@@ -25,11 +25,11 @@ def test_another_format_is_refused(postgres, opened, in_memory, caplog):
     for attempt in (opened, lambda: running.add(ZEBRA)):
         with pytest.raises(DatabaseError, match="format version 3, and this release reads 2"):
             attempt()
-    eventually(lambda: "format version 2" in caplog.text)
+    eventually(lambda: "format version 3" in caplog.text)
     if in_memory:
         assert best(running, "weather forecast") == ["get_weather"]
     else:
-        with pytest.raises(DatabaseError, match="format version 2"):
+        with pytest.raises(DatabaseError, match="format version 3"):
             ToolSelector(running, policy=STRICT).select("weather forecast")
 
 

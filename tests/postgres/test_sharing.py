@@ -26,6 +26,7 @@ from toolpickr_integrations.errors import (
     UnknownToolError,
 )
 from toolpickr_integrations.postgres import PostgresCatalog, database, replica
+from toolpickr_integrations.ranking.scorers.learned import Use
 
 
 @both_modes
@@ -191,7 +192,7 @@ def test_concurrent_writers_lose_nothing(postgres, opened):
     assert sum(won) == 1
     expected = {"prize", "shared", *(f"own_{number}_{step}" for number in range(6) for step in (1, 2))}
     for catalog in catalogs:
-        eventually(lambda c=catalog: c.backend._usage.pairs == {"herd them": {"shared": 18}})
+        eventually(lambda c=catalog: c.backend._usage.pairs == {"herd them": {Use(("shared",)): 18}})
         assert {tool.id for tool in catalog} == expected
         assert catalog["prize"].description == f"Won by {won.index(True)}"
     assert_sums_equal_a_recount(postgres.url, schema_of(catalogs[0]))

@@ -14,7 +14,7 @@ from .._support.files.sheets import SUFFIXES, read_sheet
 from .._support.files.syntax import ParseError
 from .._support.text import shorten
 from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError
-from ..messages.conversation import Request, read_conversation
+from ..messages.conversation import ROLES, Request, read_conversation
 from ..selection.selector import ToolSelector
 from ..tools.access import Access
 from ..tools.catalog import Catalog
@@ -267,7 +267,7 @@ def _message(given: Mapping[Any, Any], position: int, names: _Names) -> dict[str
     message = {spelt.get(_spell(key), key): value for key, value in given.items()}
     role = message["role"] = str(message.get("role") or message.get("type") or "").strip().lower()
     # Selection skips roles that it does not know, which would hide a typo.
-    if role not in ("system", "developer") and not read_conversation([(role, "text")]):
+    if role not in ROLES:
         raise ConfigurationError(
             f"message {position + 1} of the history has the role {shorten(repr(role), 40)}. "
             "Use user, assistant, tool or system."

@@ -38,7 +38,7 @@ class Event:
 
 
 DIALOGUE = ("user", "assistant", "call", "result")
-_ROLES = {
+ROLES = {
     **dict.fromkeys(["user", "human", "humanmessagechunk", "user_input"], "user"),
     **dict.fromkeys(["assistant", "ai", "model", "chatbot", "aimessagechunk", "model_output"], "assistant"),
     **dict.fromkeys(["tool", "function", "toolmessagechunk"], "tool"),
@@ -117,7 +117,7 @@ class _Reader:
             )
         text, blocks = _text(read_field(message, "parts", "content")), read_blocks(message)
         results = [result for block in blocks if (result := self._result_in(block))]
-        match _ROLES.get(role.strip().lower()):
+        match ROLES.get(role.strip().lower()):
             case "system":
                 yield Event("system", text)
             case "user":

@@ -14,7 +14,7 @@ from tests.langchain.scripted import ScriptedModel, call
 from tests.llamaindex import scripted as llamaindex
 from tests.sample_tools import TOOLS, delete_file, get_weather, refund_order
 from tests.visible import OURS
-from toolpickr_integrations import Catalog, ToolPickr, ToolRegistry, ToolSelector
+from toolpickr_integrations import Catalog, Tool, ToolPickr, ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import DatabaseError
 from toolpickr_integrations.evaluation import evaluate
 from toolpickr_integrations.langchain import (
@@ -214,9 +214,10 @@ def test_the_proxy(source, writer, catalog):
 
 
 def test_an_outage_does_not_let_a_denied_tool_pass_for_one_of_the_agents_own(open_replica, monkeypatch):
-    open_replica(embedder=None).add(delete_file)
+    open_replica(embedder=None).add_all([delete_file, Tool(name="purge", description="Purge the queue.")])
     catalog = open_replica(embedder=None, in_memory=False)
-    selector = ToolSelector(catalog, allow=lambda tool, context: False)
+    selector = ToolSelector(catalog, allow=lambda tool, context: tool.id == "purge")
+    assert selector.select("purge").ids == ["purge"]  # With nothing cached, an outage is an error.
     model = ScriptedModel([call("delete_file", path="a")])
     agent = create_agent(model, [langchain_tool(delete_file)], middleware=[ToolPickrMiddleware(selector)])
 
@@ -224,6 +225,6 @@ def test_an_outage_does_not_let_a_denied_tool_pass_for_one_of_the_agents_own(ope
         raise DatabaseError("It is down.")
 
     monkeypatch.setattr("toolpickr_integrations.postgres.database.Database.read", down)
-    [result] = texts(run(agent, "delete the file"))
+    [result] = texts(run(agent, "purge it, and delete the file"))
     assert result.startswith("Unknown tool 'delete_file'")
-    assert not any(model.seen)
+    assert not any("delete_file" in seen for seen in model.seen)
