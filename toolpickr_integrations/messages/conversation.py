@@ -187,7 +187,7 @@ class _Reader:
 def _hides_its_text(message: object) -> bool:
     """Whether it would pass for an empty message, like those of Cohere and Pydantic AI."""
     if read_field(message, "parts", "content") is None:
-        is_user = _ROLES.get(str(read_field(message, "role", "type")).strip().lower()) == "user"
+        is_user = ROLES.get(str(read_field(message, "role", "type")).strip().lower()) == "user"
         return (
             is_user and isinstance(message, Mapping) and bool(read_field(message, "text", "message", "data"))
         )
