@@ -55,16 +55,14 @@ def test_another_embedder_is_refused(postgres, opened, first, second, caplog):
         with pytest.raises(ConfigurationError, match="was made with the embedder"):
             ToolSelector(mirror, embedder=second)
 
-    selector = ToolSelector(window, policy=STRICT)
+    selectors = [ToolSelector(running, k=1, policy=STRICT) for running in (mirror, window)]
     run_sql(postgres.url, f"DROP SCHEMA {schema_of(mirror)} CASCADE")
     opened(embedder=second).add_all(TOOLS)
-    for running in (mirror, window):
-        with pytest.raises(ConfigurationError, match="was made with the embedder"):
-            running.add(ZEBRA, replace=True)
-    assert list(mirror) == [ZEBRA]
-    eventually(lambda: "embedder" in (window._replica.database.problem or ""))
-    with pytest.raises(DatabaseError, match="was made with the embedder"):
-        selector.select("weather")
+    for selector in selectors:
+        with pytest.raises(DatabaseError, match="has moved to the embedder"):
+            selector.catalog.add(ZEBRA, replace=True)
+        [match] = selector.select("weather")
+        assert (match.tool.id, list(match.signals)) == ("get_weather", ["bm25"])
 
 
 def test_the_same_function_under_another_name_is_accepted(opened):

@@ -37,7 +37,7 @@ def test_forgetting_reaches_the_tables_and_the_other_replicas(postgres, opened, 
     writer.usage_log.append("is it cold", ["get_weather"])
     ToolSelector(writer).forget(SECRET)
     assert texts(postgres, writer) == ['"is it cold"']
-    eventually(lambda: other.backend._usage.known() == ({}, {}))
+    eventually(lambda: other._replica.model.learned == ({}, {}))
     assert "usage" not in selector.select(SECRET)[0].signals
     assert not list(tmp_path.glob("requests*"))
 

@@ -42,7 +42,9 @@ class Encoder(Shared):
     """Gives one float32 row of length one for each text (zeros stay zeros), or raises `ModelError`."""
 
     def __init__(self, embedder: Embedder, cache_dir: Path | None) -> None:
-        self.use(embedder)
+        self.embedder = embedder
+        self._identity = None if embedder.opaque else embedder.name
+        self._batch = embedder.batch
         self._cache_dir = cache_dir
         self._cache = None if cache_dir is None else VectorCache(cache_dir)
         self._private = None if cache_dir is None else VectorCache(cache_dir, private=True)
@@ -55,12 +57,6 @@ class Encoder(Shared):
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds no request, and finds out anew which model answers."""
         return Encoder, (self.embedder, self._cache_dir)
-
-    def use(self, embedder: Embedder) -> None:
-        """Set the embedder. It must not change once a text has been embedded."""
-        self.embedder = embedder
-        self._identity = None if embedder.opaque else embedder.name
-        self._batch = embedder.batch
 
     def documents(
         self,

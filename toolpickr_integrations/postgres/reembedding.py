@@ -5,6 +5,7 @@ They go to a second table, which gets its indexes and then takes the place of th
 """
 
 import json
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -27,6 +28,8 @@ from .models import Candidate
 from .publishing import copy_rows, embedded_tools
 from .shared_usage import packed
 from .tables import HNSW_DIMENSIONS, HNSW_INDEX, Tables, announce
+
+logger = logging.getLogger(__name__)
 
 _FEW = 100  # Tools. After a pass that embedded no more, writers are made to wait for the last one.
 _PASSES = 10  # They are made to wait after this many in any case, or busy writers could never be caught.
@@ -128,14 +131,18 @@ class _Move:
         if width <= HNSW_DIMENSIONS:
             connection.execute(HNSW_INDEX.format("toolpickr_next_hnsw", "toolpickr_next", width))
         connection.execute("ANALYZE toolpickr_next")
+        warned = False
         while True:
             for _ in range(_PASSES):
                 if self._catch_up() <= _FEW:
                     break
-            # A long reader, such as a backup, is waited out with all locks given back.
+            # If readers do not make way in time, the savepoint gives all locks back.
             with suppress(psycopg.errors.LockNotAvailable), connection.transaction():
                 self._switch(width)
                 return True
+            if not warned:
+                warned = True
+                logger.warning("The move waits for a long transaction on the catalog, such as a backup.")
             time.sleep(_RETRY_SECONDS)
 
     def _catch_up(self, expected: int = 0) -> int:
@@ -166,9 +173,9 @@ class _Move:
         """Writers wait for all of this, and readers only for the last statement."""
         connection = self._connection
         connection.execute("SET LOCAL idle_in_transaction_session_timeout = '5min'")  # As for any writer.
+        connection.execute("LOCK toolpickr_state IN EXCLUSIVE MODE")
         # This makes autovacuum give way, which it would not do within `_LOCK_WAIT`.
         connection.execute("LOCK toolpickr_tools, toolpickr_vectors IN SHARE UPDATE EXCLUSIVE MODE")
-        connection.execute("LOCK toolpickr_state IN EXCLUSIVE MODE")
         self._catch_up()
         connection.cursor().executemany(
             "UPDATE toolpickr_learned SET vector = %s WHERE position = %s",

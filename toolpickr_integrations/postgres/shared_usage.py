@@ -56,8 +56,7 @@ class SharedUsage(Usage, Shared):
         )
         for position, stored in connection.execute(query, [list(lacking)], binary=True):
             vectors[lacking[position]] = np.frombuffer(stored, "<f4")
-        with suppress(ModelError):  # What was kept here has no stored vector, and a move needs new ones.
-            vectors |= _embedded(model, self._unshared, vectors)
+        vectors |= _embedded(model, self._unshared, vectors)  # After a move, none is stored for these.
         if model.encoder and self.pairs.keys() - pairs.keys():
             model.encoder.forget_requests()
         model.learned = pairs, vectors

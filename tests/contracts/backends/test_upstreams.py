@@ -26,7 +26,7 @@ def test_each_replica_runs_the_shared_tools_on_its_own_connection(replica, watch
     watch()
     with manager_of(replica()) as first, manager_of(replica()) as second:
         assert run(first, "status") != run(second, "status")
-        assert second.catalog._encoder.embedder.documents == []
+        assert second.catalog._replica.model.encoder.embedder.documents == []
         for manager in (first, second):
             run(manager, "change", add="late", announce=0)
             manager.refresh()
