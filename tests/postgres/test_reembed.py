@@ -201,7 +201,7 @@ def test_a_request_that_waits_for_the_switch(postgres, move, following, monkeypa
     def switch(self, width, switch=reembedding._Move._switch):
         switch(self, width)
         waiting.append(pool.submit(assert_scores, selector, expected))
-        eventually(lambda: run_sql(postgres.url, "SELECT FROM pg_locks WHERE NOT granted"))
+        eventually(lambda: run_sql(postgres.url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
 
     monkeypatch.setattr(replica, "POLL_SECONDS", 60)
     monkeypatch.setattr(reembedding._Move, "_switch", switch)
@@ -342,7 +342,10 @@ def test_the_untuned_model_is_kept_until_the_command_is_run(postgres, open_repli
     with pytest.raises(ConfigurationError, match="toolpickr reembed"):
         open_replica(embedder=DEFAULT_EMBEDDER)
 
-    command, environment = ["reembed", "--schema", schema_of(catalog)], {"TOOLPICKR_DATABASE_URL": postgres.url}
+    command, environment = (
+        ["reembed", "--schema", schema_of(catalog)],
+        {"TOOLPICKR_DATABASE_URL": postgres.url},
+    )
     assert "now uses" in CliRunner().invoke(app, command, env=environment).stdout
     assert "already uses" in CliRunner().invoke(app, command, env=environment).stdout
     catalog._replica.catch_up()
@@ -367,4 +370,4 @@ def test_the_command_refuses_without_showing_the_address(postgres, filled, optio
     assert result.exit_code == 1
     assert message in result.output
     assert "hunter2" not in result.output
-    assert not run_sql(postgres.url, "SELECT FROM pg_namespace WHERE nspname = 'absent'")
+    assert not run_sql(postgres.url, "SELECT 1 FROM pg_namespace WHERE nspname = 'absent'")

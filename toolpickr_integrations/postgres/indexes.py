@@ -15,7 +15,7 @@ from ..ranking.protocols import Scorer, Search
 from ..ranking.request.plan import Plan
 from ..ranking.scorers.bm25 import BM25Scorer
 from ..ranking.scorers.dense import DenseScorer
-from ..ranking.scorers.learned import Pairs
+from ..ranking.scorers.learned import Pairs, Usage
 from ..ranking.scorers.tool_list import Progress
 from ..ranking.scoring import Scoring
 from ..tools.catalog import Catalog
@@ -63,7 +63,7 @@ class _WindowIndexes:
     """The `IndexSource` of a catalog that is not held in memory. A search that meets a move begins again."""
 
     def __init__(self, window: Window, scoring: Scoring, usage: SharedUsage) -> None:
-        self.usage = usage
+        self.usage: Usage = usage
         self._replica = usage.replica
         self._window = window
         self._scoring = scoring

@@ -146,7 +146,7 @@ def _count(connection: Connection, totals: Totals, old: Collection[Entry], new: 
                 if (width := entry.vectors.shape[1]) != len(vector_sum):
                     raise ConfigurationError(
                         f"The embedder gives {width} dimensions, and the catalog was made with "
-                        f"{len(vector_sum)}. Pass the same embedder, or move the catalog with toolpickr reembed."
+                        f"{len(vector_sum)}. Pass the same embedder, or run toolpickr reembed."
                     )
                 vector_sum += sign * entry.vectors[0]
         for field, counts in enumerate(matching):

@@ -90,7 +90,9 @@ def reembed(
     try:
         tables = Tables(database)
         if not database.read(tables.exist):
-            raise DatabaseError(f"There is no catalog in schema '{schema}'. Check the address and the schema.")
+            raise DatabaseError(
+                f"There is no catalog in schema '{schema}'. Check the address and the schema."
+            )
         model = load_embedder(DEFAULT_EMBEDDER if embedder is ... else embedder)
         target = Candidate(Encoder(model, cache_folder(cache_dir)))
         with progress_bar("Embedding the tools", progress) as report:

@@ -5,13 +5,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
 
 from .._support.copying import Shared
-from ..errors import ModelError
 from ..models.base import Vectors
 from ..ranking.scorers.dense import request_vectors
 from ..ranking.scorers.learned import Pairs, Usage, Use, holds, learned_text, without

@@ -57,7 +57,12 @@ class Mirror:
         self._handlers = handlers
 
     def refresh(
-        self, connection: Connection, revision: Revision, totals: Totals, model: Model, ids: Collection[str] | None
+        self,
+        connection: Connection,
+        revision: Revision,
+        totals: Totals,
+        model: Model,
+        ids: Collection[str] | None,
     ) -> None:
         """Read these tools again, or all."""
         if ids is not None and not ids:
@@ -108,7 +113,12 @@ class Window(Shared):
         self._revision = Revision()
 
     def refresh(
-        self, connection: Connection, revision: Revision, totals: Totals, model: Model, ids: Collection[str] | None
+        self,
+        connection: Connection,
+        revision: Revision,
+        totals: Totals,
+        model: Model,
+        ids: Collection[str] | None,
     ) -> None:
         if ids is None or ids:
             self.totals = totals
