@@ -265,8 +265,7 @@ def test_a_killed_move_leaves_nothing_and_is_run_again(postgres, filled, move, a
 
     before = everything()
     code = f"""
-        from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER
-from toolpickr_integrations.postgres import reembed, reembedding
+        from toolpickr_integrations.postgres import reembed, reembedding
         def stall(self, width, switch=reembedding._Move._switch):
             switch(self, width)
             print("all but committed", flush=True)
