@@ -16,10 +16,11 @@ from workflows.errors import WorkflowRuntimeError
 
 from ..messages.dispatch import as_object
 from ..messages.fields import read_field
+from ..messages.llamaindex import Message
 from ..messages.stops import unfinished
 from ..selection.delivery.ways import is_local
 from ..tools.adapters._llamaindex_compat import AGENT_NAME, CALLS, MEMORY, REQUEST, step_event, workflow_of
-from .messages import Message, chat_messages
+from .messages import chat_messages
 
 logger = logging.getLogger(__name__)
 

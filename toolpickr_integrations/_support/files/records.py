@@ -60,6 +60,12 @@ def file_format(path: Path) -> Format:
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each JSON value or YAML document in the file. One that is a list gives its items instead."""
+    for record in read_values(path):
+        yield from record.entries() if isinstance(record.value, list) else [record]
+
+
+def read_values(path: str | os.PathLike[str]) -> Iterator[Record]:
+    """Each JSON value or YAML document in the file, whole."""
     path = Path(path).expanduser()
     kind, text = file_format(path), read_text(path)
     check_not_fenced(text, path)
@@ -73,8 +79,7 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     line = 0
     try:
         for value, line in values:
-            record = Record(value, path, f"line {line}", lines)
-            yield from record.entries() if isinstance(value, list) else [record]
+            yield Record(value, path, f"line {line}", lines)
     except ParseError as error:
         raise FileFormatError(f"{path}, line {error.line}: {error}") from None
     if not line:
