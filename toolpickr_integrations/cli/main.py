@@ -14,6 +14,7 @@ from ..errors import ToolPickrError
 from .browse import browse
 from .eval import evaluate_catalog
 from .install import install_proxy
+from .replay import replay_runs
 from .search import search
 from .serve import serve
 
@@ -69,5 +70,6 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
 _add_command("search", search)
 _add_command("browse", browse)
 _add_command("eval", evaluate_catalog)
+_add_command("replay", replay_runs)
 _add_command("serve", serve)
 _add_command("install", install_proxy)

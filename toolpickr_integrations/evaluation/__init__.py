@@ -1,7 +1,9 @@
 """Measuring selection on your own catalog and requests. It needs no chat model and no key."""
 
 from .cases import Case, read_cases
+from .replaying.report import ReplayReport
+from .replaying.run import replay
 from .report import Report
 from .run import evaluate
 
-__all__ = ["Case", "Report", "evaluate", "read_cases"]
+__all__ = ["Case", "ReplayReport", "Report", "evaluate", "read_cases", "replay"]

@@ -151,7 +151,7 @@ class Report:
             self._confusions(label),
             self._changed(label),
         )
-        tables = [self._figures(), self._leads(), *(_first(table, rows) for table in lists)]
+        tables = [self._figures(), self._leads(), *(first_rows(table, rows) for table in lists)]
         return [table for table in tables if table.rows]
 
     def _figures(self) -> Table:
@@ -228,7 +228,8 @@ def _format(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)
 
 
-def _first(table: Table, rows: int) -> Table:
+def first_rows(table: Table, rows: int) -> Table:
+    """The table cut short, with a title that says how long it was."""
     count = len(table.rows)
     shown = f"the first {rows} of {count:,}" if count > rows else f"{count:,}"
     return Table(f"{table.title}: {shown}", table.columns, table.rows[:rows])

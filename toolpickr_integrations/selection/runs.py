@@ -13,7 +13,6 @@ from ..errors import ConfigurationError, FileFormatError
 from ..messages.conversation import ROLES, Event, read_messages
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
 from ..messages.fields import read_blocks, read_field
-from ..messages.harness import DEFINITIONS_TAG
 from ..messages.llamaindex import as_chat_messages, is_llamaindex_message
 from ..messages.replies import read_call
 from ..tools.snapshot import Snapshot
@@ -60,11 +59,9 @@ def read_runs(source: object, snapshot: Snapshot) -> Iterator[Run]:
         tools = snapshot.named(name)
         return tools[0].id if len(tools) == 1 else None
 
-    if isinstance(source, (str, os.PathLike)):
-        rows, refusal = _joined(_in_file(source), str(source)), FileFormatError
-    else:
-        rows, refusal = _joined(_in_memory(source), "Run 1"), ConfigurationError  # type: ignore[assignment]
-    for row in rows:
+    path = source if isinstance(source, (str, os.PathLike)) else None
+    refusal = ConfigurationError if path is None else FileFormatError
+    for row in _joined(_in_memory(source), "Run 1") if path is None else _joined(_in_file(path), str(path)):
         try:
             run = _run(row, id_of)
         except ConfigurationError as error:
@@ -141,25 +138,24 @@ def _run(row: _Row, id_of: Callable[[str], str | None]) -> Run:
 
 
 def _without_ours(messages: Iterable[list[Event]], own: set[str]) -> Iterator[list[Event]]:
-    """Leave out searches, malformed calls of the dispatcher, their results, and definitions that we sent."""
+    """Leave out searches, malformed calls of the dispatcher, and their results."""
     waiting: list[str] = []
     for events in messages:
         kept = []
         for event in events:
+            tool = event.tool
             if event.kind == "call":
                 waiting.append(event.tool)
             elif event.kind == "result" and waiting:
                 # Gemini names a result after the dispatcher, and some recordings name none.
                 answered = event.tool if event.tool in waiting else waiting[0]
                 waiting.remove(answered)
-                event = replace(event, tool=answered) if event.tool in ("", *own) else event
+                tool = answered if tool in ("", *own) else tool
             elif event.kind == "user":
                 waiting.clear()
-            text, tag, _ = event.text.partition(f"<{DEFINITIONS_TAG}>")
-            text = text.rstrip() if tag else text
-            is_emptied = not text and (event.kind in ("system", "note") or (tag and event.kind == "user"))
-            if event.tool not in own and not is_emptied:
-                kept.append(replace(event, text=text) if tag else event)
+            # A provider's own additions of tools come in system messages without text.
+            if tool not in own and (event.text or event.kind != "system"):
+                kept.append(replace(event, tool=tool))
         # What the model said beside a search, such as the name of the tool that it lacked, goes with it.
         is_search = any(e.kind == "call" for e in events) and not any(e.kind == "call" for e in kept)
         if kept and not is_search:

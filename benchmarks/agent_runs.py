@@ -1,0 +1,85 @@
+"""Searches and cost on recorded agent runs: python -m benchmarks.agent_runs EPISODES PADDING
+
+EPISODES has a folder for each set, with tools.jsonl and episodes.jsonl. Every second run is measured, so that
+the figures with and without learning from the others are of the same runs.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from statistics import geometric_mean
+
+from toolpickr_integrations import Catalog, ToolSelector
+from toolpickr_integrations.evaluation import ReplayReport, replay
+
+FLOORS = Path(__file__).with_name("floors.json")
+SMALL_CATALOG = 100  # With fewer tools there is little to select, so other servers' tools are added.
+
+
+def measure(folder: Path, padding: Path, *, learned: bool, most: int | None) -> ReplayReport:
+    tools = list(Catalog.from_file(folder / "tools.jsonl"))
+    selector = ToolSelector([*tools, *(Catalog.from_file(padding) if len(tools) < SMALL_CATALOG else ())])
+    with (folder / "episodes.jsonl").open(encoding="utf-8") as lines:
+        runs = [json.loads(line) for line in lines]
+    if learned:
+        selector.learn(runs[::2])
+    return replay(selector, runs[1::2][:most])
+
+
+def shares(reports: Mapping[str, ReplayReport]) -> dict[str, float]:
+    """As shares of searching alone: searches summed over the sets, and the geometric mean of the bills."""
+    pairs = [(report.figures["selector"], report.figures["search-alone"]) for report in reports.values()]
+    return {
+        "searches": sum(ours["searches"] for ours, _ in pairs) / sum(alone["searches"] for _, alone in pairs),
+        "billed": geometric_mean(ours["billed"] / alone["billed"] for ours, alone in pairs),
+    }
+
+
+def table(reports: Mapping[str, ReplayReport]) -> Iterator[str]:
+    yield "| Set | Runs | Offering | Ready | Finished | Searches | Offered | Billed |"
+    yield "| --- | --: | --- | --: | --: | --: | --: | --: |"
+    row = "| {} | {} | {} | {ready:.2f} | {finished:.2f} | {searches:.2f} | {offered:.1f} | {billed:,.0f} |"
+    for name, report in reports.items():
+        yield from (row.format(name, report.runs, label, **each) for label, each in report.figures.items())
+    yield "\nAs shares of searching alone: searches {searches:.3f}, billed {billed:.3f}".format(
+        **shares(reports)
+    )
+
+
+def failures(reports: Mapping[str, ReplayReport], limits: Mapping[str, float]) -> Iterator[str]:
+    for name, share in shares(reports).items():
+        if share > limits[name]:
+            yield f"{name}: {share:.3f} of searching alone, above {limits[name]}"
+    for name, report in reports.items():
+        if report.figures["selector"]["finished"] < 1:
+            yield f"{name}: some runs could not reach a tool"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("episodes", type=Path, help="a folder of sets, or one set")
+    parser.add_argument("padding", type=Path, help="a catalog file whose tools are added to small catalogs")
+    parser.add_argument(
+        "--learned", action="store_true", help="first learn from the runs that are not measured"
+    )
+    parser.add_argument("--runs", type=int, metavar="N", help="measure only this many runs of each set")
+    parser.add_argument("--check", action="store_true", help="fail if a figure is worse than floors.json")
+    options = parser.parse_args()
+    folders = sorted(path.parent for path in options.episodes.rglob("episodes.jsonl"))
+    if not folders:
+        parser.error(f"{options.episodes} holds no episodes.jsonl")
+    reports = {
+        f.name: measure(f, options.padding, learned=options.learned, most=options.runs) for f in folders
+    }
+    print(*table(reports), sep="\n")
+    if options.check:
+        limits = json.loads(FLOORS.read_text("utf-8"))["agent_runs"][
+            "learned" if options.learned else "unlearned"
+        ]
+        sys.exit("\n".join(failures(reports, limits)) or None)
+
+
+if __name__ == "__main__":
+    main()
