@@ -43,7 +43,7 @@ def billed(bills: Sequence[Bill]) -> list[float]:
     An agent in use has a warm cache, so the first run is billed as if it had followed the second.
     """
     cached: set[int] = set()
-    tokens = []
+    tokens: list[float] = []
     for bill in bills:
         tokens.append(bill.tokens(cached if tokens else {p for other in bills[1:2] for p in other.prefixes}))
         cached.update(bill.prefixes)
