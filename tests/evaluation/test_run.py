@@ -22,7 +22,7 @@ CASES = [
 
 
 def test_the_exported_names():
-    assert evaluation.__all__ == ["Case", "Report", "evaluate", "read_cases"]
+    assert evaluation.__all__ == ["Case", "ReplayReport", "Report", "evaluate", "read_cases", "replay"]
 
 
 def test_figures_match_a_calculation_by_hand():
