@@ -10,10 +10,10 @@ from typing import Any
 from toolpickr_integrations import BindingPolicy, Catalog, ToolSelector
 from toolpickr_integrations.evaluation import Case, read_cases
 from toolpickr_integrations.models.base import Vectors
-from toolpickr_integrations.models.minilm import MiniLM
+from toolpickr_integrations.models.minilm import TunedMiniLM
 
 
-class _Remembering(MiniLM):
+class _Remembering(TunedMiniLM):
     """The default embedder, which embeds a request once however many selectors are asked."""
 
     def __init__(self) -> None:

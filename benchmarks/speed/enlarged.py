@@ -13,7 +13,7 @@ import numpy as np
 from toolpickr_integrations import Tool
 from toolpickr_integrations.models.base import Vectors, normalise
 from toolpickr_integrations.models.encoder import Encoder
-from toolpickr_integrations.models.minilm import MiniLM, default_embedder
+from toolpickr_integrations.models.minilm import TunedMiniLM, default_embedder
 from toolpickr_integrations.ranking.scorers.dense import tool_texts
 from toolpickr_integrations.ranking.text.documents import name_text
 
@@ -21,7 +21,7 @@ from .ours import usual_cache
 
 # A copy's namespace starts with one of these, and so does each text that is embedded for it.
 PREFIXES = ("bravo", "charlie", "foxtrot", "juliet", "kilo", "oscar", "romeo", "tango", "victor", "zulu")
-_TEXTS = (lambda tool: tool_texts(tool, MiniLM.tool_words)[0], name_text)
+_TEXTS = (lambda tool: tool_texts(tool, TunedMiniLM.tool_words)[0], name_text)
 _SAMPLE = 32
 
 
@@ -36,14 +36,14 @@ def original_name(tool: Tool) -> str:
     return tool.qualified_name[len(prefix) + 1 :] if prefix in PREFIXES else tool.qualified_name
 
 
-class EnlargedEmbedder(MiniLM):
+class EnlargedEmbedder(TunedMiniLM):
     """Requests and new tools go through the real model, and the originals have their real vectors.
 
     A copy has its original's vector plus a shift for its namespace and seeded noise. Both are fitted to
     real embeddings of a few copies, for long texts and for names apart.
     """
 
-    name = f"enlarged-v1/{MiniLM.name}"
+    name = f"enlarged-v1/{TunedMiniLM.name}"
 
     def __init__(self, tools: Sequence[Tool], copies: int) -> None:
         super().__init__()

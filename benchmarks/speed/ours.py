@@ -10,7 +10,7 @@ import platformdirs
 
 from toolpickr_integrations import BindingPolicy, Catalog, Tool, ToolSelector
 from toolpickr_integrations.models.base import Vectors
-from toolpickr_integrations.models.minilm import MiniLM, default_embedder
+from toolpickr_integrations.models.minilm import TunedMiniLM, default_embedder
 
 from .samples import K
 from .worker import timed
@@ -41,7 +41,7 @@ def copy_cache(folder: str | Path, scratch: str | Path) -> None:
     shutil.copytree(usual_cache(), scratch, dirs_exist_ok=True)
 
 
-class Counting(MiniLM):
+class Counting(TunedMiniLM):
     """The default embedder, which notes the tool texts that it embeds."""
 
     def __init__(self) -> None:

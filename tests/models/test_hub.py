@@ -10,7 +10,7 @@ import pytest
 
 from toolpickr_integrations.errors import ModelError
 from toolpickr_integrations.models import hub
-from toolpickr_integrations.models.minilm import FILES, REPOSITORY, REVISION, MiniLM, default_embedder
+from toolpickr_integrations.models.minilm import FILES, REPOSITORY, REVISION, MiniLM, untuned_embedder
 from toolpickr_integrations.models.transformer import load_model
 
 
@@ -40,7 +40,7 @@ def snapshot():
 
 @pytest.fixture
 def mock_hub(monkeypatch, tmp_path):
-    default_embedder()
+    untuned_embedder()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {name: (snapshot() / name).read_bytes() for name in FILES}
         server.faults, server.closed = [], threading.Event()
@@ -56,7 +56,7 @@ def mock_hub(monkeypatch, tmp_path):
 
 def assert_right(model):
     np.testing.assert_array_equal(
-        model.embed_documents(["rain"]), default_embedder().embed_documents(["rain"])
+        model.embed_documents(["rain"]), untuned_embedder().embed_documents(["rain"])
     )
 
 

@@ -27,9 +27,8 @@ from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
 from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ConfigurationError, DatabaseError, ModelError
 from toolpickr_integrations.models.encoder import PROBE
-from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER
+from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER, UNTUNED_EMBEDDER
 from toolpickr_integrations.postgres import PostgresCatalog, candidates, models, reembed, reembedding, replica
-from toolpickr_integrations.postgres.models import UNTUNED_EMBEDDER
 
 STRICT = BindingPolicy(strict=True)
 REQUEST = "blorp the weather forecast"
@@ -321,7 +320,6 @@ def test_a_catalog_without_vectors_gets_them(postgres, opened):
     assert best(opened(in_memory=False), "stripes are hungry") == best(lexical, "zebra") == ["feed_zebra"]
 
 
-@pytest.mark.skipif(DEFAULT_EMBEDDER == UNTUNED_EMBEDDER, reason="There is one local model.")
 @both_modes
 def test_the_untuned_model_is_kept_until_the_command_is_run(postgres, open_replica, in_memory, monkeypatch):
     def load(spec, load=models.load_embedder):

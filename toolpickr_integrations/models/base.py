@@ -21,6 +21,7 @@ class Embedder(Shared, ABC):
         tool_words: How many words of a tool's text are worth embedding, if not all.
         cosine_floor: The cosine that it gives to unrelated texts. If None, it is estimated from the tools.
         batch: The most texts for one call. What a call gave is kept, whatever becomes of the next.
+        has_phrases: Whether `embed_phrases` gives any.
         earlier: The same model as earlier releases used it, for a shared catalog that they made.
     """
 
@@ -30,6 +31,7 @@ class Embedder(Shared, ABC):
     tool_words: int | None = None
     cosine_floor: float | None = None
     batch: int = 200
+    has_phrases: bool = False
     earlier: "Embedder | None" = None
 
     @abstractmethod

@@ -8,11 +8,12 @@ from ..errors import ConfigurationError
 from .base import Embedder
 from .foreign import ForeignEmbedder
 from .hosted import GeminiEmbedder, OpenAIEmbedder
-from .minilm import default_embedder
+from .minilm import default_embedder, untuned_embedder
 from .redaction import redact
 from .transformer import TransformerEmbedder, load_transformer
 
-DEFAULT_EMBEDDER = "sentence_transformers/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDER = "toolpickr/minilm-tools"
+UNTUNED_EMBEDDER = "sentence_transformers/all-MiniLM-L6-v2"
 
 
 def load_embedder(spec: object, *, api_key: str | None = None) -> Embedder:
@@ -20,7 +21,7 @@ def load_embedder(spec: object, *, api_key: str | None = None) -> Embedder:
     if isinstance(spec, Embedder):
         return spec
     if isinstance(spec, str):
-        provider, model = split_model_string(spec, _PROVIDERS, DEFAULT_EMBEDDER)
+        provider, model = split_model_string(spec, _PROVIDERS, UNTUNED_EMBEDDER)
         return _PROVIDERS[provider](model, api_key)
     if isinstance(spec, type):
         raise ConfigurationError(f"The embedder is the class {spec.__name__}. Pass an instance of it.")
@@ -61,8 +62,16 @@ def split_model_string(spec: str, providers: Collection[str], example: str) -> t
 
 def _load_local(model: str, _api_key: str | None) -> Embedder:
     if model.lower().removeprefix("sentence-transformers/") == "all-minilm-l6-v2":
-        return default_embedder()
+        return untuned_embedder()
     return load_transformer(model)
+
+
+def _load_ours(model: str, _api_key: str | None) -> Embedder:
+    if f"toolpickr/{model.lower()}" != DEFAULT_EMBEDDER:
+        raise ConfigurationError(
+            f'Unknown model {shorten(redact(model), 100)!r}. Ours is "{DEFAULT_EMBEDDER}".'
+        )
+    return default_embedder()
 
 
 def _has(source: object, *methods: str) -> bool:
@@ -70,6 +79,7 @@ def _has(source: object, *methods: str) -> bool:
 
 
 _PROVIDERS: dict[str, Callable[[str, str | None], Embedder]] = {
+    "toolpickr": _load_ours,
     "sentence_transformers": _load_local,
     "openai": OpenAIEmbedder,
     "google": GeminiEmbedder,

@@ -1,10 +1,11 @@
-"""The default embedder: all-MiniLM-L6-v2 as int8 ONNX. It needs neither torch nor a key."""
+"""The default embedder, and all-MiniLM-L6-v2 that it is tuned from, as int8 ONNX. Neither needs torch."""
 
 import functools
 import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,15 +13,16 @@ import numpy as np
 from .._support.exiting import native
 from .._support.forking import watch_forks
 from .._support.loop import in_thread
-from . import hub
+from . import hub, tuning
 from .base import Embedder, Vectors, normalise
 from .redaction import guarded
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+TOKENIZER, WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
 FILES = {  # With their SHA-256. A damaged model may well load, and then gives wrong vectors.
-    "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
-    "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+    TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    WEIGHTS: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 }
 MAX_TOKENS = 256  # Of one text. The rest is cut off.
 PHRASE_TOKENS = 5  # The length of a phrase.
@@ -47,6 +49,7 @@ class MiniLM(Embedder):
 
     name = f"onnx/{REPOSITORY}@{REVISION}"
     tool_words = 48  # More adds time and no recall, as the mean of many tokens blurs. BM25 reads the rest.
+    has_phrases = True
     cosine_floor = 0.0  # The ranking's weights are set on this model's scale.
 
     def __init__(self) -> None:
@@ -60,20 +63,20 @@ class MiniLM(Embedder):
         watch_forks(self)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return default_embedder, ()
+        return untuned_embedder, ()
 
     def _load(self) -> None:
-        snapshot = hub.folder(REPOSITORY) / "snapshots" / REVISION
         # The files are hashed during the import, so that a start takes no longer.
-        lacking = in_thread(lambda: [n for n in FILES if not hub.is_intact(snapshot / n, FILES[n])])
+        files = in_thread(lambda: (hub_file(TOKENIZER), self._weights()))
         with native:
             _runtime()
-        for name in lacking.result():
-            hub.fetch(REPOSITORY, REVISION, name, snapshot / name, FILES[name])
-        tokenizer, self._path = (str(snapshot / name) for name in FILES)
+        tokenizer, self._source = files.result()
         with native:
-            self._tokenizer = _load_tokenizer(tokenizer)
-            self._session = _load_session(self._path)
+            self._tokenizer = _load_tokenizer(str(tokenizer))
+            self._session = _load_session(self._source)
+
+    def _weights(self) -> Path | bytes:
+        return hub_file(WEIGHTS)
 
     def after_fork(self) -> None:
         """Drop the session if a pass was running at the fork, since that pass may hold its lock for ever."""
@@ -109,11 +112,36 @@ class MiniLM(Embedder):
         running.append(None)
         try:
             if self._session is None:
-                self._session = _load_session(self._path)
+                self._session = _load_session(self._source)
             vectors: Vectors = self._session.run(None, feed)[0][0]
         finally:
             running.pop()
         return _Pass(vectors, encoding)
+
+
+class TunedMiniLM(MiniLM):
+    """The same model, tuned for tools."""
+
+    name = f"{MiniLM.name}+tools-{tuning.TUNED_SHA256[:12]}"
+    cosine_floor = 0.08  # Tuning raises all cosines. This puts those of wrong tools back where they were.
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return default_embedder, ()
+
+    def _weights(self) -> Path | bytes:
+        path = tuning.tuned_path()
+        if hub.is_intact(path, tuning.TUNED_SHA256):
+            return path
+        tuned = tuning.apply_change(hub_file(WEIGHTS).read_bytes())
+        return path if tuning.keep(tuned) else tuned
+
+
+def hub_file(name: str) -> Path:
+    """One of `FILES`, downloaded if the hub's cache lacks it or has it damaged."""
+    path = hub.folder(REPOSITORY) / "snapshots" / REVISION / name
+    if not hub.is_intact(path, FILES[name]):
+        hub.fetch(REPOSITORY, REVISION, name, path, FILES[name])
+    return path
 
 
 def _tokens_of(clause: str, whole: str, read: _Pass) -> Vectors | None:
@@ -156,6 +184,11 @@ def _cores() -> int:
 @functools.cache
 def default_embedder() -> MiniLM:
     """One model for the whole process."""
+    return TunedMiniLM()
+
+
+@functools.cache
+def untuned_embedder() -> MiniLM:
     return MiniLM()
 
 
@@ -170,13 +203,13 @@ def _runtime() -> Any:
     return onnxruntime
 
 
-def _load_session(path: str) -> Any:
+def _load_session(source: Path | bytes) -> Any:
     onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # A session without threads of its own survives fork.
     options.enable_mem_pattern = False  # A plan for each length of text takes memory and saves no time.
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
 def _load_tokenizer(path: str) -> Any:

@@ -12,15 +12,12 @@ from ..errors import ConfigurationError, ModelError
 from ..models.base import Vectors
 from ..models.cache import PROBE_TOLERANCE
 from ..models.encoder import Encoder
-from ..models.loading import DEFAULT_EMBEDDER, load_embedder
+from ..models.loading import DEFAULT_EMBEDDER, UNTUNED_EMBEDDER, load_embedder
+from ..models.minilm import MiniLM
 from ..ranking.scorers.learned import Pairs
 from .tables import Maker, Stamp
 
 logger = logging.getLogger(__name__)
-
-UNTUNED_EMBEDDER = "sentence_transformers/all-MiniLM-L6-v2"
-# What the tables call the untuned model. It is known here so that the other one need not be loaded.
-_UNTUNED_NAME = "onnx/Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
 
 
 class Moved(Exception):
@@ -115,9 +112,9 @@ class Embedders:
             return Model(stamp, None, problem)
 
     def _local(self, maker: Maker) -> Iterator[Candidate]:
-        if maker.probe is not None and maker.name != _UNTUNED_NAME:
+        if maker.probe is not None and maker.name != MiniLM.name:
             yield from self._load(DEFAULT_EMBEDDER)
-        if maker.name == _UNTUNED_NAME or maker.opaque:
+        if maker.name == MiniLM.name or maker.opaque:
             yield from self._load(UNTUNED_EMBEDDER)
 
     def _load(self, spec: object) -> Iterator[Candidate]:

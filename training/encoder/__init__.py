@@ -1,0 +1,1 @@
+"""Tuning all-MiniLM-L6-v2 for tools."""
