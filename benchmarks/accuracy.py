@@ -15,7 +15,6 @@ from benchmarks.labelled import LabelledSet, markdown_table, recall
 from benchmarks.peers.sets import SETS
 from benchmarks.scenarios import SCENARIOS, SMALL_TALK
 from benchmarks.stuffing import stuffed_tools
-from toolpickr_integrations import BindingPolicy
 from toolpickr_integrations.evaluation import Case
 from toolpickr_integrations.ranking.rerank import CrossEncoderReranker
 from toolpickr_integrations.ranking.weights import Weights
@@ -76,8 +75,6 @@ def history(data: LabelledSet) -> Figures:
         return
     yield "latest turn alone", recall(data.default, data.latest)
     yield "whole history", recall(data.default, data.cases)
-    for option in ("called_penalty", "namespace_bonus"):
-        yield f"with {option}=0", recall(data.selector(policy=BindingPolicy(**{option: 0})), data.cases)
 
 
 def usage(data: LabelledSet) -> Figures:

@@ -7,25 +7,38 @@ the figures with and without learning from the others are of the same runs.
 import argparse
 import json
 import sys
+import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
 from toolpickr_integrations import Catalog, ToolSelector
 from toolpickr_integrations.evaluation import ReplayReport, replay
+from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER, model_or_none
 
 FLOORS = Path(__file__).with_name("floors.json")
 SMALL_CATALOG = 100  # With fewer tools there is little to select, so other servers' tools are added.
 
 
-def measure(folder: Path, padding: Path, *, learned: bool, most: int | None) -> ReplayReport:
+def measure(folder: Path, options: argparse.Namespace) -> ReplayReport:
     tools = list(Catalog.from_file(folder / "tools.jsonl"))
-    selector = ToolSelector([*tools, *(Catalog.from_file(padding) if len(tools) < SMALL_CATALOG else ())])
-    with (folder / "episodes.jsonl").open(encoding="utf-8") as lines:
-        runs = [json.loads(line) for line in lines]
-    if learned:
-        selector.learn(runs[::2])
-    return replay(selector, runs[1::2][:most])
+    tools += Catalog.from_file(options.padding) if len(tools) < SMALL_CATALOG else ()
+    lines = (folder / "episodes.jsonl").read_text("utf-8").rstrip("\n").split("\n")
+    taught, measured = lines[::2], lines[1::2]
+    if options.unseen:
+        hidden = [f'"{tool.qualified_name}"' for tool in tools if zlib.crc32(tool.id.encode()) % 5 == 0]
+        taught = [line for line in taught if not any(name in line for name in hidden)]
+        measured = [line for line in measured if any(name in line for name in hidden)]
+    selector = ToolSelector(tools, embedder=model_or_none(options.embedder))
+    if options.held_out:
+        weights = json.loads((options.held_out / f"{folder.name}.json").read_bytes())
+        selector._ranker = replace(
+            selector._ranker, foresight=replace(selector._ranker.foresight, weights=weights)
+        )
+    if options.learned:
+        selector.learn(map(json.loads, taught))
+    return replay(selector, map(json.loads, measured[: options.runs]))
 
 
 def shares(reports: Mapping[str, ReplayReport]) -> dict[str, float]:
@@ -65,14 +78,17 @@ def main() -> None:
         "--learned", action="store_true", help="first learn from the runs that are not measured"
     )
     parser.add_argument("--runs", type=int, metavar="N", help="measure only this many runs of each set")
+    parser.add_argument("--embedder", default=DEFAULT_EMBEDDER, help='a model string, or "none"')
+    parser.add_argument("--held-out", type=Path, help="the folder of weights that training.foresight wrote")
+    parser.add_argument(
+        "--unseen", action="store_true", help="learn no run with a fifth of the tools, and measure only those"
+    )
     parser.add_argument("--check", action="store_true", help="fail if a figure is worse than floors.json")
     options = parser.parse_args()
     folders = sorted(path.parent for path in options.episodes.rglob("episodes.jsonl"))
     if not folders:
         parser.error(f"{options.episodes} holds no episodes.jsonl")
-    reports = {
-        f.name: measure(f, options.padding, learned=options.learned, most=options.runs) for f in folders
-    }
+    reports = {folder.name: measure(folder, options) for folder in folders}
     print(*table(reports), sep="\n")
     if options.check:
         limits = json.loads(FLOORS.read_text("utf-8"))["agent_runs"][

@@ -5,6 +5,7 @@ from tests.sample_tools import TOOLS
 from toolpickr_integrations import Tool, ToolSelector, UsageLog
 from toolpickr_integrations.errors import ConfigurationError, UnknownToolError
 from toolpickr_integrations.ranking.scorers import learned as usage
+from toolpickr_integrations.ranking.scorers.learned import Lesson
 
 LEDGER = Tool(name="zq_17", namespace="erp")
 
@@ -82,7 +83,7 @@ def test_a_log_is_learned_at_the_start_and_may_name_tools_that_come_later(tmp_pa
 def test_past_the_limit_the_busiest_tool_loses_its_oldest_requests(monkeypatch):
     monkeypatch.setattr(usage, "MAX_REQUESTS", 4)
     learned = usage.Usage()
-    learned.learn([("rare", ["a"]), *((f"common {n}", ["b"]) for n in range(50))])
+    learned.learn([Lesson("rare", ["a"]), *(Lesson(f"common {n}", ["b"]) for n in range(50))])
     assert list(learned.pairs) == ["rare", "common 47", "common 48", "common 49"]
 
 

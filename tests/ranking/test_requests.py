@@ -92,8 +92,24 @@ FILES = [Tool(name=f"{verb}_file", namespace="fs") for verb in ("read", "copy", 
 
 def test_called_tools_give_way_unless_they_are_asked_for_again():
     messages = user("hello") + call("fs__copy_file") + call("fs__read_file") + user("read the file")
-    signals = {match.tool.name: match.signals["calls"] for match in ToolSelector(FILES).select(messages)}
-    assert signals == pytest.approx({"read_file": 0.05, "open_file": 0.05, "copy_file": -0.15})
+    signals = {m.tool.name: m.signals.get("calls") for m in ToolSelector(FILES).select(messages)}
+    assert signals == {"read_file": None, "open_file": None, "copy_file": -0.2}
+
+
+def test_with_k_a_toolkit_in_use_wins_among_equals():
+    tools = [
+        Tool(name=f"{verb}_note", namespace=app)
+        for app in ("jot", "pad", "zen")
+        for verb in ("read", "list", "share")
+    ]
+    messages = user("read it") + call("zen__read_note") + user("share the note")
+
+    def bound(**options):
+        policy = BindingPolicy(sticky=False, search_tool=False, **options)
+        return [tool.id for tool in ToolSelector(tools, k=2, embedder=None, policy=policy).bind(messages)]
+
+    assert "zen__share_note" in bound()
+    assert "zen__share_note" not in bound(namespace_bonus=0)
 
 
 def test_the_latest_result_counts_only_on_request():
@@ -134,5 +150,4 @@ def test_a_confirmation_that_adds_a_request_puts_that_first(selector):
 
 def test_a_bare_follow_up_does_not_lower_the_tool_that_was_just_called():
     messages = user("read the file") + call("fs__open_file") + user("And tomorrow?")
-    signals = {match.tool.name: match.signals["calls"] for match in ToolSelector(FILES).select(messages)}
-    assert signals["open_file"] == signals["copy_file"]
+    assert not any("calls" in match.signals for match in ToolSelector(FILES).select(messages))

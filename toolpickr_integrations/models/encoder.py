@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import EllipsisType
 from typing import Literal
@@ -111,6 +111,11 @@ class Encoder(Shared):
             self._recent.keep({message: known})
         return [known[text] for text in texts]
 
+    def fetch_ahead(self, texts: Iterable[str]) -> None:
+        """Embed in one call the texts that are about to be asked for one by one, if calls are what costs."""
+        if not self.embedder.has_phrases:
+            self._each_alone(list(dict.fromkeys(texts)))
+
     def forget_requests(self, texts: Sequence[str] = ()) -> None:
         """Drop the recent requests from memory, and the vectors of these texts from the disk."""
         self._recent.forget()
@@ -189,8 +194,18 @@ class Encoder(Shared):
             f"The embedder {self.embedder.name} failed",
         )
         if phrases is None:
-            return list(self._embed(self.embedder.embed_queries, texts, self._width)[:, None])
+            return self._each_alone(texts)
         return list(map(normalise, phrases))
+
+    def _each_alone(self, texts: list[str]) -> list[Vectors]:
+        """For a model without phrases, whose vector for a text does not depend on the message around it."""
+        known = {text: kept[text] for (text,), kept in self._recent.get((text,) for text in texts).items()}
+        if missing := [text for text in texts if text not in known]:
+            known |= zip(
+                missing, self._embed(self.embedder.embed_queries, missing, self._width)[:, None], strict=True
+            )
+            self._recent.keep({(text,): {text: known[text]} for text in missing})
+        return [known[text] for text in texts]
 
     def _identify(self) -> str:
         """What this model's vectors are stored under. Empty if they are not to be stored."""

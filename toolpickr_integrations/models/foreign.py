@@ -12,11 +12,13 @@ import numpy as np
 from pydantic import SecretStr
 
 from .._support.loop import wait_for
-from .base import Embedder, Vectors
+from .base import Embedder, Vectors, normalise
+from .cache import PROBE_TOLERANCE
 
 _SETTING = re.compile(
     r"model|deployment|revision|prefix|prompt|instruct|task|dimension|encode_kwargs|max_length"
 )
+_MANY_QUERIES = 6  # From here on, the two calls that may spare the rest are worth making.
 _SECRET = re.compile(r"(key|token|secret|password)$")
 
 
@@ -61,7 +63,14 @@ class ForeignEmbedder(Embedder):
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         if self._query is None:
             return self.embed_documents(texts)
-        return np.array([_result(self._query(text)) for text in texts], dtype=np.float32)
+        if len(texts) < _MANY_QUERIES:
+            return np.array([_result(self._query(text)) for text in texts], dtype=np.float32)
+        # There is no batch of queries. Most models treat a query as a document, which the longest text shows.
+        longest = max(texts, key=len)
+        sides = normalise(np.concatenate([self.embed_queries([longest]), self.embed_documents([longest])]))
+        if sides.any() and np.linalg.norm(sides[0] - sides[1]) <= PROBE_TOLERANCE:
+            return self.embed_documents(texts)
+        return np.concatenate([self.embed_queries([text]) for text in texts])
 
 
 def _secret(name: str, value: object) -> str | None:

@@ -145,12 +145,14 @@ def _read(connection: Connection) -> tuple[Pairs, dict[str, int]]:
 
 
 def _uses_json(uses: Counter[Use]) -> str:
-    return json.dumps([[use.tools, use.source, count] for use, count in uses.items()])
+    return json.dumps([[use.tools, use.source, count, *use.before] for use, count in uses.items()])
 
 
 def _uses(text: str) -> Counter[Use]:
     if isinstance(stored := json.loads(text), list):
-        return Counter({Use(tuple(tools), source): count for tools, source, count in stored})
+        return Counter(
+            {Use(tuple(tools), source, tuple(before)): count for tools, source, count, *before in stored}
+        )
     # Version 1 has only a count for each tool. They are taken to have served together as often as can be.
     levels = sorted({0, *stored.values()})
     return Counter(

@@ -20,6 +20,7 @@ class Failures:
 
     def __init__(self, strict: bool) -> None:
         self.strict = strict
+        self.count = 0  # Of steps that were skipped.
         self._resting: dict[str, float] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -29,12 +30,14 @@ class Failures:
         """The result of `step`, or None if it fails or the step called `name` failed slowly just now."""
         started = time.monotonic()
         if started < self._resting.get(name, 0):
+            self.count += 1
             return None
         try:
             return step()
         except ModelError as error:
             if self.strict:
                 raise
+            self.count += 1
             logger.warning("Selecting without the %s stage; lexical search still works. %s", name, error)
             # A failure that is slow, such as a timeout, must not be paid for on every model call.
             if (lost := time.monotonic() - started) > _SLOW_FAILURE:

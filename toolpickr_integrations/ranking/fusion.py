@@ -5,12 +5,13 @@ So every intent's winner gets a slot, and a part that matches nothing well, such
 prose, counts for little.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .protocols import Scores
+from .protocols import Mask, Scores
+from .scorers.kernels import best_rows
 from .scoring import Row
 from .weights import Weights
 
@@ -60,6 +61,17 @@ def fuse(rows: Sequence[Row], weights: Weights) -> Fused:
     winner = int(total.argmax())
     total += scores[shifted[:, winner].argmax(), winner] - total[winner]
     return Fused(rows, total, offsets)
+
+
+def best_first(total: Scores, eligible: Mask) -> Iterator[int]:
+    """Columns by falling score, then in their own order. Sorts only as far as the caller reads."""
+    columns = np.flatnonzero(eligible)
+    scores = total if len(columns) == len(total) else total[columns]
+    done, wanted = 0, 32
+    while done < len(scores):
+        best = best_rows(scores, wanted)
+        yield from columns[best[np.argsort(-scores[best], kind="stable")][done:]].tolist()
+        done, wanted = len(best), wanted * 16
 
 
 def _log_sum_exp(scores: Scores, temperature: float, axis: int) -> Scores:

@@ -1,22 +1,27 @@
-"""The pipeline: plan the texts, score, fuse, rerank, cut."""
+"""Ranking a request (plan the texts, score, fuse, rerank, cut), and foreseeing the next tool."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Protocol
 
 import numpy as np
 
-from ..messages.conversation import turn_ends
-from .fusion import Fused, fuse
+from ..messages.conversation import Event, dialogue, turn_ends
+from .foresight.chances import Chance, Foresight
+from .foresight.moment import Moment
+from .foresight.situation import situations
+from .fusion import Fused, best_first, fuse
 from .index.index import Index
 from .index.source import IndexSource
 from .protocols import Mask, Match, Reranker, Scores, Search
 from .request.names import MAX_NAMED, listed_names
-from .request.plan import Plan, plan_texts
+from .request.plan import plan_texts
 from .rerank import rerank
-from .scorers.kernels import best_rows
+from .scorers.dense import query_text
+from .scorers.learned import learned_text
 from .scoring import Scoring, score
+from .weights import Weights
 
 
 class CandidateFilter(Protocol):
@@ -36,13 +41,11 @@ class Ranker:
     filters: Sequence[CandidateFilter]
     reranker: Reranker | None
     rerank_depth: int
-    called_penalty: float
-    namespace_bonus: float
-    result_weight: float
+    foresight: Foresight
 
     def rank(self, search: Search, min_score: float | None) -> list[Match]:
         """The best tools for the latest user message, best first."""
-        plan = plan_texts(search.events, self.scoring.weights, self.result_weight)
+        plan = plan_texts(search.events, self.scoring.weights)
         if plan is None:
             return []
         deep = search._replace(depth=max(search.depth, self.rerank_depth)) if self.reranker else search
@@ -50,74 +53,75 @@ class Ranker:
         for index in self.indexes.widening(deep, plan):
             if rows := score(plan, index, self.scoring, search.keep):
                 fused = fuse(rows, self.scoring.weights)
-                matches = self._best_allowed(deep, plan, index, fused)
+                matches = self._best_allowed(deep, index, fused)
             if len(matches) == deep.depth or (index.ids and not rows):
                 break  # A wider index would add nothing.
         if self.reranker and matches:
             matches = rerank(self.reranker, fused.query, matches, self.scoring.failures)
         return _cut(matches, search, min_score)
 
-    def _best_allowed(self, search: Search, plan: Plan, index: Index, fused: Fused) -> list[Match]:
+    def foresee(self, search: Search) -> list[Chance]:
+        """The tools that the next model call is likeliest to need. It reads events of any kind."""
+        chances: list[Chance] = []
+        for case in situations(search, self.indexes, self.scoring):
+            eligible = _in_namespaces(search, case.index)
+            for stage in self.filters:
+                eligible &= stage.keep(search, case.request, case.index, case.scores)
+            chances = self.foresight.chances(case, eligible)
+            if len(chances) >= search.depth:
+                break
+        return chances
+
+    def fetch_ahead(self, conversations: Iterable[Sequence[Event]]) -> None:
+        """Embed in one call what `rank` and `foresee` will read of these, so as to spare a hosted model."""
+
+        def texts() -> Iterator[str]:
+            for events in conversations:
+                if plan := plan_texts(dialogue(events), self.scoring.weights):
+                    moment = Moment.of(events)
+                    learned = learned_text(moment.request) if self.indexes.usage.pairs else ""
+                    yield from chain(*plan._replace(context=(moment.role, moment.remark, learned)).texts())
+
+        if encoder := self.scoring.encoder:
+            self.scoring.failures.attempt("dense", lambda: encoder.fetch_ahead(map(query_text, texts())))
+
+    def _best_allowed(self, search: Search, index: Index, fused: Fused) -> list[Match]:
         """The first `search.depth` tools that are candidates and that `search.keep` accepts."""
-        calls = self._call_adjustments(plan, index, fused)
-        total = fused.total if calls is None else fused.total + calls
-        eligible = _candidates(search, index, fused)
+        done = _done_with(search, index, fused, self.scoring.weights)
+        total = fused.total.copy()
+        total[done] -= self.foresight.called_penalty
+        eligible = _in_namespaces(search, index)
+        if "dense" not in fused.rows[0].signals:  # Tools with no word in common would come in the ids' order.
+            eligible &= np.any([row.total > 0 for row in fused.rows], axis=0)
         for stage in self.filters:
             eligible &= stage.keep(search, fused.query, index, total)
-        # An index in memory may hold more than the snapshot, so the tool itself comes from the snapshot.
-        # A database's candidates were just read together, and reading each again could mix revisions.
-        tools = search.snapshot.tools if search.snapshot.in_memory else index.snapshot.tools
         matches = []
-        for column in islice(_best_first(total, eligible), index.trusted_depth):
-            tool = tools.get(index.ids[column])
-            if tool is not None and search.keep(tool):
-                signals = fused.signals(column)
-                if calls is not None:
-                    signals["calls"] = float(calls[column])
-                matches.append(Match(tool, float(total[column]), signals))
+        for column in islice(best_first(total, eligible), index.trusted_depth):
+            if tool := index.allowed(search, column):
+                calls = {"calls": -self.foresight.called_penalty} if column in done else {}
+                matches.append(Match(tool, float(total[column]), fused.signals(column) | calls))
                 if len(matches) == search.depth:
                     break
         return matches
 
-    def _call_adjustments(self, plan: Plan, index: Index, fused: Fused) -> Scores | None:
-        """Score changes from earlier calls: a penalty for called tools, and a bonus for their namespaces.
 
-        Called tools are offered anyway, so the penalty frees their slots. It spares a tool that the latest
-        message asks for again.
-        """
-        tools = index.snapshot.tools
-        if not (called := plan.called & tools.keys()):
-            return None
-        change = np.zeros(len(index.ids), dtype=np.float32)
-        for namespace in {tools[tool_id].namespace for tool_id in called} - {None}:
-            change[index.namespaces[namespace]] = self.namespace_bonus
-        latest = [row.total for row in fused.rows if not row.source]
-        asked_for = {int(row.argmax()) for row in latest if row.max() > self.scoring.weights.clear_match}
-        if asked_for:  # Else the message is a follow-up, likely for the same tools.
-            change[list(set(map(index.column, called)) - asked_for)] -= self.called_penalty
-        return change
+def _done_with(search: Search, index: Index, fused: Fused, weights: Weights) -> list[int]:
+    """The tools that earlier turns called, if the latest message clearly asks for others.
+
+    Else "Yes, then email me" would rank first the tool that has just served the turn before.
+    """
+    earlier = search.events[: turn_ends(search.events)[-1]]
+    if not (called := index.columns({event.tool for event in earlier if event.kind == "call"})):
+        return []
+    latest = [row.total for row in fused.rows if not row.source]
+    asked_for = {int(row.argmax()) for row in latest if row.max() > weights.clear_match}
+    return [column for column in called if asked_for and column not in asked_for]
 
 
-def _candidates(search: Search, index: Index, fused: Fused) -> Mask:
-    """The tools that are in the search's namespaces and, if there are no vectors, that scored at all."""
-    if "dense" in fused.rows[0].signals:
-        eligible = np.ones(len(index.ids), dtype=bool)
-    else:  # The order among tools with no word in common would only be that of the ids.
-        eligible = np.asarray(np.any([row.total > 0 for row in fused.rows], axis=0))
-    if search.namespaces is not None:
-        eligible &= index.mask([c for name in search.namespaces for c in index.namespaces.get(name, ())])
-    return eligible
-
-
-def _best_first(total: Scores, eligible: Mask) -> Iterator[int]:
-    """Columns by falling score, then in their own order. Sorts only as far as the caller reads."""
-    columns = np.flatnonzero(eligible)
-    scores = total if len(columns) == len(total) else total[columns]
-    done, wanted = 0, 32
-    while done < len(scores):
-        best = best_rows(scores, wanted)
-        yield from columns[best[np.argsort(-scores[best], kind="stable")][done:]].tolist()
-        done, wanted = len(best), wanted * 16
+def _in_namespaces(search: Search, index: Index) -> Mask:
+    if search.namespaces is None:
+        return np.ones(len(index.ids), dtype=bool)
+    return index.mask([c for name in search.namespaces for c in index.namespaces.get(name, ())])
 
 
 def _cut(matches: Sequence[Match], search: Search, min_score: float | None) -> list[Match]:

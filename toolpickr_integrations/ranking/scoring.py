@@ -31,7 +31,7 @@ class Row(NamedTuple):
     """One text's scores, by scorer and in total.
 
     Attributes:
-        source: None for the latest message. Else "history", "question" or "result".
+        source: None for the latest message. Else "history" or "question".
     """
 
     part: Part
@@ -56,7 +56,20 @@ def score(plan: Plan, index: Index, scoring: Scoring, keep: Callable[[Tool], boo
         if share < scoring.weights.negligible:
             break
         rows += [row.scaled(share) for row in _rows(turn.question, "question", index, usage, scoring)]
-    return rows + _rows(plan.result, "result", index, usage, scoring)
+    return rows
+
+
+def text_scores(text: str, index: Index, scoring: Scoring) -> Scores:
+    """One text's score for each tool, by the tools' own texts."""
+    signals = _signals([text], index, None, scoring).values()
+    return np.asarray(sum((scores[0] for scores in signals), np.zeros(len(index.ids), np.float32)))
+
+
+def word_scores(text: str, index: Index, scoring: Scoring) -> Scores:
+    """The same by BM25 alone, so that no model reads the text."""
+    return text_scores(
+        text, index, scoring._replace(scorers=[s for s in scoring.scorers if s.name == "bm25"])
+    )
 
 
 def _rows(

@@ -1,27 +1,41 @@
 """Which tools a model call is offered. This knows no provider: see `delivery` for how they get there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ..messages.conversation import Event, turn_ends
 from ..ranking.request.names import MAX_NAMED
 from .picks import Picks
 from .search import found_ids
 from .view import View
+from .worth import worthwhile
 
 
 def offer(
-    view: View, events: Sequence[Event], picks: Sequence[Picks], in_play: Sequence[str] = ()
+    view: View,
+    events: Sequence[Event],
+    picks: Sequence[Picks],
+    in_play: Sequence[str] = (),
+    sent: Collection[str] = (),
 ) -> list[str]:
     """The ids of the allowed tools that the conversation should have, in the order they came up.
 
     Args:
         in_play: Those of the last request, which are kept as far as there is room.
+        sent: Those whose definitions the conversation keeps in any case.
     """
-    ids: list[str] = []
-    for turn, next_end in zip(picks, [*(later.end for later in picks[1:]), None], strict=True):
-        fresh = _for_message(view, events[: turn.end], turn)
-        grown = view.allowed([*ids, *fresh])
-        ids = extended(view, grown if _room(view, grown) >= 0 else fresh, events[turn.end : next_end])
+    settled: list[str] = []
+    start = picks[0].end
+    for at in picks:
+        earlier, ids = events[: at.end], extended(view, settled, events[start : at.end])
+        if not earlier or earlier[-1].kind == "user":
+            fresh = _for_message(view, earlier, at)
+            grown = view.allowed([*ids, *fresh])
+            ids = grown if _room(view, grown) >= 0 else fresh
+        elif _room(view, ids) <= 0:
+            continue
+        foreseen = worthwhile(view, earlier, at.chances, {*ids, *in_play, *sent})
+        settled, start = view.allowed([*ids, *_with_prerequisites(view, foreseen)]), at.end
+    ids = extended(view, settled, events[start:])
     newest = [tool_id for tool_id in reversed(in_play) if tool_id not in ids][: max(_room(view, ids), 0)]
     return view.allowed([*(tool_id for tool_id in in_play if tool_id in ids or tool_id in newest), *ids])
 

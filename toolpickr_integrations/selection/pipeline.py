@@ -16,10 +16,11 @@ def plan_request(view: View, call: ModelCall) -> Delivery:
     """The request, for a surface that can write to the messages."""
     # Read: what was said, and from the records what was sent before.
     events, past = call.events, recall(view, call)
-    # Rank and rerank: the best tools for the user's words. See ranking/ranker.py.
-    picks = pick(view, events, every_turn=call.way == "rebind", foresee=not past.is_full)
-    # Offer: those, and what is pinned, named, found, called or needed by any of them.
-    offered = offer(view, events, picks, past.in_play)
+    # Rank and rerank: the best tools for the user's words, and each tool's chance. See ranking/ranker.py.
+    under_way = bool(past.chain and past.in_play)
+    picks = pick(view, events, every_turn=call.way == "rebind", foresee=not past.is_full, under_way=under_way)
+    # Offer: those that are worth their size, and what is pinned, named, found, called or needed by any.
+    offered = offer(view, events, picks, past.in_play, past.sent)
     # Deliver: in `tools`, as the provider's additions or as text.
     return deliver(view, call, past, offered)
 

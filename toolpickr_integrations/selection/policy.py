@@ -29,10 +29,10 @@ class BindingPolicy:
         max_sticky: Past this many tools, a list that is rebound starts afresh. Elsewhere nothing is taken
             back, and only tools that are named, called or found are added.
         max_appended: Tools named, found or called within one turn that a rebuilt list keeps.
-        called_penalty: Taken off the score of tools called in earlier turns, which are offered anyway.
-        namespace_bonus: Added to the score of tools in a namespace that an earlier turn called into.
-        result_weight: How much the latest tool result counts beside the request, where 1 is as much as a
-            clause.
+        token_budget: With no k, no tool is foreseen that would take the conversation's definitions past this.
+        called_penalty: Lowers the score and the chance of tools that were called, which are offered anyway.
+        namespace_bonus: How much a toolkit that was called counts. The default leaves the fitted weight.
+        result_weight: How much more than fitted the latest result counts. 1 is about as much as the request.
     """
 
     search_tool: bool | None = None
@@ -45,6 +45,7 @@ class BindingPolicy:
     max_prerequisites: int = 10
     max_sticky: int = 64  # With `max_appended`, this stays under the 128 tools that OpenAI takes.
     max_appended: int = 50
+    token_budget: int = 16_000
     called_penalty: float = 0.2
     namespace_bonus: float = 0.05
     result_weight: float = 0.0

@@ -10,15 +10,14 @@ from typing import Any
 
 from .._support.checks import check_count, check_threshold
 from .._support.copying import Family
-from .._support.text import shorten
 from ..errors import ConfigurationError, FileFormatError
 from ..messages.conversation import Request, read_conversation
 from ..models.encoder import cache_folder
 from ..ranking.degrade import Failures
+from ..ranking.foresight.chances import Foresight
 from ..ranking.index.backend import Backend
 from ..ranking.protocols import Reranker, Scorer
 from ..ranking.ranker import Ranker
-from ..ranking.request.followups import subject_words
 from ..ranking.rerank import load_reranker
 from ..ranking.scorers.dense import query_text
 from ..ranking.scorers.learned import learned_text
@@ -37,6 +36,7 @@ from .cards import CardPacker, card
 from .pipeline import tool_list
 from .policy import BindingPolicy
 from .result import Selection
+from .usage.lessons import lessons
 from .usage.log import UsageLog
 from .view import View
 
@@ -121,9 +121,11 @@ class ToolSelector(Guarded):
             filters=[] if navigator is None else [NavigatorFilter(load_navigator(navigator), self._trees)],
             reranker=None if reranker is None else load_reranker(reranker, weights),
             rerank_depth=check_count("rerank_depth", rerank_depth),
-            called_penalty=policy.called_penalty,
-            namespace_bonus=policy.namespace_bonus,
-            result_weight=policy.result_weight,
+            foresight=Foresight(
+                called_penalty=policy.called_penalty,
+                namespace_bonus=policy.namespace_bonus,
+                result_weight=policy.result_weight,
+            ),
         )
         self._logs: dict[str, UsageLog] = {}  # All that were learned from.
         if self.usage_log:
@@ -158,38 +160,19 @@ class ToolSelector(Guarded):
     def policy(self) -> BindingPolicy:
         return self._policy
 
-    def learn(self, pairs: Iterable[tuple[str, Iterable[str] | str]]) -> None:
-        """Rank better for requests like these, from the next `select` on. On an error, nothing is learned.
+    def learn(self, pairs: object) -> None:
+        """Rank and foresee better from the next call on. On an error, nothing is learned.
 
         Args:
-            pairs: `(request, the tools that it needed)`, or a `UsageLog`. An unknown tool is an error,
-                except in a log, which may be older or newer than the catalog. A log replaces what it
-                taught before.
+            pairs: Whole conversations, or a file of them; `(request, the tools that it needed)`; or a
+                `UsageLog`, which replaces what it taught before. Only in a pair is an unknown tool an error.
         """
-        snapshot, logged = self.catalog.snapshot(), isinstance(pairs, UsageLog)
-
-        def ids(names: Iterable[str] | str) -> list[str]:
-            listed = [names] if isinstance(names, str) else names
-            return [n if logged and len(snapshot.named(n)) != 1 else snapshot.resolve(n).id for n in listed]
-
-        def checked(pair: object) -> tuple[str, list[str]]:
-            match pair:
-                case (str() as request, Collection() as names) if request.strip() and names:
-                    return request, ids(names)
-            raise ConfigurationError(
-                f"Cannot learn from {shorten(repr(pair), 80)}. Give pairs of a request and its tools, "
-                'such as ("what do I owe?", ["get_balance"]).'
-            )
-
-        listed = pairs.items() if isinstance(pairs, Mapping) else pairs
-        found = map(checked, listed if isinstance(listed, Iterable) else [listed])
-        # A logged "yes please" says nothing about the tool that followed it.
-        telling = (pair for pair in found if not logged or subject_words(pair[0]))
+        found = lessons(pairs, self.catalog.snapshot())
         if not isinstance(pairs, UsageLog):
-            self._ranker.indexes.usage.learn(telling)
+            self._ranker.indexes.usage.learn(found)
             return
         before = self._ranker.indexes.usage.pairs
-        self._ranker.indexes.usage.learn(telling, pairs._source)
+        self._ranker.indexes.usage.learn(found, pairs._source)
         self._logs[pairs._source] = pairs
         with suppress(FileFormatError):  # The cache has warned, and a start must not fail for it.
             self._drop_vectors(before.keys() - self._ranker.indexes.usage.pairs.keys())

@@ -1,7 +1,6 @@
 """The catalog as one caller sees it during one model call."""
 
 import functools
-import json
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from .._support.forking import cached_property
 from ..messages.conversation import Event, Request, dialogue, read_messages
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES, free_name
+from ..ranking.foresight.chances import Chance
+from ..ranking.foresight.traits import traits
 from ..ranking.prerequisites import prerequisites
 from ..ranking.protocols import Search
 from ..ranking.request.names import mentioned_tools
@@ -100,6 +101,14 @@ class View(Allowed):
         matches = self.selector._ranker.rank(search, self.selector.min_score)
         return Selection(matches, self.needed_by(match.tool for match in matches), self.selector.card_packer)
 
+    def foresee(self, events: Sequence[Event]) -> list[Chance]:
+        """The tools that the next model call is likeliest to need, of those that reach `min_score`."""
+        chances = self.selector._ranker.foresee(
+            Search(events, self.snapshot, self.selector.k, self.keep, self.scope)
+        )
+        least = self.selector.min_score
+        return [each for each in chances if least is None or each.score >= least]
+
     def needed_by(self, tools: Iterable[Tool]) -> list[Tool]:
         needed = prerequisites(list(tools), self.snapshot, self.keep)
         return list(islice(needed, self.policy.max_prerequisites))
@@ -109,11 +118,11 @@ class View(Allowed):
         """Every allowed tool, if sending them all costs less than selecting, and no cut was asked for."""
         if self.selector._k or self.selector.min_score is not None or not self.selector.catalog.in_memory:
             return None
-        tools, characters = [], 0
+        tools, tokens = [], 0
         for tool in filter(self.keep, chain.from_iterable(self._by_namespace.values())):
             tools.append(tool)
-            characters += len(json.dumps(written_definition(tool)))
-            if characters > 4 * WHOLE_CATALOG_TOKENS or len(tools) > _WHOLE_CATALOG_TOOLS:
+            tokens += traits(tool).tokens
+            if tokens > WHOLE_CATALOG_TOKENS or len(tools) > _WHOLE_CATALOG_TOOLS:
                 return None
         return sorted(tools, key=lambda tool: tool.id)
 

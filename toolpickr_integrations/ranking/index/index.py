@@ -2,14 +2,16 @@
 
 import bisect
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from ..._support.forking import cached_property
 from ...tools.snapshot import Snapshot
-from ..protocols import Mask, ScoreTexts
+from ...tools.tool import Tool
+from ..protocols import Mask, ScoreTexts, Search
 from ..scorers.dense import DenseIndex, DenseScorer
 from ..scorers.kernels import SHORTLIST
 from ..scorers.learned import UsageIndex
@@ -23,6 +25,7 @@ class Index:
         scorers: By name, the function that each scorer's `index` returned.
         dense: The dense scorer's, which also has the tools' vectors.
         trusted_depth: How many of the best tools are reliable, if it is approximate or only a shortlist.
+        derived: By their class, what later stages have worked out for this index.
     """
 
     snapshot: Snapshot
@@ -31,10 +34,22 @@ class Index:
     dense: DenseIndex | None = None
     usage: UsageIndex | None = None
     trusted_depth: int | None = None
+    derived: dict[type, Any] = field(default_factory=dict, init=False, compare=False)
 
     def column(self, tool_id: str) -> int:
         """The column of a tool that is in this index."""
         return bisect.bisect_left(self.ids, tool_id)
+
+    def columns(self, ids: Iterable[str]) -> list[int]:
+        """The columns of those of the tools that are in this index."""
+        return [self.column(tool_id) for tool_id in ids if tool_id in self.snapshot.tools]
+
+    def allowed(self, search: Search, column: int) -> Tool | None:
+        """The column's tool, if the search may return it."""
+        # An index in memory may hold more than the snapshot, so the tool itself comes from the snapshot.
+        # A database's candidates were just read together, and reading each again could mix revisions.
+        tool = (search.snapshot if search.snapshot.in_memory else self.snapshot).tools.get(self.ids[column])
+        return tool if tool is not None and search.keep(tool) else None
 
     def mask(self, columns: Sequence[int]) -> Mask:
         """True in these columns, and false in all others."""

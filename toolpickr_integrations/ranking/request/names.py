@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 from itertools import chain
+from weakref import WeakKeyDictionary
 
+from ..._support.lru import Recent
 from ..._support.text import keep_ends
 from ...tools.snapshot import Snapshot
 from ...tools.tool import Tool
@@ -15,6 +17,9 @@ _WORD = re.compile(r"\w+(?:[./:-]+\w+)*")
 _IDENTIFIER = re.compile(r"_|[^\W\d]\d|\w[./:-]+\w|[a-z][A-Z]")
 _CODE = re.compile(r"`(\w+)[`(]|\b(\w+)\(")
 _LIST_SEPARATOR = re.compile(r"[\s,;|+&`'\"()\[\]]+")
+_TEXTS_KEPT = 1_000
+# By a text's hash, what it names. Each model call asks again about the system prompt and the last turns.
+_mentions: WeakKeyDictionary[Snapshot, Recent[int, list[Tool]]] = WeakKeyDictionary()
 
 
 def listed_names(query: str, snapshot: Snapshot) -> list[list[Tool]]:
@@ -37,6 +42,15 @@ def mentioned_tools(text: str, snapshot: Snapshot, keep: Callable[[Tool], bool])
 
     Ids that are ordinary words come last, since the text may not mean the tool.
     """
+    if not snapshot.in_memory:
+        return list(filter(keep, _mentioned(text, snapshot)))[:MAX_NAMED]
+    known = _mentions.get(snapshot) or _mentions.setdefault(snapshot, Recent(_TEXTS_KEPT))
+    if (tools := known.get([key := hash(text)]).get(key)) is None:
+        known.keep({key: (tools := _mentioned(text, snapshot))})
+    return list(filter(keep, tools))[:MAX_NAMED]
+
+
+def _mentioned(text: str, snapshot: Snapshot) -> list[Tool]:
     text = keep_ends(text, _MAX_SCANNED)
     code = {ticked or called for ticked, called in _CODE.findall(text)}
     pieces = {found: re.split("[./:]+", found) for found in _WORD.findall(text)}
@@ -45,4 +59,4 @@ def mentioned_tools(text: str, snapshot: Snapshot, keep: Callable[[Tool], bool])
     words = [word for found, parts in pieces.items() for word in ([found] if known.named(found) else parts)]
     clear = [t for word in words if word in code or _IDENTIFIER.search(word) for t in known.named(word)]
     ordinary = [known.tools[word] for word in words if word in known.tools]
-    return list(filter(keep, dict.fromkeys([*clear, *ordinary])))[:MAX_NAMED]
+    return list(dict.fromkeys([*clear, *ordinary]))

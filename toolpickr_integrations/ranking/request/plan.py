@@ -13,7 +13,6 @@ from .parts import Part, parts
 
 _MAX_TURNS = 5  # The latest and four before it.
 _MAX_MESSAGE = 20_000  # Characters of a message that are read, half from each end.
-_MAX_RESULT = 1_000  # The same for a tool's result.
 
 
 @dataclass(frozen=True)
@@ -55,21 +54,20 @@ class Turn:
 
 
 class Plan(NamedTuple):
-    """The texts that may be scored, and what else the ranking uses of the conversation.
+    """The texts that may be scored.
 
     Attributes:
         turns: The latest first.
-        result: The latest tool result of this turn, if results count.
-        called: The ids of the tools that earlier turns called.
+        context: Other texts, whose best tools foresight should know.
     """
 
     turns: Sequence[Turn]
-    result: list[Part]
-    called: set[str]
+    context: Sequence[str] = ()
 
     def texts(self) -> list[list[str]]:
         """Every text that scoring can reach, grouped by message. A database finds its candidates by these."""
-        return [[part.text for part in group] for group in (*self._reachable(), self.result) if group]
+        asked = [[part.text for part in group] for group in self._reachable() if group]
+        return [*asked, *([text] for text in self.context if text)]
 
     def _reachable(self) -> Iterator[list[Part]]:
         share = 1.0
@@ -81,7 +79,7 @@ class Plan(NamedTuple):
             yield turn.question
 
 
-def plan_texts(events: Sequence[Event], weights: Weights, result_weight: float) -> Plan | None:
+def plan_texts(events: Sequence[Event], weights: Weights) -> Plan | None:
     """The plan for the latest user message, or None if there is no such message."""
     if not (ends := turn_ends(events)[-_MAX_TURNS:]):
         return None
@@ -90,7 +88,4 @@ def plan_texts(events: Sequence[Event], weights: Weights, result_weight: float) 
         lead = Lead.of(events[previous_end : end - 1] if previous_end or len(ends) == 1 else ())
         message = keep_ends(events[end - 1].text, _MAX_MESSAGE)
         turns.append(Turn(message, lead, bool(previous_end or lead.question), weights))
-    results = [event.text for event in events[ends[-1] :] if event.kind == "result" and event.text.strip()]
-    result = [Part(keep_ends(text, _MAX_RESULT), result_weight) for text in results[-1:] if result_weight]
-    called = {event.tool for event in events[: ends[-1]] if event.kind == "call"}
-    return Plan(turns[::-1], result, called)
+    return Plan(turns[::-1])

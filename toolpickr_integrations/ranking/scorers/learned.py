@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..._support.lru import Recent
 from ..._support.text import keep_ends, well_formed
 from ...models.base import Vectors, normalise
 from ...tools.tool import Tool
+from ..degrade import Failures
 from ..protocols import Scores
 from ..text.documents import ToolTerms
 from ..text.words import terms
@@ -24,6 +25,7 @@ from .tfidf import TfidfIndex
 
 MAX_REQUESTS = 10_000  # Learned requests that are kept.
 MAX_REQUEST = 1_000  # Characters of each, half from each end.
+MAX_BEFORE = 12  # Tools of earlier turns that a use keeps, the latest.
 _MAX_USES = 200  # Different uses that are kept for one request, the most frequent first.
 _MAX_PARTNERS = 10  # A request with more tools makes no partners, as their pairs grow with the square.
 _EXAMPLES_CHECKED = 30  # For each text, the nearest examples that are checked for being copies.
@@ -31,14 +33,24 @@ _VIEWS_KEPT = 8  # Of the views that callers have, as much is kept as this many 
 
 
 class Use(NamedTuple):
-    """The tools that together served a request once.
+    """The tools that together served a request once, in the order of their first calls.
 
     Attributes:
+        before: Those that earlier turns of the conversation had called.
         source: The log that says so. It is "" for a pair that was given, and None if that is not known.
     """
 
     tools: tuple[str, ...]
     source: str | None = ""
+    before: tuple[str, ...] = ()
+
+
+class Lesson(NamedTuple):
+    """One turn to learn from. The tools are as in `Use`."""
+
+    request: str
+    tools: Sequence[str]
+    before: Sequence[str] = ()
 
 
 Pairs = Mapping[str, Counter[Use]]
@@ -51,16 +63,17 @@ class Usage:
         self.pairs: Pairs = {}
         self._lock = Lock()
 
-    def learn(self, pairs: Iterable[tuple[str, Sequence[str]]], source: str = "") -> None:
-        """Take in all the pairs or, if reading them raises, none.
+    def learn(self, lessons: Iterable[Lesson], source: str = "") -> None:
+        """Take in all the lessons or, if reading them raises, none.
 
         Args:
             source: Names the log that they are all of. They replace what it taught before, so a row counts
                 once, and one that was deleted no longer counts.
         """
         new: dict[str, Counter[Use]] = {}
-        for request, ids in pairs:
-            _add(new, learned_text(request), Counter([Use(tuple(sorted(set(ids))), source)]))
+        for request, ids, before in lessons:
+            use = Use(tuple(dict.fromkeys(ids)), source, tuple(before[-MAX_BEFORE:]))
+            _add(new, learned_text(request), Counter([use]))
             if len(new) > 2 * MAX_REQUESTS:
                 new = _bounded(new)
 
@@ -142,16 +155,24 @@ def example_requests(tool: Tool) -> list[str]:
     return [request for example in tool.examples if (request := learned_text(example))]
 
 
+class Served(NamedTuple):
+    """A `Use` by the tools' columns, and how often it happened."""
+
+    columns: list[int]
+    times: int
+    before: list[int]
+
+
 class Taught(NamedTuple):
     """For one request, by column: how often each set of tools served it, and whose example it is."""
 
-    uses: list[tuple[list[int], int]]
+    uses: list[Served]
     owners: list[int]
 
     def labels(self, allowed: frozenset[int], stray_share: float) -> tuple[list[int], list[int]]:
         """All its tools for one caller, and those among them that only claim it as an example."""
         used: dict[int, int] = {}
-        for columns, count in self.uses:
+        for columns, count, _ in self.uses:
             if allowed.issuperset(columns):  # Else it was the request of somebody with other rights.
                 used |= {column: used.get(column, 0) + count for column in columns}
         least = stray_share * max(used.values(), default=0)  # A common request collects a few stray calls.
@@ -167,7 +188,9 @@ def labelled(tools: Sequence[Tool], ids: Sequence[str], pairs: Pairs) -> dict[st
     for request, uses in pairs.items():
         for use, count in uses.items():
             if known := [columns[key] for key in use.tools if key in columns]:
-                found[request].uses.append((known, count))
+                found[request].uses.append(
+                    Served(known, count, [columns[key] for key in use.before if key in columns])
+                )
     for column, tool in enumerate(tools):
         for example in example_requests(tool) if tool.examples else ():
             found[example].owners.append(column)
@@ -194,7 +217,7 @@ class UsageIndex:
         self.words = [list(dict.fromkeys(terms(request))) for request in requests]
         self._numbers = defaultdict(list)  # By column, the requests that name it.
         for number, (uses, owners) in enumerate(self.taught):
-            for column in {*owners, *chain.from_iterable(columns for columns, _ in uses)}:
+            for column in {*owners, *chain.from_iterable(use.columns for use in uses)}:
                 self._numbers[column].append(number)
         self.briefs = {column: ToolTerms.of(tools[column]).brief for column in self._numbers}
         self.vectors: dict[str, Vectors] = {}
@@ -216,7 +239,7 @@ class UsageIndex:
             labels = {n: self.taught[n].labels(allowed, self.weights.stray_share) for n in numbers}
             if not (labels := {number: found for number, found in labels.items() if found[0]}):
                 return None
-            self._views.keep({allowed: (view := UsageView(self, labels))})
+            self._views.keep({allowed: (view := UsageView(self, labels, allowed))})
         return view
 
 
@@ -227,9 +250,24 @@ class UsageView:
 
     Args:
         labels: By a request's number in `index`, what `Taught.labels` gave.
+        allowed: The columns that the caller may use, of those that have requests.
+
+    Attributes:
+        uses: Each with the place of its request in `alike`.
+        derived: By their class, what later stages have worked out for this view.
     """
 
-    def __init__(self, index: UsageIndex, labels: Mapping[int, tuple[list[int], list[int]]]) -> None:
+    def __init__(
+        self, index: UsageIndex, labels: Mapping[int, tuple[list[int], list[int]]], allowed: frozenset[int]
+    ) -> None:
+        self.allowed = allowed
+        self.uses = [
+            (place, use._replace(before=[column for column in use.before if column in allowed]))
+            for place, number in enumerate(labels)
+            for use in index.taught[number].uses
+            if allowed.issuperset(use.columns)
+        ]
+        self.derived: dict[type, Any] = {}
         weights, dense = self._weights, self._dense = index.weights, index.dense
         self._labels = [columns for columns, _ in labels.values()]
         self._rows, self._matrix = np.array(list(labels)), index.matrix
@@ -275,7 +313,7 @@ class UsageView:
         adjusted = scores.copy()
         for n, (text, row) in enumerate(zip(texts, adjusted, strict=True)):
             query = None if queries is None else queries[n : n + 1]
-            similarity = self._similarity(text, query)
+            similarity = self._similarity(text, query)[self._members]
             copied = self._copied(similarity, row)
             similarity[copied] = -1
             evidence = self._evidence(similarity, query)
@@ -301,13 +339,21 @@ class UsageView:
         adjusted -= scores
         return adjusted
 
-    def _similarity(self, text: str, query: Vectors | None) -> Scores:
-        """The text's similarity to each request of each tool."""
-        if self._dense is None or query is None:
-            return np.asarray(self._tfidf([text])[0, self._members])
-        return np.asarray(
-            self._dense.scaled(inner_products(query, self._matrix))[0, self._rows[self._members]]
+    def alike(self, request: str, failures: Failures) -> Scores:
+        """A request's similarity to each learned one. All are zero if the embedder fails."""
+        text, dense = learned_text(request), self._dense
+        if not text or dense is None:
+            return self._tfidf([text])[0] if text else np.zeros(len(self), np.float32)
+        found = failures.attempt(
+            "dense", lambda: self._similarity(text, dense.encoder.queries([query_text(text)]))
         )
+        return np.zeros(len(self), np.float32) if found is None else found
+
+    def _similarity(self, text: str, query: Vectors | None) -> Scores:
+        """The text's similarity to each request."""
+        if self._dense is None or query is None:
+            return np.asarray(self._tfidf([text])[0])
+        return np.asarray(self._dense.scaled(inner_products(query, self._matrix))[0, self._rows])
 
     def _copied(self, similarity: Scores, row: Scores) -> list[int]:
         """Of the examples nearest to a text, those that describe one of its best tools and not their own."""

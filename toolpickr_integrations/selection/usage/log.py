@@ -3,22 +3,20 @@
 import hashlib
 import os
 import platform
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..._support.text import keep_ends, shorten
+from ..._support.text import shorten
 from ...errors import ConfigurationError
-from ...messages.conversation import Event, Request, read_conversation, read_messages, turn_ends
-from ...messages.dispatch import SEARCH_NAMES
+from ...messages.conversation import Request, read_conversation, read_messages, turn_ends
 from ...messages.fields import read_field
-from ...ranking.request.followups import Lead, is_bare_reply
-from ...ranking.scorers.learned import holds
+from ...ranking.request.wording import bounded, request_text
+from ...ranking.scorers.learned import MAX_BEFORE, Lesson, holds
 from .rows import Row, append_row, check_file, erase_rows, newest_rows
 
 MAX_REQUESTS = 20_000  # Each is embedded at start-up, so only the newest are learned.
-MAX_REQUEST_CHARACTERS = 2_000  # The rest is mostly pasted text, which does not say what was wanted.
-_MAX_MESSAGES = 3  # A request, a detail that was asked for, and a confirmation.
-_GAP = " ... "
+_RUN = re.compile("[0-9a-f]{16}")
 
 
 class UsageLog:
@@ -61,11 +59,14 @@ class UsageLog:
                 the user's message and of the first call after it or, with no ids, from the earlier messages.
         """
         events = read_conversation(messages)
+        # A conversation is known by its first call.
+        run = next((_digest(events[0].text, event.call_id) for event in events if event.call_id), "")
         events = events[: max(turn_ends(events), default=0)]
-        if request := _request(events):
+        if request := request_text(events):
             mark = turn or _turn_ids(messages) or [event.text for event in events]
-            digest = hashlib.sha256(ascii((request, mark)).encode()).hexdigest()
-            self._write(request, [tool_id], digest[:16])
+            self._write(
+                request, [tool_id], f"{run}:{_digest(request, mark)}" if run else _digest(request, mark)
+            )
 
     def _write(self, request: str, tools: Sequence[str], turn: str | None) -> None:
         if self.read_only:
@@ -73,7 +74,7 @@ class UsageLog:
         ids = [tools] if isinstance(tools, str) else list(tools) if isinstance(tools, Sequence) else []
         if not ids or not all(isinstance(tool_id, str) and tool_id for tool_id in ids):
             raise ConfigurationError(f"Name one or more tools by their ids, not {shorten(repr(tools), 80)}.")
-        self._append(Row(_bounded(request), ids, turn))
+        self._append(Row(bounded(request), ids, turn))
 
     def _append(self, row: Row) -> None:
         append_row(self.path, row)
@@ -85,41 +86,39 @@ class UsageLog:
     @property
     def _source(self) -> str:
         """Tells this log from others that a selector, or any replica of its catalog, has learned from."""
-        return hashlib.sha256(ascii((platform.node(), os.path.realpath(self.path))).encode()).hexdigest()[:16]
+        return _digest(platform.node(), os.path.realpath(self.path))
 
     def _newest_rows(self) -> Iterable[Row]:
         return newest_rows(self.path)
 
     def __iter__(self) -> Iterator[tuple[str, list[str]]]:
-        turns: dict[object, tuple[str, list[str]]] = {}
+        return ((lesson.request, list(lesson.tools)) for lesson in self._lessons())
+
+    def _lessons(self) -> Iterator[Lesson]:
+        """Each turn, oldest first, with what its conversation had called before."""
+        turns: dict[object, tuple[str, str, list[str]]] = {}
         for number, row in enumerate(self._newest_rows()):
             if not (row.relevant and row.query.strip()):
                 continue
-            key = row.turn or number
+            run, _, turn = (row.turn or "").rpartition(":")
+            key = turn if _RUN.fullmatch(run) else row.turn or number
             if key not in turns and len(turns) == MAX_REQUESTS:
                 break
             # Rows come newest first, so a turn ends up in the place of its oldest row.
-            _, tools = turns[key] = turns.pop(key, (_bounded(row.query), []))
+            _, _, tools = turns[key] = turns.pop(key, (run if key == turn else "", bounded(row.query), []))
             tools += reversed(row.relevant)
-        return (
-            (request, list(dict.fromkeys(reversed(tools)))) for request, tools in reversed(turns.values())
-        )
+        called: dict[str, list[str]] = {}
+        for run, request, tools in reversed(turns.values()):
+            before = called.setdefault(run, []) if run else []
+            yield Lesson(request, list(dict.fromkeys(reversed(tools))), list(before))
+            before[:] = list(dict.fromkeys([*before, *reversed(tools)]))[-MAX_BEFORE:]
 
     def __repr__(self) -> str:
         return f"<UsageLog at {self.path}>"
 
 
-def _request(events: Sequence[Event]) -> str:
-    """The text to log: the latest user message and, if it is a reply such as "yes", those before it."""
-    said: list[str] = []
-    ends = turn_ends(events)[::-1]
-    for end, previous_end in zip(ends[:_MAX_MESSAGES], [*ends[1:], 0], strict=False):
-        text, between = _bounded(events[end - 1].text.strip()), events[previous_end : end - 1]
-        said += [text] if text else []
-        lead = Lead.of([event for event in between if event.tool not in SEARCH_NAMES])
-        if lead.served or not (lead.question or is_bare_reply(text, lead)):
-            break
-    return "\n".join(reversed(said))
+def _digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
 def _turn_ids(messages: Request) -> list[str]:
@@ -130,8 +129,3 @@ def _turn_ids(messages: Request) -> list[str]:
             return [str(found) for found in (read_field(message, "id"), first_call) if found]
         first_call = next((event.call_id for event in events if event.kind == "call"), first_call)
     return []
-
-
-def _bounded(request: str) -> str:
-    fits = len(request) <= MAX_REQUEST_CHARACTERS
-    return request if fits else keep_ends(request, MAX_REQUEST_CHARACTERS - len(_GAP), _GAP)

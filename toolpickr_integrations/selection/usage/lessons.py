@@ -1,0 +1,80 @@
+"""What `ToolSelector.learn` takes, as turns to learn from."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain, pairwise
+
+from ..._support.text import shorten
+from ...errors import ConfigurationError
+from ...messages.conversation import dialogue, turn_ends
+from ...ranking.request.followups import subject_words
+from ...ranking.request.wording import request_text
+from ...ranking.scorers.learned import Lesson
+from ...tools.snapshot import Snapshot
+from ..runs import Run, read_runs
+from .log import UsageLog
+
+
+def lessons(source: object, snapshot: Snapshot) -> Iterator[Lesson]:
+    """The turns of a log, of pairs or of runs. Only in a pair is an unknown tool an error."""
+    if isinstance(source, UsageLog):
+        return _telling(_in_log(source, snapshot))
+    if isinstance(source, Mapping) and "messages" not in source:
+        source = source.items()
+    if (
+        isinstance(source, Iterable)
+        and not isinstance(source, (str, os.PathLike, Mapping))
+        and not hasattr(source, "_fields")
+    ):
+        items = iter(source)
+        if (first := next(items, items)) is items:
+            return iter(())
+        source = chain([first], items)
+        if _is_meant_as_pair(first):
+            return (_pair(pair, snapshot) for pair in source)
+    return _telling(lesson for run in read_runs(source, snapshot) for lesson in _in_run(run, snapshot))
+
+
+def _telling(found: Iterable[Lesson]) -> Iterator[Lesson]:
+    """A recorded "yes please" says nothing about the tool that followed it."""
+    return (lesson for lesson in found if lesson.tools and subject_words(lesson.request))
+
+
+def _in_log(log: UsageLog, snapshot: Snapshot) -> Iterator[Lesson]:
+    """A log may be older or newer than the catalog, so a name that it lacks is kept for later."""
+
+    def ids(names: Sequence[str]) -> list[str]:
+        return [tools[0].id if len(tools := snapshot.named(name)) == 1 else name for name in names]
+
+    return (Lesson(request, ids(tools), ids(before)) for request, tools, before in log._lessons())
+
+
+def _in_run(run: Run, snapshot: Snapshot) -> Iterator[Lesson]:
+    events = dialogue(chain.from_iterable(run.messages))
+    before: dict[str, None] = {}
+    ends = turn_ends(events)
+    for number, (end, stop) in enumerate(pairwise([*ends, len(events)])):
+        calls = [
+            event.tool for event in events[end:stop] if event.kind == "call" and event.tool in snapshot.tools
+        ]
+        start = ends[number - 4] if number >= 4 else 0  # Enough for `request_text`, however long the run.
+        yield Lesson(request_text(events[start:end]), calls, list(before))
+        before |= dict.fromkeys(calls)
+
+
+def _is_meant_as_pair(item: object) -> bool:
+    """A run's first message is seldom plain text, and a pair's request always is."""
+    return isinstance(item, str) or (
+        isinstance(item, (list, tuple)) and bool(item) and isinstance(item[0], str)
+    )
+
+
+def _pair(pair: object, snapshot: Snapshot) -> Lesson:
+    match pair:
+        case (str() as request, Collection() as names) if request.strip() and names:
+            listed = [names] if isinstance(names, str) else sorted(names) if isinstance(names, Set) else names
+            return Lesson(request, [snapshot.resolve(name).id for name in listed])
+    raise ConfigurationError(
+        f"Cannot learn from {shorten(repr(pair), 80)}. Give pairs of a request and its tools, "
+        'such as ("what do I owe?", ["get_balance"]), or whole conversations.'
+    )
