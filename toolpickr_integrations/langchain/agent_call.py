@@ -48,10 +48,12 @@ def catalog_tools(
     always: Sequence[str],
 ) -> RequestTools:
     """For a middleware that has a catalog."""
-    selector, counts = router.selector, Counter(map(name_of, request.tools))
-    foreign: list[Any] = [
-        t for t in request.tools if t is not registered.get(name_of(t) or "") and not is_ours(t)
+    selector, names = router.selector, list(map(name_of, request.tools))
+    unregistered = [
+        t for t, name in zip(request.tools, names, strict=True) if t is not registered.get(name or "")
     ]
+    counts = Counter(names)
+    foreign: list[Any] = [tool for tool in unregistered if not is_ours(tool)]
     # A name is there twice if an earlier middleware has added its own tool for this request.
     theirs = [t for t in foreign if name_of(t) in stack.middleware_names or counts[name_of(t)] > 1]
     theirs = [t for t in theirs if router.is_own(t) and t.name in selector.catalog.snapshot().tools]
@@ -64,7 +66,7 @@ def catalog_tools(
     removed = set() if stack.selector_before else registered.keys() - counts.keys()
     excluded, others = (
         removed | hidden,
-        [*always_bound(router.manages, request.tools, router.origins), *theirs],
+        [*always_bound(router.manages, unregistered, router.origins), *theirs],
     )
     view = View(
         selector,

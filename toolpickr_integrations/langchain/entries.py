@@ -6,11 +6,14 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from .._support.lru import Recent
 from ..selection.search import compact_json
 from ..tools.tool import Tool
 from .tools import WrappedTool, survives_conversion, to_bindable
 
 Bindable = BaseTool | dict[str, Any]
+# Each model call asks again for every tool. A value holds its `Tool`, so that the id in the key stays in use.
+_found: Recent[tuple[int, str], tuple[Tool | None, BaseTool]] = Recent(1_000)
 
 
 def entry_of(bindable: Any) -> dict[str, Any]:
@@ -25,6 +28,20 @@ def tool_for(entry: dict[str, Any], current: Tool | None, metadata: dict[str, An
 
     A dict is the last resort, because other middlewares expect tool objects.
     """
+    text = compact_json(entry)
+    key = id(current), text
+    _, known = _found.get([key]).get(key, (None, None))
+    if known and not metadata and known.description == entry["function"].get("description", ""):
+        return known
+    found = _find(entry, text, current, metadata)
+    if isinstance(found, BaseTool) and not metadata:
+        _found.keep({key: (current, found)})
+    return found
+
+
+def _find(
+    entry: dict[str, Any], text: str, current: Tool | None, metadata: dict[str, Any] | None
+) -> Bindable:
     candidates = [to_bindable(current)] if current else []
     if (function := entry.get("function")) and survives_conversion(function.get("parameters")):
         stand_in = WrappedTool(
@@ -36,7 +53,6 @@ def tool_for(entry: dict[str, Any], current: Tool | None, metadata: dict[str, An
             metadata=metadata,
         )
         candidates.append(stand_in)
-    text = compact_json(entry)
     return next((tool for tool in candidates if compact_json(entry_of(tool)) == text), without_extras(entry))
 
 

@@ -29,7 +29,7 @@ from .tools import to_bindable
 M = TypeVar("M", bound=AIMessage)
 
 RECORD_KEY = "toolpickr"
-_TOOLKITS = "toolpickr_toolkits"  # In the metadata of our two tools, so that a second middleware knows them.
+_TOOLKITS = "toolpickr_toolkits"  # In the metadata of our two tools, for a second middleware: a function.
 
 
 class Exchange:
@@ -64,7 +64,7 @@ class Exchange:
             self._model = replace(self._model, takes_additions=False)
         # Another of our middlewares may offer a search already. One tool then stands for both.
         search = next((t for t in others if is_ours(t) and t.name == self._view.search_name), None)
-        self._other_toolkits = None if search is None else search.metadata[_TOOLKITS]
+        self._other_toolkits = None if search is None else search.metadata[_TOOLKITS]()
         self._others = [tool for tool in others if tool is not search]
         self._delivery = plan_request(
             view,
@@ -145,8 +145,8 @@ class Exchange:
 
     def _mark(self, name: str) -> dict[str, Any] | None:
         if name == self._view.search_name:
-            return {_TOOLKITS: [*(self._other_toolkits or ()), *self._view.toolkits]}
-        return {_TOOLKITS: []} if name == self._view.dispatcher_name else None
+            return {_TOOLKITS: lambda: [*(self._other_toolkits or ()), *self._view.toolkits]}
+        return {_TOOLKITS: list} if name == self._view.dispatcher_name else None
 
     def _with_definitions(self, messages: Sequence[BaseMessage]) -> list[Any]:
         sent, delivery, dispatcher = list(messages), self._delivery, self._view.dispatcher_name

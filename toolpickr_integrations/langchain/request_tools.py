@@ -25,11 +25,13 @@ _converted: Recent[tuple[object, ...], tuple[object, Tool | None]] = Recent(5_00
 
 def name_of(tool: object) -> str | None:
     """The name of anything that `bind_tools` takes. An unknown layout has none."""
+    if isinstance(name := getattr(tool, "name", None), str) and name:  # First, as it is asked for every tool.
+        return name
     if isinstance(tool, Mapping):
         nested = tool.get("function")
         name = (nested if isinstance(nested, Mapping) else tool).get("name")
     else:
-        name = getattr(tool, "name", None) or getattr(tool, "__name__", None)
+        name = getattr(tool, "__name__", None)
     return name if isinstance(name, str) else None
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 def read_field(item: object, *keys: str) -> Any:
     """The first of these fields that is set."""
+    get = item.get if isinstance(item, (dict, Mapping)) else None  # A dict is quicker to recognise.
     for key in keys:
-        value = item.get(key) if isinstance(item, Mapping) else getattr(item, key, None)
+        value = get(key) if get else getattr(item, key, None)
         if value is not None:
             return value
     return None

@@ -1,5 +1,6 @@
 """A few words on what a catalog holds, for the search tool's description."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
@@ -46,13 +47,16 @@ def within_bounds(labels: Iterable[str]) -> str:
     return text.removesuffix(", ")
 
 
+@functools.lru_cache(maxsize=5_000)
+def _words(text: str) -> frozenset[str]:
+    words = split_identifiers(text).lower().split()
+    return frozenset(word for word in words if word.isalpha() and 2 < len(word) <= _MAX_NAME)
+
+
 def _subjects(tools: Iterable[Tool], count: int, namespace: str = "") -> list[str]:
     """The most common tags and words of the tools' names."""
     counts = Counter(
-        word
-        for tool in islice(tools, _TOOLS_READ)
-        for word in set(split_identifiers(" ".join([tool.name, *tool.tags[:5]])).lower().split())
-        if word.isalpha() and 2 < len(word) <= _MAX_NAME
+        word for tool in islice(tools, _TOOLS_READ) for word in _words(" ".join([tool.name, *tool.tags[:5]]))
     )
     telling = counts.keys() - _ACTIONS - STOP_WORDS - {namespace.lower()}
     return sorted(telling, key=lambda word: (-counts[word], word))[:count]

@@ -2,7 +2,6 @@
 
 import json
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from ...tools.tool import Tool
 from ..text.words import terms
@@ -36,13 +35,13 @@ class Traits(NamedTuple):
     tokens: int
 
 
-_known: WeakKeyDictionary[Tool, Traits] = WeakKeyDictionary()
-
-
 def traits(tool: Tool) -> Traits:
-    if (found := _known.get(tool)) is None:
-        found = _known[tool] = _read(tool)
-    return found
+    # Kept on the tool, since every model call asks. `model_copy` may bring it along to another definition.
+    definition = tool.namespace, tool.name, tool.description, tool.parameters
+    known: tuple[object, Traits] | None = vars(tool).get("_traits")
+    if known is None or known[0] != definition:
+        known = vars(tool)["_traits"] = definition, _read(tool)
+    return known[1]
 
 
 def _read(tool: Tool) -> Traits:

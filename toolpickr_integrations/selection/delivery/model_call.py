@@ -82,7 +82,9 @@ def recall(view: View, call: ModelCall) -> Past:
         setting, histories, unbroken_chain(call.records, setting, histories), _in_play(view, call, histories)
     )
     # A provider can be made to call only what is in `tools`.
-    if not {tool.id for tool in forced_tools(view, call)} <= set(map(entry_name, past.entries)):
+    if (forced := {tool.id for tool in forced_tools(view, call)}) and not forced <= set(
+        map(entry_name, past.entries)
+    ):
         return past._replace(chain={})
     is_full = view.has_search and len(past.sent.keys() - view.pinned) >= view.policy.max_sticky
     return past._replace(is_full=is_full and bool(past.chain))
