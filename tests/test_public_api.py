@@ -17,6 +17,8 @@ from pydantic import BaseModel
 import toolpickr_integrations
 from toolpickr_integrations.cli.main import app
 from toolpickr_integrations.evaluation import report, results
+from toolpickr_integrations.evaluation.checking.findings import Finding
+from toolpickr_integrations.evaluation.checking.report import Cost
 from toolpickr_integrations.mcp.config.servers import ServerConfig
 from toolpickr_integrations.mcp.config.settings import ProxyConfig
 from toolpickr_integrations.mcp.installer.diffs import Change
@@ -26,13 +28,14 @@ FIXTURE = Path(__file__).parent / "fixtures" / "public_api.txt"
 PACKAGE = toolpickr_integrations.__name__
 PROTOCOLS = {"call", "contains", "getitem", "iter", "len", "enter", "exit", "aenter", "aexit"}
 INTERNAL = {"snapshot", "in_memory", "is_shared", "backend", "look_up", "after_fork"}
-NEVER_CONSTRUCTED = {"Report", "ToolGroup"}
+NEVER_CONSTRUCTED = {"CheckReport", "Report", "ToolGroup"}
 # Programs read these, but neither import nor construct them.
 RETURNED = {
     "evaluate": [
         *(report.Change, report.Difference),
         *(results.Confusion, results.Miss, results.MissedTool, results.Outcome, results.Result),
     ],
+    "check": [Cost, Finding],
     "browse": [GroupEntry],
     "install": [Change],
     "read_config": [ProxyConfig, ServerConfig],

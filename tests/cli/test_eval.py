@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import Catalog
 from toolpickr_integrations.cli import app
+from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +28,7 @@ def test_json_has_the_default_retrievers():
 
 
 def test_the_tables_list_the_misses():
-    printed = run("-r", "all-tools,tfidf", "-r", "bm25", "--baseline", "bm25").stdout
+    printed = run("-r", "all-tools,tfidf", "-r", "bm25", "--baseline", "bm25", "--details").stdout
     assert all(text in printed for text in ("tfidf", "Lead over bm25", "Misses of bm25: 1", "will it rain?"))
 
 
@@ -40,3 +41,10 @@ def test_an_unknown_label_fails_with_its_place(tmp_path):
     done = run("--json")
     assert (done.exit_code, done.stdout) == (1, "")
     assert "cases.csv, row 2: The catalog has no tool 'get_wether'. Did you mean: get_weather" in done.stderr
+
+
+def test_several_values_of_k_and_embedders():
+    done = run("--json", "-r", "hybrid", "-k", "1,2", "--embedder", "none", "--embedder", DEFAULT_EMBEDDER)
+    labels = [f"hybrid ({model})@{k}" for model in ("none", DEFAULT_EMBEDDER) for k in (1, 2)]
+    assert list(json.loads(done.stdout)["retrievers"]) == labels
+    assert "whole numbers" in run("-k", "few").stderr

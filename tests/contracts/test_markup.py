@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from toolpickr_integrations import Catalog, Match, Selection, Tool
 from toolpickr_integrations._support.tables import progress_bar, show_tables
-from toolpickr_integrations.evaluation import evaluate
+from toolpickr_integrations.evaluation import check, evaluate
 from toolpickr_integrations.selection.result import selection_table
 
 MARKUP = [
@@ -33,7 +33,7 @@ MARKUP = [
 ]
 CONTROLS = "\x00\x07\x08\x1b\x7f\x9b\u061c\u200f\u202e\u2066\U000e0041"
 EVERYTHING = ["".join(MARKUP[:7]), "".join(MARKUP[7:]) + "$", CONTROLS]
-TABLE_TAGS = {"div", "table", "caption", "thead", "tbody", "tr", "th", "td", "span"}
+TABLE_TAGS = {"div", "table", "caption", "thead", "tbody", "tr", "th", "td", "span", "p"}
 
 
 def texts(examples):
@@ -81,6 +81,17 @@ def test_in_a_notebook(text):
         assert is_inert("".join(page.itertext()) + repr(shown))
     frame = ElementTree.fromstring(re.sub("[\0-\b\x1b]", "", report.to_dataframe().to_html()))
     assert {element.tag for element in frame.iter()} <= TABLE_TAGS
+
+
+@texts(30)
+def test_in_a_check(text):
+    report = check([tool_of(text), tool_of(text).replace(name="twin")])
+    page = ElementTree.fromstring(f"<div>{report._repr_html_()}</div>")
+    assert {element.tag for element in page.iter()} <= TABLE_TAGS
+    with redirect_stdout(io.StringIO()) as printed:
+        report.show()
+    assert report.findings
+    assert is_inert("".join(page.itertext()) + printed.getvalue())
 
 
 @texts(30)

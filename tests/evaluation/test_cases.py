@@ -188,3 +188,22 @@ def test_a_data_frame_may_hold_arrays_and_blank_ids_but_no_heading_twice():
 def test_a_bad_dict_is_named_by_its_position():
     with pytest.raises(ConfigurationError, match="Case 3: the query is missing"):
         read_cases([*ROWS, {"relevant": []}], CATALOG)
+
+
+@pytest.mark.parametrize("heading", ["tool", "Tools", "expected_tools", "Expected", "label", "Ground Truth"])
+def test_one_label_column_is_found_under_its_usual_names(read, heading):
+    assert read("a.csv", f"query,{heading},notes\na,send_email,x")[0].relevant == ("send_email",)
+
+
+def test_labels_are_never_guessed_between_two_columns(read):
+    with pytest.raises(FileFormatError, match=r"could be under \['tool', 'label'\]"):
+        read("a.csv", "query,tool,label\na,send_email,jira.create")
+    with pytest.raises(FileFormatError, match="row 3: the case has no labels"):
+        read("a.csv", "query,relevant,tool\na,send_email,jira.create\nb,,jira.create")
+
+
+def test_a_context_cell_is_json_or_text(read):
+    cases = read("a.csv", 'query,relevant,context\na,[],"{""plan"": 1}"\nb,[],[old] admin\nc,[],')
+    assert [case.context for case in cases] == [{"plan": 1}, "[old] admin", None]
+    with pytest.raises(FileFormatError, match="row 2: in the context"):
+        read("a.csv", "query,relevant,context\na,[],{plan")

@@ -1,3 +1,4 @@
+import gzip
 import json
 import math
 import sys
@@ -7,9 +8,9 @@ import pytest
 from matplotlib.figure import Figure
 
 from tests.sample_tools import TOOLS
-from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector, evaluation
+from toolpickr_integrations import Catalog, Tool, ToolRegistry, ToolSelector, UsageLog, evaluation
 from toolpickr_integrations.errors import ConfigurationError, MissingExtraError, ModelError, UnknownToolError
-from toolpickr_integrations.evaluation import evaluate
+from toolpickr_integrations.evaluation import evaluate, read_cases
 from toolpickr_integrations.tokens import schema_tokens
 
 CATALOG = Catalog(TOOLS)
@@ -22,7 +23,16 @@ CASES = [
 
 
 def test_the_exported_names():
-    assert evaluation.__all__ == ["Case", "ReplayReport", "Report", "evaluate", "read_cases", "replay"]
+    assert evaluation.__all__ == [
+        "Case",
+        "CheckReport",
+        "ReplayReport",
+        "Report",
+        "check",
+        "evaluate",
+        "read_cases",
+        "replay",
+    ]
 
 
 def test_figures_match_a_calculation_by_hand():
@@ -124,6 +134,9 @@ def test_small_talk_alone_has_no_recall():
     ("options", "message"),
     [
         ({"k": 0}, "k must"),
+        ({"k": [1, "2"]}, "k must"),
+        ({"k": []}, "list for k is empty"),
+        ({"embedder": []}, "list for embedder is empty"),
         ({"retrievers": ["bm52"]}, "'bm52' is not a retriever"),
         ({"retrievers": []}, "no retrievers"),
         ({"baseline": "tfidf"}, "not evaluated"),
@@ -153,7 +166,8 @@ def test_an_edited_catalog_is_compared_case_by_case(capsys):
     missed = {"id": "get_weather", "missed": 1, "needed": 2}
     assert before["missed_tools"] == [{**missed, "description": CATALOG["get_weather"].description}]
     assert after["missed_tools"] == [{**missed, "description": "Tell whether it will rain."}]
-    report.show(rows=1)
+    assert report._repr_html_().count("<table") == 2
+    report.show(rows=1, details=True)
     printed = capsys.readouterr().out
     assert "Changes from before to after: the first 1 of 2" in printed
     assert "Tell whether it will rain." in printed
@@ -224,3 +238,83 @@ def test_a_selector_in_place_of_the_catalog_is_measured_too():
         "bm25": 1.0,
         "selector": 0.0,
     }
+
+
+def test_pinned_tools_and_prerequisites_are_no_misses():
+    tools = [
+        Tool(name="pay", depends_on=["login"]),
+        *(Tool(name=name) for name in ("login", "help", "other")),
+    ]
+    selector = ToolSelector(tools, 1, embedder=None, always=["help"])
+    cases = [{"query": "pay now", "relevant": needed} for needed in (["pay", "help"], ["login"], ["other"])]
+    result = evaluate(tools, cases, retrievers=selector)["selector"]
+    assert (result.per_case["recall"], result.per_case["ndcg"]) == ([1, 1, 0], [1, 0, 0])
+    assert [(miss.id, sorted(miss.selected)) for miss in result.misses] == [("3", ["help", "login", "pay"])]
+    assert "help" not in {confusion.needed for confusion in result.confusions}
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 1}, {"min_score": 99}, {"k": 1, "always": ["play_song"]}])
+def test_a_selector_is_measured_by_what_it_binds(options):
+    selector = ToolSelector(CATALOG, embedder=None, **options)
+    cases = [*CASES, {"query": "again", "relevant": ["play_song"], "history": "play a song"}]
+    for outcome in evaluate(CATALOG, cases, retrievers=selector)["selector"].outcomes:
+        bound = [tool for tool in selector.bind(outcome.case.request) if tool.id in CATALOG]
+        assert (outcome.offered, outcome.tokens) == (tuple(tool.id for tool in bound), schema_tokens(bound))
+
+
+def test_a_catalog_that_is_sent_whole_is_not_quiet():
+    figures = evaluate(CATALOG, CASES, retrievers=ToolSelector(CATALOG, embedder=None))["selector"].figures
+    assert [figures[name] for name in ("recall", "small_talk_without_tools", "tokens_saved")] == [1, 0, 0]
+
+
+def test_each_case_has_its_own_context():
+    tools = [Tool(name="create_issue", namespace=app) for app in ("jira", "github")]
+    selector = ToolSelector(tools, embedder=None, namespaces=lambda tenant: tenant["apps"])
+    case = {"query": "create an issue", "relevant": ["jira__create_issue"]}
+    cases = [{**case, "context": {"apps": ["jira"]}}, {**case, "context": '{"apps": ["github"]}'}, case]
+    report = evaluate(selector, cases, retrievers=["all-tools", "bm25"], context={"apps": ["jira", "github"]})
+    for result in report.results.values():
+        assert (result.per_case["recall"], result.figures["offered"]) == ([1, 0, 1], pytest.approx(4 / 3))
+
+
+def test_several_values_of_k_leave_a_selector_as_it_was():
+    mine = ToolSelector(CATALOG, 3, embedder=None)
+    report = evaluate(CATALOG, CASES[1:2], [1, 2], ["all-tools", "bm25", mine], baseline="selector")
+    assert {label: (result.k, result.figures["recall"]) for label, result in report.results.items()} == {
+        "all-tools": (None, 1),
+        "bm25@1": (1, 0),
+        "bm25@2": (2, 1),
+        "selector@1": (1, 0),
+        "selector@2": (2, 1),
+    }
+    assert (report.baseline, mine.k) == ("selector@1", 3)
+
+
+def test_several_embedders():
+    report = evaluate(CATALOG, CASES[2:3], 1, ["bm25", "embeddings", "hybrid"], embedder=[None, ...])
+    assert {label: result.figures["recall"] for label, result in report.results.items()} == {
+        "bm25": 0,
+        "embeddings (default)": 1,
+        "hybrid (none)": 0,
+        "hybrid (default)": 1,
+    }
+
+
+def test_a_usage_log_is_a_case_a_turn_and_says_what_it_cannot_show(tmp_path, capsys, caplog):
+    log = UsageLog(tmp_path / "usage.log")
+    for tool_id in ("get_weather", "retired", "send_email"):
+        log.record([{"role": "user", "content": "email the weather", "id": "m1"}], tool_id)
+    log.append("an old request", ["retired"])
+    (packed := tmp_path / "usage.jsonl.gz").write_bytes(gzip.compress(log.path.read_bytes()))
+    with log.path.open("a") as file:
+        file.write('{"usage_log":1,"query":"cut sh')
+    for source in (log, log.path, packed, read_cases(log, CATALOG)):
+        report = evaluate(CATALOG, source, retrievers="bm25")
+        assert [case.relevant for case in report.cases] == [("get_weather", "send_email")]
+        report.show()
+        for shown in (capsys.readouterr().out, report._repr_html_(), report.to_json()):
+            assert "never offered" in shown
+    assert "the catalog lacks: retired" in caplog.text
+    taught = ToolSelector(CATALOG, embedder=None, usage_log=log)
+    assert "seen the answers" in evaluate(CATALOG, log, retrievers=taught).notes[-1]
+    assert not evaluate(CATALOG, CASES, retrievers=taught).notes

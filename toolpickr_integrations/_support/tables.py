@@ -22,6 +22,7 @@ class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()  # Sentences to show underneath.
 
 
 def show_tables(tables: Sequence[Table]) -> None:
@@ -37,6 +38,8 @@ def show_tables(tables: Sequence[Table]) -> None:
     for number, table in enumerate(tables):
         print("\n" * bool(number) + _encodable(_cell(table.title), console.encoding))
         print_table(table.columns, table.rows)
+        for note in table.notes:
+            print(_encodable(printable(note), console.encoding))
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int = _MAX_CELL) -> None:
@@ -139,4 +142,4 @@ def html_table(table: Table) -> str:
         f'<table class="tex2jax_ignore mathjax_ignore">'
         f'<caption style="{style}">{_escape_html(_cell(table.title))}</caption>'
         f"<thead>{line('th', table.columns)}</thead><tbody>{body}</tbody></table>"
-    )
+    ) + "".join(f"<p>{_escape_html(printable(note))}</p>" for note in table.notes)

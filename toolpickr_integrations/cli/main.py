@@ -12,6 +12,7 @@ from .. import __version__
 from .._support.text import printable
 from ..errors import ToolPickrError
 from .browse import browse
+from .check import check_catalog
 from .eval import evaluate_catalog
 from .install import install_proxy
 from .reembed import reembed
@@ -70,6 +71,7 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
 
 _add_command("search", search)
 _add_command("browse", browse)
+_add_command("check", check_catalog)
 _add_command("eval", evaluate_catalog)
 _add_command("replay", replay_runs)
 _add_command("serve", serve)

@@ -17,3 +17,8 @@ EmbedderOption = Annotated[
 RerankerOption = Annotated[
     str, typer.Option(metavar="cross_encoder/MODEL", help="A cross-encoder to rerank the best matches.")
 ]
+
+
+def listed(options: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or hold several with commas between them."""
+    return [value.strip() for option in options or () for value in option.split(",") if value.strip()]

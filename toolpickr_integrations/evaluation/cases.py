@@ -1,10 +1,12 @@
 """Labelled requests, from a file or from Python, checked against a catalog."""
 
+import logging
 import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -16,14 +18,23 @@ from .._support.text import shorten
 from ..errors import ConfigurationError, FileFormatError, ToolPickrError, UnknownToolError
 from ..messages.conversation import ROLES, Request, read_conversation
 from ..selection.selector import ToolSelector
+from ..selection.usage.log import UsageLog
 from ..tools.access import Access
 from ..tools.catalog import Catalog
 from ..tools.snapshot import Snapshot
+from .logs import MARK, join_turns, log_rows, open_log
+
+logger = logging.getLogger(__name__)
 
 MAX_CASES = 100_000  # Every case is ranked by every retriever, and its outcome kept in memory.
 MAX_LABELS_LENGTH = 100_000  # Characters in one cell. Each piece of it is looked up in the catalog.
 MAX_UNKNOWN_SHOWN = 20  # Enough unknown labels to show a pattern, in a message that can be read.
 _EXAMPLE = '{"query": "...", "relevant": ["a_tool"]}'
+# What people and public sets head their labels with, as `_spell` gives it.
+_USUAL_LABELS = re.compile(
+    r"(relevant|expected|needed|required|correct|gold|golden|target|groundtruth|reference)?"
+    r"((tool|function)(name|id)?s?|labels?)|expected|needed|gold|targets?|groundtruth"
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +44,16 @@ class Case:
     Attributes:
         history: The OpenAI chat messages before the request.
         id: The case's own `id`, or else its position, counted from 1.
+        context: Passed to `allow` and `namespaces`. None leaves the evaluation's own.
+        logged: It is a turn of a usage log, whose labels are only what the agent was offered and called.
     """
 
     query: str
     relevant: tuple[str, ...]
     history: tuple[Any, ...] = ()
     id: str = ""
+    context: Any = field(default=None, hash=False)
+    logged: bool = False
 
     @property
     def request(self) -> Request:
@@ -54,7 +69,7 @@ class _Frame(Protocol):
 
 
 CatalogSource = Catalog | ToolSelector | Iterable[object] | str | os.PathLike[str]
-CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case] | _Frame
+CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case] | _Frame | UsageLog
 
 
 def as_catalog(source: CatalogSource) -> Catalog:
@@ -64,10 +79,10 @@ def as_catalog(source: CatalogSource) -> Catalog:
 
 
 def read_cases(cases: CaseSource, catalog: CatalogSource, *, labels: str = "relevant") -> list[Case]:
-    """Read a JSON, JSON Lines, YAML, CSV or TSV file, dicts or a DataFrame, and turn labels into ids.
+    """Read a file of cases, dicts, a DataFrame or a `UsageLog`. Labels become ids.
 
     Args:
-        labels: The key or column that holds the needed tools.
+        labels: The key or column that holds the needed tools. With no `relevant`, a usual name will do.
 
     Raises:
         UnknownToolError: Labels match no tool, or several. The message lists them with their places.
@@ -77,21 +92,45 @@ def read_cases(cases: CaseSource, catalog: CatalogSource, *, labels: str = "rele
     invalid = FileFormatError if path else ConfigurationError
     result: list[Case] = []
     unknown: list[str] = []
-    for number, (place, value) in enumerate(_file_rows(path) if path else _given_rows(cases), 1):
-        if number > MAX_CASES:
-            raise invalid(f"{place}: there are more than {MAX_CASES:,} cases. Evaluate a sample of them.")
-        names = _Names(snapshot, place, unknown)
+    gone: list[str] = []
+    log = cases if isinstance(cases, UsageLog) else path and open_log(path)
+    source = log_rows(log) if log else _file_rows(path) if path else _given_rows(cases)
+    rows = list(islice(source, MAX_CASES + 1))
+    if len(rows) > MAX_CASES:
+        raise invalid(f"{rows[-1][0]}: there are more than {MAX_CASES:,} cases. Evaluate a sample of them.")
+    labels, *others = _label_columns(rows) if labels == "relevant" else [labels]
+    if others:
+        raise invalid(
+            f"{path or 'The cases'}: the labels could be under {shorten(repr([labels, *others]))}. "
+            "Rename the right one 'relevant', or name it with labels= or --labels."
+        )
+    for number, (place, value) in enumerate(join_turns(rows), 1):
+        names = _Names(snapshot, place, unknown, gone)
         try:
-            result.append(_case(value, number, labels, names))
+            if case := _case(value, number, labels, names):
+                result.append(case)
         except ConfigurationError as error:
             raise invalid(f"{place}: {error}") from None
     if unknown:
         more = len(unknown) - MAX_UNKNOWN_SHOWN
         shown = [*unknown[:MAX_UNKNOWN_SHOWN], *[f"And {more:,} more."] * (more > 0)]
         raise UnknownToolError("\n".join(shown))
+    if gone:
+        lacking = f"The log names tools that the catalog lacks: {shorten(', '.join(sorted(set(gone))))}."
+        if not result:
+            raise UnknownToolError(f"{lacking} Use the catalog that the agent had.")
+        logger.warning("%s They are left out, as are turns with no other tool.", lacking)
     if not result:
-        raise invalid(f"{path or 'The list'} has no cases. Add some, such as {_EXAMPLE}.")
+        raise invalid(f"{path or log or 'The list'} has no cases. Add some, such as {_EXAMPLE}.")
     return result
+
+
+def _label_columns(rows: Iterable[tuple[str, object]]) -> list[str]:
+    """The keys that may hold the labels. All rows count, so that a blank cell stays an error."""
+    keys = {key: None for _, row in rows if isinstance(row, Mapping) for key in row}
+    spelt = {_spell(key): str(key) for key in keys}
+    usual = [key for name, key in spelt.items() if _USUAL_LABELS.fullmatch(name)]
+    return usual if usual and not spelt.keys() & {"relevant", "expectedtool"} else ["relevant"]
 
 
 def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
@@ -123,7 +162,7 @@ def _given_rows(cases: object) -> Iterator[tuple[str, object]]:
     if isinstance(cases, (Mapping, bytes)) or not isinstance(cases, Iterable):
         raise ConfigurationError(f"cases is a {type(cases).__name__}. Pass a path, or a list of {_EXAMPLE}.")
     for number, case in enumerate(cases, 1):
-        yield f"Case {number}", vars(case) if isinstance(case, Case) else case
+        yield f"Case {number}", {**vars(case), MARK: case.logged} if isinstance(case, Case) else case
 
 
 def _plain(cell: Any) -> object:
@@ -144,6 +183,13 @@ class _Names:
     snapshot: Snapshot
     place: str
     unknown: list[str]
+    gone: list[str]
+
+    def still_there(self, logged: list[Any]) -> list[Any]:
+        """A log may be older than the catalog, so a tool that has gone is no error."""
+        gone = [name for name in logged if isinstance(name, str) and not self.snapshot.named(name)]
+        self.gone.extend(gone)
+        return [name for name in logged if name not in gone]
 
     def ids(self, value: object, server: str = "") -> list[str]:
         labels = self._split(value, server) if isinstance(value, str) else value
@@ -199,7 +245,8 @@ class _Names:
             return label
 
 
-def _case(value: object, number: int, labels: str, names: _Names) -> Case:
+def _case(value: object, number: int, labels: str, names: _Names) -> Case | None:
+    """None for a logged turn whose tools have all left the catalog."""
     if not isinstance(value, Mapping):
         raise ConfigurationError(f"{shorten(repr(value), 60)} is not a case. Write each as {_EXAMPLE}.")
     fields = _fields(value)
@@ -207,7 +254,8 @@ def _case(value: object, number: int, labels: str, names: _Names) -> Case:
     if not isinstance(query, str):
         found = "missing or empty" if query is None else f"{shorten(repr(query), 60)}, not text"
         raise ConfigurationError(f"the query is {found}. Write the request under 'query', in quotes.")
-    ours, theirs = fields.get(_spell(labels)), fields.get("expectedtool")
+    ours = fields.get(_spell(labels))
+    theirs = None if _spell(labels) == "expectedtool" else fields.get("expectedtool")
     if ours is not None and theirs is not None:
         raise ConfigurationError(f"the case has both '{labels}' and 'expectedTool'. Keep one.")
     if ours is None and theirs is None:
@@ -215,9 +263,28 @@ def _case(value: object, number: int, labels: str, names: _Names) -> Case:
             f"the case has no labels. Name the needed tools under '{labels}' or 'expectedTool'; "
             "for small talk, write []."
         )
+    logged = bool(fields.get(_spell(MARK)))
+    if logged and isinstance(ours, list) and ours and not (ours := names.still_there(ours)):
+        return None
     relevant = names.ids(theirs if ours is None else ours, str(fields.get("expectedserver", "")).strip())
     history = _history(fields.get("history", ()), names)
-    return Case(query, tuple(dict.fromkeys(relevant)), history, str(fields.get("id", number)))
+    context = _context(fields.get("context"))
+    return Case(
+        query, tuple(dict.fromkeys(relevant)), history, str(fields.get("id", number)), context, logged
+    )
+
+
+def _context(value: object) -> object:
+    """The value itself or, for a cell that holds a JSON object or list, that."""
+    if not isinstance(value, str) or not re.match(r"""\s*(\{|\[\s*["'\]{])""", value):
+        return value
+    try:
+        (context, _), *more = parse_json(value)
+    except ParseError as error:
+        raise ConfigurationError(f"in the context, {error}") from None
+    if more:
+        raise ConfigurationError("the context holds several JSON values. Write one object or list.")
+    return context
 
 
 def _fields(value: Mapping[Any, Any]) -> dict[str, Any]:

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Literal
 
 from .._support.text import printable
 from ..errors import needs_extra
-from .results import Result
+from .results import Result, counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plot_curves(
-    results: Mapping[str, Result], x: Literal["k", "tokens"], k: int, ax: "Axes | None"
-) -> "Axes":
-    """A line for each retriever, with a marker at the evaluation's k."""
+def plot_curves(results: Mapping[str, Result], x: Literal["k", "tokens"], ax: "Axes | None") -> "Axes":
+    """A line for each retriever, with a marker at its k."""
     ax = _axes(ax)
     from matplotlib import ticker
 
@@ -24,7 +22,7 @@ def plot_curves(
     for label, result in results.items():
         if curve := result.curve:
             xs, ys = ([point[name] for point in curve] for name in (x, "recall"))
-            lines += ax.plot(xs, ys, marker=next(markers), markevery=[min(k, len(curve)) - 1])
+            lines += ax.plot(xs, ys, marker=next(markers), markevery=[min(result.k or 1, len(curve)) - 1])
         elif result.outcomes is None and x == "tokens":
             lines += ax.plot([result.figures["tokens"] or 0], [1], "*", color="black", markersize=11)
         elif result.outcomes is None:
@@ -40,7 +38,9 @@ def plot_curves(
         _scale_for_tokens(ax)
     ax.set_ylabel("Recall")
     ax.grid(alpha=0.3)
-    for text in ax.legend(lines, labels, loc="lower right", title=f"Markers: k = {k}").get_texts():
+    for text in ax.legend(
+        lines, labels, loc="lower right", title=f"Markers: k = {counts(results)}"
+    ).get_texts():
         text.set_parse_math(False)
     return ax
 

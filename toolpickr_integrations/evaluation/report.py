@@ -13,7 +13,7 @@ from ..errors import ConfigurationError, needs_extra
 from .cases import Case
 from .metrics import paired_interval
 from .plots import plot_curves
-from .results import Outcome, Result
+from .results import Outcome, Result, counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +44,12 @@ class Change:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What `evaluate` returns. `report["hybrid"]` has one retriever's figures and misses."""
+    """What `evaluate` returns. `report["hybrid"]` has one retriever's figures and misses.
+
+    Attributes:
+        k: That of the first retriever that ranks. Each result has its own.
+        notes: What to know before trusting the figures.
+    """
 
     results: Mapping[str, Result]
     cases: Sequence[Case]
@@ -53,6 +58,7 @@ class Report:
     baseline: str
     seed: int
     tokens_estimated: bool
+    notes: Sequence[str] = ()
 
     def __getitem__(self, label: str) -> Result:
         if label not in self.results:
@@ -93,8 +99,10 @@ class Report:
             "baseline": self.baseline,
             "seed": self.seed,
             "tokens_estimated": self.tokens_estimated,
+            "notes": list(self.notes),
             "retrievers": {
                 label: {
+                    "k": result.k,
                     **result.figures,
                     "differences": {name: asdict(d) for name, d in self.differences.get(label, {}).items()},
                     "changes": [asdict(change) for change in self.changes.get(label, ())],
@@ -125,56 +133,60 @@ class Report:
 
     def plot_recall(self, ax: "Axes | None" = None) -> "Axes":
         """Recall against k."""
-        return plot_curves(self.results, "k", self.k, ax)
+        return plot_curves(self.results, "k", ax)
 
     def plot_tokens(self, ax: "Axes | None" = None) -> "Axes":
         """Recall against the tokens sent."""
-        return plot_curves(self.results, "tokens", self.k, ax)
+        return plot_curves(self.results, "tokens", ax)
 
-    def show(self, retriever: str | None = None, *, rows: int = ROWS) -> None:
-        """Show the figures, and what `retriever` (by default, the last) missed, in up to `rows` a table."""
-        show_tables(self._tables(retriever, check_count("rows", rows, 0)))
+    def show(self, retriever: str | None = None, *, rows: int = ROWS, details: bool = False) -> None:
+        """Show the figures, and what `retriever` (by default, the last) missed, in up to `rows` a table.
+
+        Args:
+            details: Add MRR, the leads over the baseline, and the missed tools, confusions and changes.
+        """
+        show_tables(self._tables(retriever, check_count("rows", rows, 0), details))
 
     def _repr_html_(self) -> str:
         return "".join(map(html_table, self._tables(None, ROWS)))
 
     def __repr__(self) -> str:
         recalls = (f"{label} {_format(r.figures['recall'], '.3f')}" for label, r in self.results.items())
-        return printable(f"<Report of recall@{self.k} on {len(self.cases)} cases: {', '.join(recalls)}>")
+        summary = f"recall@{counts(self.results)} on {len(self.cases)} cases: {', '.join(recalls)}"
+        return printable(f"<Report of {'. '.join([summary, *self.notes[:1]])}>")
 
-    def _tables(self, retriever: str | None, rows: int) -> list[Table]:
+    def _tables(self, retriever: str | None, rows: int, details: bool = False) -> list[Table]:
         ranking = [label for label, result in self.results.items() if result.outcomes is not None]
         label = (ranking or [self.baseline])[-1] if retriever is None else retriever
-        lists = (
-            self._missed_tools(label),
-            self._misses(label),
-            self._confusions(label),
-            self._changed(label),
-        )
-        tables = [self._figures(), self._leads(), *(first_rows(table, rows) for table in lists)]
+        tables = [self._figures(details), first_rows(self._misses(label), rows)]
+        if details:
+            lists = (self._missed_tools(label), self._confusions(label), self._changed(label))
+            tables += [self._leads(), *(first_rows(table, rows) for table in lists)]
         return [table for table in tables if table.rows]
 
-    def _figures(self) -> Table:
+    def _figures(self, details: bool) -> Table:
         small_talk = sum(not case.relevant for case in self.cases)
         covered = len({tool for case in self.cases for tool in case.relevant})
         columns = {
             "recall": ("Recall", ".3f"),
             "ndcg": ("nDCG", ".3f"),
-            "mrr": ("MRR", ".3f"),
+            **({"mrr": ("MRR", ".3f")} if details else {}),
             "complete": ("Complete", ".3f"),
             **({"small_talk_without_tools": ("Quiet", ".3f")} if small_talk else {}),
+            "offered": ("Tools", ",.1f"),
             "tokens": ("Tokens", ",.0f"),
             "tokens_saved": ("Saved", ".0%"),
             "latency_ms": ("ms", ".1f"),
         }
-        title = f"k = {self.k}, tools: {self.tools:,} ({covered:,} with cases), cases: {len(self.cases):,}"
+        title = f"k = {counts(self.results)}, tools: {self.tools:,} ({covered:,} with cases)"
+        title += f", cases: {len(self.cases):,}"
         title += f", small talk: {small_talk:,} (Quiet: the share without tools)" if small_talk else ""
         title += ". Tokens are estimated from the length" if self.tokens_estimated else ""
         body = [
             [label, *(_format(result.figures[name], spec) for name, (_, spec) in columns.items())]
             for label, result in self.results.items()
         ]
-        return Table(title, ["Retriever", *(heading for heading, _ in columns.values())], body)
+        return Table(title, ["Retriever", *(heading for heading, _ in columns.values())], body, self.notes)
 
     def _leads(self) -> Table:
         def cell(lead: Difference | None) -> str:
@@ -203,7 +215,7 @@ class Report:
             ]
             for miss in self[label].misses
         ]
-        return Table(f"Misses of {label}", ["Case", "Request", "Missing (rank)", "Selected"], body)
+        return Table(f"Misses of {label}", ["Case", "Request", "Missing (rank)", "Offered"], body)
 
     def _confusions(self, label: str) -> Table:
         body: list[list[Cell]] = [[c.needed, c.instead, c.count] for c in self[label].confusions]
@@ -217,8 +229,8 @@ class Report:
 def _changes(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> list[Change]:
     changes = []
     for new, old in zip(ours, theirs, strict=True):
-        gained = [tool for tool in new.case.relevant if tool in new.selected and tool not in old.selected]
-        lost = [tool for tool in new.case.relevant if tool in old.selected and tool not in new.selected]
+        gained = [tool for tool in new.case.relevant if tool in new.offered and tool not in old.offered]
+        lost = [tool for tool in new.case.relevant if tool in old.offered and tool not in new.offered]
         if gained or lost:
             changes.append(Change(new.case.id, new.case.query, gained, lost))
     return sorted(changes, key=lambda change: not change.lost)
@@ -232,4 +244,4 @@ def first_rows(table: Table, rows: int) -> Table:
     """The table cut short, with a title that says how long it was."""
     count = len(table.rows)
     shown = f"the first {rows} of {count:,}" if count > rows else f"{count:,}"
-    return Table(f"{table.title}: {shown}", table.columns, table.rows[:rows])
+    return table._replace(title=f"{table.title}: {shown}", rows=table.rows[:rows])

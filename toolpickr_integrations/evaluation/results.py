@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +15,30 @@ from .metrics import score_ranking
 METRICS = ("recall", "ndcg", "mrr", "complete")
 
 
+class Allowance(NamedTuple):
+    """The tools that one case's context allows: how many, their tokens, and the needed ones among them."""
+
+    tools: int
+    tokens: int
+    needed: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One case under one retriever.
 
     Attributes:
-        selected: The matches at the evaluation's k.
+        offered: The catalog's tools that `bind` gives the model.
+        pinned: Those of them that are `always` offered.
+        selected: The matches of `select`.
         ranking: `selected`, and then the tools that a deeper search adds.
         sizes: The tokens of each tool in `ranking`.
-        tokens: The size of `selected`, its prerequisites and the `always` tools.
+        tokens: The size of `offered`.
     """
 
     case: Case
+    offered: tuple[str, ...]
+    pinned: tuple[str, ...]
     selected: tuple[str, ...]
     ranking: tuple[str, ...]
     sizes: tuple[int, ...]
@@ -67,45 +80,62 @@ class Result:
 
     Attributes:
         outcomes: One for each case. None for `all-tools`, which ranks nothing.
+        k: How many matches the ranks are measured on. None for `all-tools`.
     """
 
     def __init__(
         self,
         cases: Sequence[Case],
         outcomes: Sequence[Outcome] | None,
-        k: int,
+        k: int | None,
         depth: int,
-        allowed: Mapping[str, int],
+        allowances: Sequence[Allowance],
         descriptions: Mapping[str, str],
     ) -> None:
         self.outcomes = outcomes
         self._cases = cases
-        self._k = k
+        self.k = k
         self._depth = depth
-        self._allowed = allowed  # What `all-tools` sends: the tokens of each tool, by id.
+        self._allowances = allowances
         self._descriptions = descriptions
-        self._all_tokens = sum(allowed.values())
+        self._all_tokens = fmean(allowance.tokens for allowance in allowances)
         self._labelled = [outcome for outcome in outcomes or () if outcome.case.relevant]
 
     @cached_property
     def per_case(self) -> dict[str, list[float]]:
         """For each measure that applies, its value on every case that needs a tool."""
-        if self.outcomes is None:
-            found = [[i in self._allowed for i in case.relevant] for case in self._cases if case.relevant]
-            complete = [float(all(row)) for row in found]
-            return {"recall": [*map(fmean, found)], "complete": complete} if found else {}
-        rows = [score_ranking(o.selected, o.case.relevant, self._k) for o in self._labelled]
-        return {name: [row[name] for row in rows] for name in METRICS} if rows else {}
+        got = (
+            [a.needed for a in self._allowances]
+            if self.outcomes is None
+            else [o.offered for o in self.outcomes]
+        )
+        pairs = zip(self._cases, got, strict=True)
+        found = [[tool in tools for tool in case.relevant] for case, tools in pairs if case.relevant]
+        ranks = [_score(outcome, outcome.selected, self.k or 0) for outcome in self._labelled]
+        measures = {
+            "recall": [*map(fmean, found)],
+            **{name: [row[name] for row in ranks] for name in ("ndcg", "mrr")},
+            "complete": [float(all(row)) for row in found],
+        }
+        return {name: values for name, values in measures.items() if values}
 
     @cached_property
     def figures(self) -> dict[str, float | None]:
         if self.outcomes is None:
-            tokens = float(self._all_tokens)
-            quiet = [self._all_tokens == 0 for case in self._cases if not case.relevant]
+            tokens, offered = self._all_tokens, fmean(allowance.tools for allowance in self._allowances)
+            quiet = [
+                not a.tools
+                for case, a in zip(self._cases, self._allowances, strict=True)
+                if not case.relevant
+            ]
             median = slow = None
         else:
             tokens = fmean(outcome.tokens for outcome in self.outcomes)
-            quiet = [not outcome.selected for outcome in self.outcomes if not outcome.case.relevant]
+            offered = fmean(len(outcome.offered) for outcome in self.outcomes)
+            pairs = zip(self.outcomes, self._allowances, strict=True)
+            quiet = [
+                _is_quiet(outcome, allowance) for outcome, allowance in pairs if not outcome.case.relevant
+            ]
             median, slow = np.quantile([o.seconds * 1000 for o in self.outcomes], [0.5, 0.95]).tolist()
         return {
             **{name: _mean(self.per_case.get(name, ())) for name in METRICS},
@@ -114,19 +144,18 @@ class Result:
             "tokens_saved": 1 - tokens / self._all_tokens if self._all_tokens else None,
             "latency_ms": median,
             "latency_p95_ms": slow,
+            "offered": offered,
         }
 
     @cached_property
     def curve(self) -> list[dict[str, float]]:
-        """Recall, and the tokens of the matches alone, for each k up to the depth."""
+        """For each k up to the depth: recall of the matches and `always`, and the tokens of the matches."""
         if self.outcomes is None or not self._labelled:
             return []
         return [
             {
                 "k": k,
-                "recall": fmean(
-                    score_ranking(o.ranking, o.case.relevant, k)["recall"] for o in self._labelled
-                ),
+                "recall": fmean(_score(o, o.ranking, k)["recall"] for o in self._labelled),
                 "tokens": fmean(sum(outcome.sizes[:k]) for outcome in self.outcomes),
             }
             for k in range(1, self._depth + 1)
@@ -137,8 +166,8 @@ class Result:
         misses = []
         for outcome in self._labelled:
             case, ranks = outcome.case, {tool: rank for rank, tool in enumerate(outcome.ranking, 1)}
-            if missing := {tool: ranks.get(tool) for tool in case.relevant if tool not in outcome.selected}:
-                misses.append(Miss(case.id, case.query, missing, list(outcome.selected)))
+            if missing := {tool: ranks.get(tool) for tool in case.relevant if tool not in outcome.offered}:
+                misses.append(Miss(case.id, case.query, missing, list(outcome.offered)))
         return misses
 
     @cached_property
@@ -156,12 +185,12 @@ class Result:
         """Which tools outranked needed ones, most frequent first."""
         pairs: Counter[tuple[str, str]] = Counter()
         for outcome in self._labelled:
-            waiting = set(outcome.case.relevant)
+            waiting = set(outcome.case.relevant).difference(outcome.pinned)
             for tool in outcome.selected:
-                if tool not in waiting:
+                if tool not in outcome.case.relevant:
                     pairs.update((needed, tool) for needed in waiting)
                     break
-                waiting.remove(tool)
+                waiting.discard(tool)
         return [
             Confusion(*pair, pairs[pair]) for pair in sorted(pairs, key=lambda pair: (-pairs[pair], pair))
         ]
@@ -171,6 +200,24 @@ class Result:
         return f"<Result: {', '.join(shown)}>"
 
 
+def _score(outcome: Outcome, ranking: Sequence[str], k: int) -> dict[str, float]:
+    """The measures of the first k. A needed tool that is always offered stands before them."""
+    pinned = [tool for tool in outcome.pinned if tool in outcome.case.relevant]
+    return score_ranking(list(dict.fromkeys([*pinned, *ranking[:k]])), outcome.case.relevant, k + len(pinned))
+
+
+def _is_quiet(outcome: Outcome, allowance: Allowance) -> bool:
+    """Nothing matched, and the catalog was not sent whole regardless."""
+    return not outcome.selected and (
+        len(outcome.offered) < allowance.tools or outcome.offered == outcome.pinned
+    )
+
+
 def _mean(values: Iterable[float]) -> float | None:
     values = list(values)
     return fmean(values) if values else None
+
+
+def counts(results: Mapping[str, Result]) -> str:
+    """The values of k that were measured, for a title."""
+    return ", ".join(map(str, sorted({result.k for result in results.values() if result.k}))) or "all"

@@ -18,16 +18,22 @@ def portable(parameters: dict[str, Any]) -> dict[str, Any]:
     export mends all of these.
     """
     parameters = repaired(parameters)
-    has_union = parameters.keys() & {"anyOf", "oneOf", "allOf", "not", "enum"}
-    if has_union or any(_is_refused(node) for _, node in walk(parameters)):
+    if known_refusal(parameters):
         with suppress(InvalidToolError):
             return dict(definition("openai-responses", "tool", "", parameters, {})["parameters"])
     return with_object_root(parameters)
 
 
-def _is_refused(node: Node) -> bool:
-    has_draft_4_bound = any(
-        isinstance(node.get(key), bool) for key in ("exclusiveMinimum", "exclusiveMaximum")
-    )
-    lacks_items = "array" in types(node) and "items" not in node
-    return has_draft_4_bound or lacks_items or isinstance(node.get("items"), list)
+def known_refusal(root: Node) -> str | None:
+    """The first thing in a repaired schema that providers are known to refuse."""
+    for keyword in ("anyOf", "oneOf", "allOf", "not", "enum"):
+        if keyword in root:
+            return f"it has '{keyword}' at its root"
+    for path, node in walk(root):
+        if any(isinstance(node.get(key), bool) for key in ("exclusiveMinimum", "exclusiveMaximum")):
+            return f"the exclusive bound at {path} is not a number"
+        if "array" in types(node) and "items" not in node:
+            return f"the array at {path} has no 'items'"
+        if isinstance(node.get("items"), list):
+            return f"'items' at {path} is a list"
+    return None

@@ -1,0 +1,1 @@
+"""Checking a catalog without labels."""
