@@ -103,6 +103,11 @@ class Tools:
         """Kill this server in the middle of the call."""
         os.kill(os.getpid(), signal.SIGKILL)
 
+    def forget(self, status: int = 404):
+        """Forget the HTTP session, and refuse it with this status."""
+        self._server.session, self._server.refusal = f"{self._server.session}+", status
+        return text("forgotten")
+
     def freeze(self):
         """Never answer any request again."""
         self._server.frozen = True
@@ -152,6 +157,7 @@ class Server:
         self.options, self.tools = options, definitions(options)
         self.calls, self.cancelled, self.frozen, self.credentials = [], 0, False, ""
         self.listeners, self.running = [], {}
+        self.session, self.refusal = str(os.getpid()), 404
 
     def receive(self, message, send, cancelled):
         """Handle one message, on a thread of its own."""
@@ -241,8 +247,6 @@ def serve_stdio(server):
 
 
 def serve_http(server):
-    session = str(os.getpid())
-
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *_):
             pass
@@ -257,7 +261,7 @@ def serve_http(server):
             self.head(200)
 
         def do_GET(self):
-            if self.headers.get("mcp-session-id") != session:
+            if self.headers.get("mcp-session-id") != server.session:
                 return self.head(404)
             self.head(200, content_type="text/event-stream")
             return self.stream(server.announcements)
@@ -267,14 +271,17 @@ def serve_http(server):
             server.credentials = f"{self.path} {self.headers.get('authorization')}"
             if server.options.token and self.headers.get("authorization") != f"Bearer {server.options.token}":
                 return self.head(401)
-            if self.headers.get("mcp-session-id", session) != session:
-                return self.head(404)
+            if self.headers.get("mcp-session-id", server.session) != server.session:
+                self.head(server.refusal, content_type="application/json")
+                return self.wfile.write(
+                    encode({"id": None, "error": {"code": -32000, "message": "No session"}})
+                )
             outbox, cancelled = queue.Queue(), threading.Event()
             arguments = (message, outbox.put, cancelled)
             threading.Thread(target=server.receive, args=arguments, daemon=True).start()
             if "id" not in message:
                 return self.head(202)
-            new = {"mcp_session_id": session} if message["method"] == "initialize" else {}
+            new = {"mcp_session_id": server.session} if message["method"] == "initialize" else {}
             self.head(200, content_type="text/event-stream", **new)
             self.stream(outbox)
             if not server.options.legacy:  # In the current revision, hanging up cancels a call.

@@ -13,7 +13,7 @@ from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.mcp import UpstreamManager, create_server
 from toolpickr_integrations.tokens import count_tokens
 
-FOUR = ["tool_search", "tool_browse", "tool_view", "tool_execute"]
+OWN = ["tool_search", "tool_browse", "tool_view", "tool_execute", "tool_read", "tool_run_destructive"]
 both_revisions = pytest.mark.parametrize("mode", ["auto", "legacy"])
 
 
@@ -57,7 +57,7 @@ async def test_search_view_and_execute_with_the_default_model(mode):
         assert viewed["inputSchema"] == Catalog(TOOLS)["get_weather"].parameters
         assert (await execute(client, "get_weather", city="Oslo")).content[0].text == "Sunny in Oslo"
         assert (await client.list_tools(cache_mode="bypass")).tools == listed.tools
-    assert [tool.name for tool in listed.tools] == FOUR
+    assert [tool.name for tool in listed.tools] == OWN
     assert count_tokens(json.dumps(listed.model_dump(by_alias=True, exclude_none=True))) < 500
 
 
@@ -131,7 +131,7 @@ async def test_access_rules_hold_everywhere(rule):
         server = configured(tools, pinned=both, **{rule: options[rule]})
     async with Client(server) as client:
         listed = (await client.list_tools()).tools
-        assert [tool.name for tool in listed] == [*FOUR, "read_file"]
+        assert [tool.name for tool in listed] == [*(OWN[:4] if rule == "read_only" else OWN), "read_file"]
         assert listed[3].annotations.read_only_hint == (rule == "read_only")
         found = await answer(client, "tool_search", queries=["wipe file"])
         assert ids(found["results"][0]) == ids(await answer(client, "tool_browse")) == ["read_file"]
@@ -156,7 +156,7 @@ async def test_a_pinned_tool_that_comes_late_is_announced(mode):
     server = create_server(UpstreamManager(config, catalog=catalog))
     async with asyncio.timeout(60), Client(server, mode=mode, message_handler=on_message) as client:
         assert client.server_capabilities.tools.list_changed
-        assert [tool.name for tool in (await client.list_tools()).tools] == FOUR
+        assert [tool.name for tool in (await client.list_tools()).tools] == OWN
         if mode == "legacy":
             catalog.add(get_weather)
             await changed.wait()
@@ -181,7 +181,7 @@ async def test_a_slow_model_holds_up_only_search_and_only_until_the_limit(monkey
                 assert ids(found["results"][0])[0] == "get_weather"
             async with Client(configured(embedder=model, startup_timeout=200)) as client:
                 search = asyncio.create_task(answer(client, "tool_search", queries=["will it rain?"]))
-                assert len((await client.list_tools()).tools) == 4
+                assert len((await client.list_tools()).tools) == len(OWN)
                 await answer(client, "tool_view", tool_id="get_weather")
                 assert not (await execute(client, "get_weather", city="Oslo")).is_error
                 assert not search.done()
@@ -217,6 +217,6 @@ async def test_loose_schemas_can_be_pinned_and_an_allowed_null_arrives(mode):
     note = {"properties": {"note": {"type": ["string", "null"]}, "other": True}}
     tools = [Tool(name="empty", parameters={}), Tool(name="note", parameters=note, handler=lambda **a: a)]
     async with Client(lexical(tools, always=["empty", "note"]), mode=mode) as client:
-        assert [tool.name for tool in (await client.list_tools()).tools] == [*FOUR, "empty", "note"]
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*OWN, "empty", "note"]
         assert (await execute(client, "note", note=None)).structured_content == {"note": None}
         assert "no handler" in error(await client.call_tool("empty"))

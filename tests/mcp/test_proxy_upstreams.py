@@ -11,9 +11,10 @@ from mcp import Client, StdioServerParameters
 
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.mcp import UpstreamManager, create_server
+from toolpickr_integrations.mcp.proxy import server as proxy_server
 
 from .faulty_server import PNG, entry
-from .test_proxy import FOUR, answer, both_revisions, error, execute, ids
+from .test_proxy import OWN, answer, both_revisions, error, execute, ids
 
 
 def config(servers, **options):
@@ -32,7 +33,7 @@ async def check_pass_through(client):
     assert (await execute(client, "a__add", a=1, b=2)).structured_content == {"sum": 3}
     assert error(await execute(client, "a__fail")) == "The disk is full."
     before = (await execute(client, "a__status")).structured_content
-    assert "a: 'one' is not of type" in error(await execute(client, "a__add", a="one", b=2))
+    assert (await execute(client, "a__add", a="1", b="2")).structured_content == {"sum": "12"}  # As directly.
     updates = asyncio.Queue()
 
     async def on_progress(*update):
@@ -48,7 +49,7 @@ async def check_pass_through(client):
             "cancelled"
         ]:
             await asyncio.sleep(0.05)
-    assert now["calls"].count("add") == before["calls"].count("add")
+    assert now["calls"].count("add") == before["calls"].count("add") + 1
 
 
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
@@ -64,7 +65,7 @@ async def test_the_command_in_front_of_official_and_faulty_servers(mode, revisio
     command, *args = serve_command(tmp_path, servers, deny=["git.git_reset"])
     async with Client(StdioServerParameters(command=command, args=args), mode=mode) as client:
         assert client.protocol_version == revision
-        assert [tool.name for tool in (await client.list_tools()).tools] == FOUR
+        assert [tool.name for tool in (await client.list_tools()).tools] == OWN
         found = await answer(client, "tool_search", queries=["get the current time", "working tree status"])
         assert [ids(each)[0] for each in found["results"]] == ["time__get_current_time", "git__git_status"]
         assert list(found["not_ready"]) == ["missing"]
@@ -80,7 +81,8 @@ async def test_the_command_in_front_of_official_and_faulty_servers(mode, revisio
 
 
 @both_revisions
-async def test_a_slow_upstream_holds_up_only_what_needs_it(mode, tmp_path):
+async def test_a_slow_upstream_holds_up_only_what_needs_it(mode, tmp_path, monkeypatch):
+    monkeypatch.setattr(proxy_server, "PIN_GRACE_SECONDS", 0.1)
     servers = {
         "a": entry(),
         "slow": entry("--wait-for", tmp_path / "go"),
@@ -91,14 +93,29 @@ async def test_a_slow_upstream_holds_up_only_what_needs_it(mode, tmp_path):
         search = asyncio.create_task(answer(client, "tool_search", queries=["slow__add"]))
         waiting = asyncio.create_task(client.call_tool("slow__echo", {"text": "late"}))
         assert (await client.call_tool("a__echo", {"text": "hi"})).content[0].text == "hi"
-        assert [tool.name for tool in (await client.list_tools()).tools] == [*FOUR, "a__echo"]
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*OWN, "a__echo"]
         assert "Did you mean: a__add" in error(await client.call_tool("tool_view", {"tool_id": "a__ad"}))
         assert "'gone'" in error(await execute(client, "gone__anything"))
         assert not search.done() and not waiting.done()
         (tmp_path / "go").touch()
         assert ids((await search)["results"][0])[0] == "slow__add"
         assert (await waiting).content[0].text == "late"
-        assert [tool.name for tool in (await client.list_tools()).tools] == [*FOUR, "a__echo", "slow__echo"]
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*OWN, "a__echo", "slow__echo"]
+
+
+async def test_the_first_list_waits_for_a_pinned_tools_server_alone(tmp_path):
+    servers = {"a": entry("--delay", 2.5), "other": entry("--wait-for", tmp_path / "never")}
+    async with Client(create_server(config(servers, pinned=["a.echo"]))) as client:
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*OWN, "a__echo"]
+
+
+async def test_a_schema_that_was_narrowed_here_still_holds():
+    async with UpstreamManager(config({"a": entry()})) as manager:
+        assert await manager.catalog["a__echo"].arun({"text": "any"}) == "any"
+        narrow = {"type": "object", "properties": {"text": {"enum": ["hi"]}}}
+        manager.catalog.add(manager.catalog["a__echo"].replace(name="narrow", parameters=narrow))
+        async with Client(create_server(manager)) as client:
+            assert "is not one of" in error(await execute(client, "a__narrow", text="any"))
 
 
 async def test_past_the_limit_every_tool_names_the_upstream_that_is_not_ready(tmp_path):

@@ -12,6 +12,7 @@ import pytest
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager
+from toolpickr_integrations.mcp.upstream import requests
 
 from .faulty_server import PNG, entry, http_server
 
@@ -119,6 +120,9 @@ async def test_refresh_finds_silent_changes_and_otherwise_changes_nothing(manage
     assert manager.catalog.snapshot() is snapshot
 
 
+SAMPLING = {"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 1}}
+
+
 def text(value):
     return {"type": "text", "text": value}
 
@@ -145,7 +149,7 @@ def test_what_a_handler_returns(manager, content, data, expected):
     ("result", "message"),
     [
         ({"content": 7}, "not valid MCP"),
-        ({"resultType": "input_required", "requestState": "again"}, "asked the user for input"),
+        ({"resultType": "input_required", "inputRequests": {"a": SAMPLING}}, "cannot be given here"),
     ],
 )
 def test_a_result_that_cannot_be_used_is_an_error_and_is_not_retried(manager, result, message):
@@ -153,6 +157,18 @@ def test_a_result_that_cannot_be_used_is_an_error_and_is_not_retried(manager, re
     with pytest.raises(ToolCallError, match=message):
         run(manager, "stdio__reply", result=json.dumps(result))
     assert status(manager, "stdio")["calls"].count("reply") == before + 1
+
+
+@each_server
+def test_a_server_judges_its_arguments_and_may_leave_content_out(manager, key):
+    assert run(manager, f"{key}__add", a="1", b="2") == '{"sum": "12"}'
+    assert run(manager, f"{key}__reply", result='{"structuredContent": {"order": 7}}') == {"order": 7}
+
+
+def test_rounds_without_end_are_cut_off(manager, monkeypatch):
+    monkeypatch.setattr(requests, "MAX_ROUNDS", 2)
+    with pytest.raises(ToolCallError, match="not finished after 2 rounds"):
+        run(manager, "stdio__reply", result='{"resultType": "input_required", "requestState": "again"}')
 
 
 CALLS = [("a__add", {"a": 1, "b": 2}), ("a__fail", {}), ("a__crash", {}), ("a__echo", {"text": "back"})]

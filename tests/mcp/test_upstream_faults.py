@@ -119,6 +119,16 @@ def test_an_http_server_is_found_again_after_a_restart(revision):
             assert status(manager, "a")["calls"] == ["extra_0", "status"]
 
 
+async def test_calls_on_an_expired_session_run_once_on_a_new_one():
+    with http_server("--legacy") as server:
+        async with UpstreamManager(config(a={"url": server.url})) as manager:
+            for refusal in (404, 400, 404, 404, 404):  # More than the back-off would wait for.
+                await manager.call_tool("a__forget", {"status": refusal})
+                calls = (manager.catalog["a__echo"].arun({"text": text}) for text in "xyz")
+                assert await asyncio.gather(*calls) == ["x", "y", "z"]
+            assert status(manager, "a")["calls"].count("echo") == 15
+
+
 def test_a_slow_call_is_cancelled_and_a_hung_server_is_restarted(tmp_path, monkeypatch):
     journal = tmp_path / "journal"
     with UpstreamManager(config({"call_timeout": 1}, a=entry("--journal", journal))) as manager:

@@ -49,7 +49,9 @@ def bind_arguments(tool: "Tool", arguments: object, name: str | None = None) -> 
     if fixed := sorted(_fixed(tool) & given.keys()):
         raise invalid_arguments(name, f"{', '.join(fixed)} cannot be set")
     signature = _signature(tool)
-    if signature is None:
+    if isinstance(handler, ForeignHandler) and handler.server_schema == tool.parameters:
+        bound = partial(handler, **given)  # Servers take more than their schemas say, such as "3" for 3.
+    elif signature is None:
         again = isinstance(handler, ForeignHandler) and handler.checks_arguments
         bound = partial(handler, **check_arguments(name, tool.parameters, given, checked_again=again))
     else:

@@ -14,6 +14,7 @@ class ForeignHandler(ABC):
     """Runs a tool that belongs to a framework or a server, and keeps the object it came from."""
 
     checks_arguments = False  # True if a server checks them, and so may have a schema that fails here.
+    server_schema: object = None  # While the tool has this schema, its server alone judges the arguments.
 
     def __init__(self, original: Any) -> None:
         self.original = original

@@ -200,7 +200,7 @@ def test_the_proxy(source, writer, catalog):
                 result = await client.call_tool("tool_execute", {"tool_id": tool_id, "arguments": arguments})
                 return result.content[0].text
 
-            pinned = [tool.name for tool in (await client.list_tools()).tools[4:]]
+            pinned = [tool.name for tool in (await client.list_tools()).tools[6:]]
             assert pinned == ["get_weather"] * (source == "selector")
             assert await execute("admin__delete_file", path="a") == (DENIED if pinned else "Deleted a")
             assert "Did you mean: get_weather" in await execute("get_wether")

@@ -1,4 +1,4 @@
-"""The proxy's four tools, as a client sees them. Together they must stay under 500 tokens."""
+"""The proxy's own tools, as a client sees them. Together they must stay under 500 tokens."""
 
 import json
 from collections.abc import Collection
@@ -11,18 +11,22 @@ from ..._support.text import shorten
 from ...selection.search import as_query_list
 
 MAX_QUERIES = 10  # Each query adds its cards to the model's context.
-SEARCH, BROWSE, VIEW, EXECUTE = NAMES = "tool_search", "tool_browse", "tool_view", "tool_execute"
+SEARCH, BROWSE, VIEW = "tool_search", "tool_browse", "tool_view"
+READ, EXECUTE, DESTRUCTIVE = RUNNERS = "tool_read", "tool_execute", "tool_run_destructive"  # By rising risk.
+NAMES = SEARCH, BROWSE, VIEW, *RUNNERS
 
 
-def meta_tools(read_only: bool) -> dict[str, types.Tool]:
-    """The four tools by name. `tool_execute` is marked as read-only where every tool behind it is."""
+def meta_tools(servers: Collection[str], read_only: bool) -> dict[str, types.Tool]:
+    """The tools by name. Where every tool behind them is read-only, `tool_execute` is too, and runs all."""
     text = {"type": "string"}
     queries = {"type": "array", "items": text, "minItems": 1, "maxItems": MAX_QUERIES}
+    call = {"tool_id": text, "arguments": {"type": "object", "additionalProperties": True}}
+    of_servers = f" of these servers: {_names(servers)}" if servers else ""
     tools = [
         _tool(
             SEARCH,
-            "Find tools. Many more exist than are listed, so search before you say that you cannot do "
-            "something. Give one short query for each step of the task.",
+            f"Find tools{of_servers}. Many more exist than are listed, so search before you say that you "
+            "cannot do something. Give one short query for each step of the task.",
             {"queries": queries},
             ["queries"],
         ),
@@ -34,18 +38,22 @@ def meta_tools(read_only: bool) -> dict[str, types.Tool]:
         ),
         _tool(
             VIEW,
-            "Get a tool's full description and input schema. Do this before you first run it.",
+            "Get a tool's full description and input schema. Do not run a tool without its schema.",
             {"tool_id": text},
             ["tool_id"],
         ),
         _tool(
             EXECUTE,
             "Run a tool by its id, with arguments that fit its input schema.",
-            {"tool_id": text, "arguments": {"type": "object", "additionalProperties": True}},
+            call,
             ["tool_id"],
             read_only=read_only,
         ),
     ]
+    if not read_only:
+        for name in (READ, DESTRUCTIVE):
+            description = f"Like {EXECUTE}, for a tool whose run_with names this."
+            tools.append(_tool(name, description, call, ["tool_id"], read_only=name == READ))
     return {tool.name: tool for tool in tools}
 
 
@@ -55,7 +63,7 @@ def repair_arguments(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         arguments = {"queries": arguments["query"]}
     if name == SEARCH and "queries" in arguments:
         return {**arguments, "queries": as_query_list(arguments["queries"])}
-    if name == EXECUTE and isinstance(text := arguments.get("arguments"), str):
+    if name in RUNNERS and isinstance(text := arguments.get("arguments"), str):
         with suppress(ValueError, RecursionError):
             return {**arguments, "arguments": json.loads(text)}
     return arguments
@@ -63,8 +71,11 @@ def repair_arguments(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def instructions(servers: Collection[str]) -> str | None:
     """The proxy's instructions, which name the servers so that a model has a reason to search."""
-    names = shorten(", ".join(servers), 500)
-    return f"Use {SEARCH} to find the tools of these servers: {names}." if servers else None
+    return f"Use {SEARCH} to find the tools of these servers: {_names(servers)}." if servers else None
+
+
+def _names(servers: Collection[str]) -> str:
+    return shorten(", ".join(servers), 1_500)  # Claude Code cuts descriptions and instructions at 2 KB.
 
 
 def _tool(

@@ -7,24 +7,33 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
 from mcp import Client
-from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp_types import METHOD_NOT_FOUND, PARSE_ERROR, CallToolResult
+from mcp_types import (
+    METHOD_NOT_FOUND,
+    PARSE_ERROR,
+    URL_ELICITATION_REQUIRED,
+    ClientCapabilities,
+    RootsListChangedNotification,
+    ServerCapabilities,
+)
 from mcp_types import Tool as McpTool
 from mcp_types import ToolListChangedNotification as ToolListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from ..._support.text import printable, shorten
-from ...errors import DatabaseError, ModelError, ToolCallError
+from ...errors import DatabaseError, ModelError
 from .._compat import LineTooLong
 from ..config.settings import ProxyConfig
-from .listing import Warn, list_tools, skip_invalid_tools
+from .callers import CALLER, PROGRAM, Caller, Roots
+from .instructions import instructions_tool
+from .listing import Warn, read_pages, skip_invalid_tools, supply_content
+from .questions import Questions
 from .redaction import Secrets
 from .transport import Transport, UpstreamFault
 
@@ -39,7 +48,15 @@ MIN_LIST_LIMIT = 10.0  # A short call_timeout is for calls. A long list of tools
 _STEADY = 10.0  # A connection that lasted this long resets the back-off.
 _SHORT_DELAY = 2.0  # A call waits for a reconnection that is due within this time.
 _LIST_PAUSE = 0.1  # Bounds the work for a server that announces changes without end.
+_ROOTS_PAUSE = 0.25  # MCP does not say when roots have taken effect. The filesystem server first checks them.
 _LOST = "the connection was lost"
+
+Send: TypeAlias = Callable[..., Awaitable[Any]]
+"""Sends one request on a session. A later round adds `input_responses=` and `request_state=`."""
+
+
+class Unavailable(Exception):
+    """There is no session to send a request on. Its argument says why."""
 
 
 class Connection:
@@ -48,6 +65,8 @@ class Connection:
     Attributes:
         problem: Why it cannot be used now, or None. Any thread may read it.
         tried: Set once the first attempt has succeeded or failed.
+        telling: Held while the server is told other roots.
+        offers: Its capabilities, as last seen.
     """
 
     def __init__(
@@ -55,7 +74,8 @@ class Connection:
         key: str,
         config: ProxyConfig,
         secrets: Secrets,
-        publish: Callable[[list[McpTool], Warn], Awaitable[None]],
+        publish: Callable[[list[McpTool], Warn], Awaitable[None]] | None,
+        roots: Roots = (),
     ) -> None:
         self.key = key
         self.problem: str | None = "it is still starting"
@@ -71,9 +91,16 @@ class Connection:
         self._answering: list[asyncio.Event] = []  # and for the one under way.
         self._warned: set[str] = set()
         self._outage: set[str] = set()
+        self.offers = ServerCapabilities()
+        self.questions = Questions(config.servers[key], roots, config.call_timeout, self._retire)
+        self._transport: Transport | None = None
+        self._retired = False  # The session takes no more requests, and is replaced when it has none left.
+        self._used = False
+        self.telling = asyncio.Lock()
 
     async def run(self) -> None:
         """Connect, and reconnect with back-off, until cancelled."""
+        CALLER.set(PROGRAM)  # It may have been started by a client's request.
         delay = FIRST_DELAY
         try:
             if problem := self._config.servers[self.key].problem:  # No later attempt could go better.
@@ -83,7 +110,10 @@ class Connection:
             while True:
                 self._ready_at = math.inf
                 transport = Transport(self.key, self._config.servers[self.key], self._secrets, self._drop)
+                self._transport, self._retired = transport, False
                 problem = await self._connect(transport)
+                if self._retired:
+                    continue
                 if self._ready_at == math.inf:
                     self._settle(problem)
                 elif time.monotonic() - self._ready_at > _STEADY:
@@ -111,41 +141,84 @@ class Connection:
         self._stale.set()
         await _wait(done, self._list_limit if self._client else self._config.startup_timeout)
 
-    async def call(
-        self, tool_id: str, name: str, arguments: dict[str, Any], on_progress: ProgressFnT | None
-    ) -> CallToolResult:
+    def expect(self, capabilities: ClientCapabilities) -> None:
+        """Declare what the clients answer. A session that was told otherwise is replaced, if still unused."""
+        self.questions.expected = capabilities
+        if self._client and not self._used and self._is_outdated():
+            self._retire()
+
+    async def send(self, caller: Caller, subject: str, send: Send) -> Any:
+        """Send it once. A server that forgot the session has not run it, and gets it on a new one."""
+        may_renew = True
+        while True:
+            client = await self.ready()
+            try:
+                if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    return await send(client.session)
+                async with self.questions.turns.take(caller, subject):
+                    if client is self._client:  # It may have been replaced during the wait for a turn.
+                        self._used = True
+                        return await send(client.session)
+            except MCPError as error:
+                if not self._has_expired(error):
+                    raise
+                if client is self._client and (attempt := self._attempt):
+                    self._retire()  # Other requests get a moment to hear that they were not run either.
+                    asyncio.get_running_loop().call_later(_SHORT_DELAY, attempt.cancel)
+                if not may_renew:
+                    raise Unavailable(f"MCP server '{self.key}' forgot a new session too.") from None
+                may_renew = False
+            finally:
+                self._end_if_retired()
+
+    async def ready(self) -> Client:
         if self._client is None:
             await _wait(self._settled, min(self._patience - time.monotonic(), self._config.startup_timeout))
-        if (client := self._client) is None:
-            raise ToolCallError(f"Tool '{tool_id}' was not run. {self.unavailable()}")
-        try:
-            with anyio.fail_after(self._config.call_timeout):
-                # Not Client.call_tool, which sends some calls a second time.
-                result = await client.session.call_tool(
-                    name, arguments, progress_callback=on_progress, allow_input_required=True
-                )
-        except Exception as error:
-            failure = self._call_failure(error, client)
-        else:
-            if isinstance(result, CallToolResult):
-                return result
-            failure = "asked the user for input, which cannot be given here."
-        # Raised out here, so that it holds no reference to an error that may quote a secret.
-        raise ToolCallError(f"Tool '{tool_id}' on MCP server '{self.key}' {failure}")
+        if self._client is None:
+            raise Unavailable(self.unavailable())
+        return self._client
+
+    async def tell(self, roots: Roots, must_ask: bool) -> None:
+        """See that the server has these roots. One that does not follow a change is started anew."""
+        questions = self.questions
+        is_new = self._client is None
+        client = await self.ready()
+        if roots != questions.roots:
+            is_new, questions.roots = True, roots
+            questions.told.clear()
+            await client.session.send_notification(RootsListChangedNotification())
+            await _wait(questions.told, _SHORT_DELAY if must_ask else 0)
+            if must_ask and not questions.told.is_set():
+                self._retire()
+                await self.ready()
+        if is_new:
+            await _wait(questions.told, _SHORT_DELAY if must_ask else 0)
+            await anyio.sleep(_ROOTS_PAUSE)
 
     def unavailable(self) -> str:
-        return f"MCP server '{self.key}' is not available: {self.problem}."
+        return f"MCP server '{self.key}' is not available: {self.problem or 'it is reconnecting'}."
 
-    def _call_failure(self, error: Exception, client: Client) -> str:
+    def failure(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
             self._stale.set()  # A listing tells a slow tool from a hung server.
             return f"timed out after {self._config.call_timeout:g} s. It may still have taken effect."
-        if not _is_lost(error):
+        if isinstance(error, MCPError) and error.code == URL_ELICITATION_REQUIRED:
+            return (
+                f"needs the user to open a page first: {shorten(self._secrets.hide(str(error.data)), 2_000)}"
+            )
+        if not is_lost(error):
             return f"failed: {self._describe(error)}."
-        if isinstance(error, SessionNotFoundError) and client is self._client:
-            self._drop()
         self._stale.set()
         return f"failed: {_LOST}. It may still have taken effect, and was not retried."
+
+    def _has_expired(self, error: MCPError) -> bool:
+        # MCP asks for status 404, but servers built on the TypeScript SDK's examples answer 400.
+        refused = self._transport is not None and self._transport.refusal == 400
+        return isinstance(error, SessionNotFoundError) or (refused and "session" in error.message.lower())
+
+    def _is_outdated(self) -> bool:
+        questions = self.questions
+        return questions.declared not in (None, questions.capabilities(questions.expected))
 
     async def _connect(self, transport: Transport) -> str:
         """Serve one connection for as long as it lasts, and say why it ended."""
@@ -157,11 +230,17 @@ class Connection:
                 cache=None,
                 validate_tool_results=False,  # Results pass through as they are.
                 message_handler=self._on_message,
-                middleware=[partial(skip_invalid_tools, self._warn)],
+                list_roots_callback=self.questions.on_list_roots,
+                elicitation_callback=self.questions.on_elicit,
+                middleware=[self.questions.declare, partial(skip_invalid_tools, self._warn), supply_content],
             )
             with anyio.move_on_after(limit) as self._attempt:
                 async with client, anyio.create_task_group() as group:
                     try:
+                        if self._is_outdated():  # The first client came during the handshake.
+                            self._retired = True
+                            return ""
+                        self.offers = client.server_capabilities
                         await self._subscribe(client, group)
                         await self._list(client)
                         self._attempt.deadline = math.inf
@@ -187,22 +266,26 @@ class Connection:
                 with anyio.fail_after(self._list_limit):
                     await self._list(client)
             except (MCPError, ValidationError) as error:
-                if _is_lost(error):
+                if is_lost(error) or (isinstance(error, MCPError) and self._has_expired(error)):
                     raise
                 self._warn(f"its tools stay as they were, as listing them failed: {self._describe(error)}")
-            self._settle(None)
+            if not self._retired:
+                self._settle(None)
             await anyio.sleep(_LIST_PAUSE)
 
     async def _list(self, client: Client) -> None:
         self._begin_listing()
         try:
-            tools = await list_tools(client.session, self._warn)
+            tools = await read_pages(lambda page: client.session.list_tools(params=page), "tools", self._warn)
         except MCPError as error:
             if error.code != METHOD_NOT_FOUND or client.server_capabilities.tools is not None:
                 raise
             tools = []  # A server of resources or prompts alone.
+        if self._publish is None or self._retired:  # What a session with a client's roots lists is private.
+            return
+        instructions = instructions_tool(self.key, client.instructions, tools)
         try:
-            await self._publish(tools, self._warn)
+            await self._publish([*tools, instructions] if instructions else tools, self._warn)
         except (DatabaseError, ModelError) as error:  # The server itself is fine, so it stays connected.
             self._warn(f"its tools stay as they were, until they can be shared: {str(error).rstrip('.')}")
             asyncio.get_running_loop().call_later(_SHORT_DELAY, self._stale.set)
@@ -241,6 +324,15 @@ class Connection:
         self._answering += self._asked
         self._asked = []
 
+    def _retire(self) -> None:
+        self._retired = True
+        self._withdraw()
+        self._end_if_retired()
+
+    def _end_if_retired(self) -> None:
+        if self._retired and not self.questions.turns.running:
+            self._drop()
+
     def _drop(self) -> None:
         self._withdraw()
         if self._attempt:
@@ -248,7 +340,7 @@ class Connection:
 
     def _withdraw(self) -> None:
         if self._client:
-            self._client, self.problem = None, f"{_LOST}; reconnecting"
+            self._client, self.problem = None, None if self._retired else f"{_LOST}; reconnecting"
             self._patience = time.monotonic() + self._config.startup_timeout
             self._settled.clear()
 
@@ -265,7 +357,7 @@ class Connection:
             return str(error)
         if isinstance(error, TimeoutError):
             return "it stopped answering"
-        if _is_lost(error):
+        if is_lost(error):
             return f"it cannot be reached ({type(error.__cause__).__name__})" if error.__cause__ else _LOST
         # The text of these quotes pieces of the answer.
         if isinstance(error, ValidationError) or (isinstance(error, MCPError) and error.code == PARSE_ERROR):
@@ -281,7 +373,7 @@ class Connection:
             logger.warning("MCP server %r: %s.", self.key, printable(text))
 
 
-def _is_lost(error: BaseException) -> bool:
+def is_lost(error: BaseException) -> bool:
     return isinstance(error, (ConnectionClosedError, SessionNotFoundError))
 
 

@@ -1,11 +1,9 @@
-"""Reading a server's whole list of tools."""
+"""Reading a server's lists whole, and its answers leniently."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from mcp import ClientSession
 from mcp_types import ListToolsResult, PaginatedRequestParams
-from mcp_types import Tool as McpTool
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
@@ -13,26 +11,35 @@ from ..._support.text import summarise
 
 # These two end the listing of a server that always has a next page.
 MAX_PAGES = 2_000
-MAX_TOOLS = 50_000
+MAX_ITEMS = 50_000
 
 Warn = Callable[[str], None]
 
 
-async def list_tools(session: ClientSession, warn: Warn) -> list[McpTool]:
-    """Every page or, of a list that does not end, the first ones."""
-    tools: list[McpTool] = []
+async def read_pages(
+    fetch: Callable[[PaginatedRequestParams | None], Awaitable[Any]], field: str, warn: Warn
+) -> list[Any]:
+    """The items under `field` of every page or, of a list that does not end, of the first ones."""
+    items: list[Any] = []
     cursors: set[str] = set()
     params = None
     while True:
-        page = await session.list_tools(params=params)
-        tools += page.tools
+        page = await fetch(params)
+        items += getattr(page, field)
         if page.next_cursor is None:
-            return tools
-        if page.next_cursor in cursors or len(cursors) + 1 >= MAX_PAGES or len(tools) >= MAX_TOOLS:
-            warn(f"its list of tools does not end, so only the first {len(cursors) + 1} pages were read")
-            return tools
+            return items
+        if page.next_cursor in cursors or len(cursors) + 1 >= MAX_PAGES or len(items) >= MAX_ITEMS:
+            warn(f"its list of {field} does not end, so only the first {len(cursors) + 1} pages were read")
+            return items
         cursors.add(page.next_cursor)
         params = PaginatedRequestParams(cursor=page.next_cursor)
+
+
+async def supply_content(message: Any, call_next: Any) -> dict[str, Any]:
+    """Client middleware for a result without `content`, which the SDK would reject after the tool has run."""
+    result: dict[str, Any] = await call_next(message)
+    is_final = message.method == "tools/call" and result.get("resultType", "complete") == "complete"
+    return {**result, "content": []} if is_final and result.get("content") is None else result
 
 
 async def skip_invalid_tools(warn: Warn, message: Any, call_next: Any) -> dict[str, Any]:

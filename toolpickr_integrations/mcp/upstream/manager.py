@@ -4,15 +4,18 @@ import asyncio
 import atexit
 import inspect
 import logging
+import os
 import threading
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
 import anyio
-from mcp_types import CallToolResult
+from mcp import ClientSession
+from mcp.shared.dispatcher import ProgressFnT
+from mcp_types import CallToolResult, ClientCapabilities, ServerCapabilities, TextContent
 from mcp_types import Tool as McpTool
 
 from ..._support.copying import Shared
@@ -22,9 +25,12 @@ from ...errors import ConfigurationError, ToolCallError, UnknownToolError
 from ...tools.catalog import Catalog
 from ...tools.tool import Tool
 from ..config.settings import ConfigSource, ProxyConfig, read_config
-from .connection import Connection
+from .connection import Connection, Send
+from .instructions import is_instructions
 from .listing import Warn
+from .questions import read_roots
 from .redaction import Secrets
+from .requests import Requests
 from .tools import UpstreamHandler, update_catalog
 
 logger = logging.getLogger(__name__)
@@ -45,9 +51,17 @@ class UpstreamManager(Shared):
     Args:
         config: The path of an MCP config file, or its contents.
         catalog: A catalog to add the tools to, in place of a new one. Replicas may share one.
+        roots: Folders to name to the servers that ask where they may work.
     """
 
-    def __init__(self, config: ConfigSource, *, catalog: Catalog | None = None) -> None:
+    def __init__(
+        self,
+        config: ConfigSource,
+        *,
+        catalog: Catalog | None = None,
+        roots: Iterable[str | os.PathLike[str]] = (),
+    ) -> None:
+        self._roots = read_roots(roots)
         self._config = read_config(config)
         self.catalog = Catalog() if catalog is None else catalog
         self._denied: dict[str, list[Tool]] = {}
@@ -58,10 +72,12 @@ class UpstreamManager(Shared):
         watch_forks(self)
 
     def _make_connections(self) -> None:
-        self._connections = {
-            key: Connection(key, self._config, self._secrets, partial(self._publish, key))
-            for key in self._config.servers
-        }
+        self._connections: dict[str, Connection] = {}
+        self._requests: dict[str, Requests] = {}
+        for key in self._config.servers:
+            connect = partial(Connection, key, self._config, self._secrets)
+            self._connections[key] = main = connect(partial(self._publish, key), self._roots)
+            self._requests[key] = Requests(main, partial(connect, None), self._config.call_timeout)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread = threading.Thread(target=self._run, name="toolpickr-upstreams", daemon=True)
         self._closing = asyncio.Event()
@@ -71,7 +87,7 @@ class UpstreamManager(Shared):
     def after_fork(self) -> None:
         """Internal: the connections are the parent's, so a child makes its own on first use."""
         if self._loop and not self._closed:
-            _inherited.append((self._loop, self._connections))
+            _inherited.append((self._loop, self._requests))
             self._forked = True
             self._make_connections()
         elif self._loop and not self._started.done():  # The parent was still closing.
@@ -144,8 +160,23 @@ class UpstreamManager(Shared):
         if not await self.catalog.look_up(self._can_run, tool_id):
             await self.await_ready()
         handler = await self.catalog.look_up(self._handler, tool_id)
-        connection = self._connections[handler.key]
-        call = partial(connection.call, handler.tool_id, handler.original.name, dict(arguments or {}))
+        if is_instructions(handler.original):
+            return CallToolResult(content=[TextContent(text=handler.original.description or "")])
+
+        async def call(progress: ProgressFnT | None) -> CallToolResult:
+            # Not Client.call_tool, which sends some calls a second time.
+            send = partial(
+                ClientSession.call_tool,
+                name=handler.original.name,
+                arguments=dict(arguments or {}),
+                progress_callback=progress,
+                allow_input_required=True,
+            )
+            result: CallToolResult = await self._requests[handler.key].request(
+                f"Tool '{handler.tool_id}'", send
+            )
+            return result
+
         if on_progress is None:
             return await asyncio.wrap_future(self._submit(partial(call, None)))
 
@@ -167,6 +198,24 @@ class UpstreamManager(Shared):
             return await result
         finally:
             result.cancel()
+
+    async def request(self, key: str, subject: str, send: Send) -> Any:
+        """Internal: the result of any request to one server."""
+        self._resume()
+        return await asyncio.wrap_future(self._submit(partial(self._requests[key].request, subject, send)))
+
+    def offers(self) -> dict[str, ServerCapabilities]:
+        """Internal: each server's capabilities, as last seen."""
+        return {key: each.offers for key, each in self._connections.items()}
+
+    def expect(self, capabilities: ClientCapabilities) -> None:
+        """Internal: say which questions of the servers the proxy's clients answer."""
+        with self._lock:
+            for connection in () if self._closed else self._connections.values():
+                if self._loop:
+                    self._loop.call_soon_threadsafe(connection.expect, capabilities)
+                else:
+                    connection.expect(capabilities)
 
     def close(self) -> None:
         """Disconnect and end the servers that were started. The tools stay listed, and refuse calls."""
@@ -258,8 +307,8 @@ class UpstreamManager(Shared):
 
     async def _serve(self) -> None:
         async with anyio.create_task_group() as group:
-            for connection in self._connections.values():
-                group.start_soon(connection.run)
+            for requests in self._requests.values():
+                group.start_soon(requests.run)
             startup = asyncio.create_task(self._watch_startup())
             await self._closing.wait()
             group.cancel_scope.cancel()

@@ -13,6 +13,7 @@ from ...tools.catalog import Catalog
 from ...tools.handlers import ForeignHandler
 from ...tools.ids import tool_id
 from ...tools.tool import Tool
+from .instructions import is_instructions
 from .listing import Warn
 
 Call = Callable[[str, dict[str, Any]], Awaitable[CallToolResult]]
@@ -25,11 +26,13 @@ class UpstreamHandler(ForeignHandler):
 
     original: McpTool
     checks_arguments = True
+    depends_on: tuple[str, ...] = ()
 
     def __init__(self, original: McpTool, key: str, call: Call) -> None:
         super().__init__(original)
         self.key, self.call = key, call
         self.tool_id = tool_id(original.name, key)
+        self.server_schema = original.input_schema
 
     async def acall(self, /, **arguments: Any) -> Any:
         result = await self.call(self.tool_id, arguments)
@@ -69,6 +72,7 @@ def _update(
     kept: set[str] = set()
     changed: list[Tool] = []
     denied: list[Tool] = []
+    instructions = tuple(tool_id(each.name, key) for each in listed if is_instructions(each))
     for definition in listed:
         try:
             handler = UpstreamHandler(definition, key, call)
@@ -76,8 +80,11 @@ def _update(
             if handler.tool_id in kept or (handler.tool_id not in free and handler.tool_id in snapshot.tools):
                 warn(f"a tool {definition.name!r} is left out, as another has the id {handler.tool_id!r}")
                 continue
-            if old is None or old.original != definition or old.call != call:
-                if not allows(tool := _tool(handler)):
+            if is_instructions(definition) and not kept:  # They come last, and no tool is left to use.
+                continue
+            handler.depends_on = () if is_instructions(definition) else instructions
+            if not old or (old.original, old.call, old.depends_on) != (definition, call, handler.depends_on):
+                if not allows(tool := _tool(handler)) and not is_instructions(definition):
                     denied.append(tool.model_copy(update={"handler": None}))
                     if not (shared and old):
                         continue
@@ -100,6 +107,7 @@ def _tool(handler: UpstreamHandler) -> Tool:
         namespace=handler.key,
         description=definition.description or "",
         parameters=definition.input_schema,
+        depends_on=handler.depends_on,
         metadata=rest,
         handler=handler,
     )

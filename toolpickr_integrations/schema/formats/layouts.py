@@ -58,7 +58,7 @@ def definition(
             else:
                 dialects.adapt(schema, api_format)
         result = layout(api_format, name, description, copy_json(schema), strict=strict)
-        return {**result, **_mcp_fields(metadata)} if api_format == "mcp" else result
+        return {**result, **mcp_fields(metadata)} if api_format == "mcp" else result
     except (Refusal, ValueError) as error:
         mode = f"strict {api_format}" if strict else api_format
         problem = error if isinstance(error, Refusal) else f"its definition {error}"
@@ -73,7 +73,7 @@ def check_well_formed(name: str, parameters: Mapping[str, Any]) -> None:
         raise InvalidToolError(f"Tool '{name}' has a malformed schema: {error}.") from None
 
 
-def _mcp_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
+def mcp_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """MCP's own fields. A key of the same name but of another type is the user's data."""
     found = {
         "title": metadata.get("title"),
