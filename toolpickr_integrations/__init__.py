@@ -10,6 +10,8 @@ from .ranking.tree.groups import ToolGroup
 from .ranking.tree.navigation import Navigator
 from .selection.browsing import Page
 from .selection.cards import Card
+from .selection.observing.events import CallEvent, OfferedTool, SearchEvent
+from .selection.observing.totals import Totals
 from .selection.policy import BindingPolicy
 from .selection.result import Selection
 from .selection.selector import ToolSelector
@@ -35,15 +37,18 @@ else:
 
 __all__ = [
     "BindingPolicy",
+    "CallEvent",
     "Card",
     "Catalog",
     "Match",
     "Navigator",
+    "OfferedTool",
     "Page",
     "Parameters",
     "Property",
     "Reranker",
     "Scorer",
+    "SearchEvent",
     "SearchResult",
     "Selection",
     "Tool",
@@ -54,6 +59,7 @@ __all__ = [
     "ToolPickrError",
     "ToolRegistry",
     "ToolSelector",
+    "Totals",
     "UsageLog",
     "__version__",
 ]

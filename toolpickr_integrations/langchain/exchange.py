@@ -25,6 +25,7 @@ from .entries import entry_of, tool_for, without_extras
 from .models import describe, lacks_free_objects
 from .request_tools import name_of
 from .tools import to_bindable
+from .tracing import announce
 
 M = TypeVar("M", bound=AIMessage)
 
@@ -66,7 +67,7 @@ class Exchange:
         search = next((t for t in others if is_ours(t) and t.name == self._view.search_name), None)
         self._other_toolkits = None if search is None else search.metadata[_TOOLKITS]
         self._others = [tool for tool in others if tool is not search]
-        self._delivery = plan_request(
+        self._delivery, event = plan_request(
             view,
             ModelCall(
                 model=self._model,
@@ -82,8 +83,9 @@ class Exchange:
                 arguments_as_text=self._as_text,
             ),
         )
+        announce(view.selector, event)
         self.other_names = set(map(name_of, self._others))
-        self.offered = self._delivery.offered
+        self.offered = self._delivery.offered, self._delivery.visible
         self.sent = self._delivery.sent
         self._entries = self._delivery.repeated or [
             entry_of(self._bindable(t)) for t in self._delivery.listed

@@ -16,18 +16,17 @@ from ..messages.conversation import Event
 from ..messages.fields import read_field
 from ..selection.delivery.lists import continued_list, frozen_at
 from ..selection.delivery.record import Record, entry_name
-from ..selection.pipeline import tool_list
+from ..selection.pipeline import report_list, tool_list
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
 from ..tools.adapters._langchain_compat import running_tool_nodes, tool_call_wrappers
-from ..tools.tool import Tool
 from .context import runtime_of
 from .entries import Bindable, entry_of, tool_for
 from .execution import Router, returns_direct
 from .sub_agents import has_rule
 from .tools import to_bindable
-from .tracing import Traced
+from .tracing import Offered, Traced, announce
 
 BINDER = "DynamicToolBinder"  # The name that the binder keeps its records under.
 _EXECUTED: WeakSet[ToolSelector] = WeakSet()
@@ -66,15 +65,22 @@ class ToolSelectorNode(Runnable[Any, dict[str, Any]]):
         """
         view, events = self._read(state, runtime_of(None).context if context is ... else context, None)
         if (selected := read_field(state, "selected_tools")) is None:  # The state does not declare the key.
-            return list(map(to_bindable, tool_list(view, events)))
-        sent = _frozen_entries(state, view, events)
-        return [
-            to_bindable(tool) if tool and name not in sent else tool_for(sent[name], tool)
-            for name, tool in continued_list(view, events, selected).items()
-            if tool or name in sent
-        ]
+            tools, visible = tool_list(view, events)
+            bindable = list(map(to_bindable, tools))
+        else:
+            record = _record(state)
+            sent = _frozen_entries(record, view, events)
+            kept, visible = continued_list(view, events, selected, record)
+            bindable = [
+                to_bindable(tool) if tool and name not in sent else tool_for(sent[name], tool)
+                for name, tool in kept.items()
+                if tool or name in sent
+            ]
+        # The node may run once for several model calls, but each of them asks here.
+        announce(self.selector, report_list(view, events, visible))
+        return bindable
 
-    def _traced(self, state: Any, config: RunnableConfig | None) -> Traced[tuple[dict[str, Any], list[Tool]]]:
+    def _traced(self, state: Any, config: RunnableConfig | None) -> Traced[tuple[dict[str, Any], Offered]]:
         context = runtime_of(config).context
         return Traced(
             _messages(state), lambda: self._select(state, context, config), lambda result: result[1]
@@ -82,18 +88,16 @@ class ToolSelectorNode(Runnable[Any, dict[str, Any]]):
 
     def _select(
         self, state: Any, context: Any, config: RunnableConfig | None
-    ) -> tuple[dict[str, Any], list[Tool]]:
+    ) -> tuple[dict[str, Any], Offered]:
         """The update of the state, and the tools for the trace."""
         view, events = self._read(state, context, config)
-        if _frozen_entries(state, view, events):
-            kept = continued_list(view, events, read_field(state, "selected_tools") or ())
-            return {"selected_tools": list(kept)}, list(filter(None, kept.values()))
-        tools = tool_list(view, events)
-        update: dict[str, Any] = {"selected_tools": [tool.id for tool in tools]}
-        if not view.policy.rebinds:
-            entries = [compact_json(entry_of(to_bindable(tool))) for tool in tools]
-            update["tool_record"] = Record(opening=entries).stored()
-        return update, tools
+        if _frozen_entries(record := _record(state), view, events):
+            kept, visible = continued_list(view, events, read_field(state, "selected_tools") or (), record)
+            return {"selected_tools": list(kept)}, (filter(None, kept.values()), visible)
+        tools, visible = listing = tool_list(view, events)
+        entries = None if view.policy.rebinds else [compact_json(entry_of(to_bindable(t))) for t in tools]
+        stored = Record(opening=entries, offered=visible).stored()
+        return {"selected_tools": [tool.id for tool in tools], "tool_record": stored}, listing
 
     def _read(self, state: Any, context: Any, config: RunnableConfig | None) -> tuple[View, list[Event]]:
         answered = searches_are_answered(self.selector, config)
@@ -146,11 +150,14 @@ class ToolExecutorNode(ToolNode):
         return await super().ainvoke(input, config, **{"runtime": runtime_of(config), **kwargs})
 
 
-def _frozen_entries(state: Any, view: View, events: Sequence[Event]) -> dict[str, dict[str, Any]]:
+def _record(state: Any) -> Record:
+    return Record.read(read_field(state, "tool_record")) or Record()
+
+
+def _frozen_entries(record: Record, view: View, events: Sequence[Event]) -> dict[str, dict[str, Any]]:
     """By name, the definitions to send again as they were, even of a tool that is now denied or gone."""
-    is_frozen = frozen_at(events, view.policy) is not None
-    record = Record.read(read_field(state, "tool_record")) if is_frozen else None
-    return {entry_name(entry): entry for entry in map(json.loads, (record and record.opening) or ())}
+    entries = record.opening if frozen_at(events, view.policy) is not None else None
+    return {entry_name(entry): entry for entry in map(json.loads, entries or ())}
 
 
 def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None) -> bool | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from .._support.checks import check_count
 from .._support.text import shorten
 from ..messages.conversation import Event
 from ..selection.following import Follower
+from ..selection.observing.reporting import report_search
+from ..selection.result import Selection
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.view import View
 from ..tools.access import Among
@@ -54,7 +57,9 @@ class ToolSearchRetriever:
             offered = {tool.id: original for tool, original in described}
             with self._follower.holding(tool for tool, _ in described):
                 view = View(self.selector, context, Among(offered))
+        started = time.perf_counter()
         selection = view.select([Event("user", query)], self.k)
+        report_search(view, query, Selection(selection.matches), started)
         return [SearchHit(offered[match.tool.id], float(match.score)) for match in selection]
 
     async def aretrieve(

@@ -3,6 +3,7 @@
 from ..errors import needs_extra
 
 with needs_extra("llamaindex"):
+    from .instrumentation import ToolPickrEvent
     from .retriever import ToolPickrObjectRetriever
 
-__all__ = ["ToolPickrObjectRetriever"]
+__all__ = ["ToolPickrEvent", "ToolPickrObjectRetriever"]

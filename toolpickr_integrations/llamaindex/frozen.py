@@ -13,6 +13,7 @@ from llama_index.core.tools import BaseTool
 from ..messages.conversation import Event
 from ..messages.fields import read_field
 from ..selection.delivery.record import Record, history_digests
+from ..selection.observing.events import OfferedTool
 from ..selection.search import compact_json
 from ..tools.adapters._llamaindex_compat import MEMORY
 from ..tools.tool import Tool
@@ -23,9 +24,9 @@ _KEY = "toolpickr_tools"
 
 
 async def as_first_sent(
-    run: Run, events: Sequence[Event], frozen: int | None, tools: list[BaseTool]
-) -> list[BaseTool]:
-    """`tools`, or the list that the frozen conversation was last sent.
+    run: Run, events: Sequence[Event], frozen: int | None, tools: list[BaseTool], visible: list[OfferedTool]
+) -> tuple[list[BaseTool], list[OfferedTool]]:
+    """`tools` and `visible`, or those of the list that the frozen conversation was last sent.
 
     Args:
         frozen: As from `frozen_at`.
@@ -36,11 +37,12 @@ async def as_first_sent(
     records: dict[str, Any] = on_memory.get(_KEY) or await run.context.store.get(_KEY, default=None) or {}
     record, entries = Record.read(read_field(records, agent)), list(map(_entry, tools))
     if frozen is None or record is None or record.history != history:
-        record = Record(history=history, opening=entries)
+        record = Record(history=history, opening=entries, offered=visible)
     on_memory[_KEY] = records = {**records, agent: record.stored()}
     await run.context.store.set(_KEY, records)
     current = dict(zip(entries, tools, strict=True))
-    return [current.get(entry) or to_llamaindex(Tool(**json.loads(entry))) for entry in record.opening or ()]
+    sent = [current.get(entry) or to_llamaindex(Tool(**json.loads(entry))) for entry in record.opening or ()]
+    return sent, record.offered
 
 
 def _entry(tool: BaseTool) -> str:

@@ -16,9 +16,11 @@ from .._support.text import shorten
 from ..errors import ConfigurationError, ToolCallError
 from ..messages.conversation import Event
 from ..messages.dispatch import DISPATCHER_NAMES, SEARCH_NAMES
+from ..messages.fields import read_field
 from ..messages.stops import not_run
 from ..selection.delivery.lists import frozen_at
-from ..selection.pipeline import tool_list
+from ..selection.observing.events import OfferedTool
+from ..selection.pipeline import report_list, tool_list
 from ..selection.search import dispatched_call
 from ..selection.selector import ToolSelector, as_selector
 from ..selection.usage.recording import is_recording
@@ -27,6 +29,7 @@ from ..tools.access import Filter, not_allowed
 from ..tools.origins import Origins, in_catalog
 from ..tools.tool import Tool
 from .frozen import as_first_sent
+from .instrumentation import dispatch
 from .run import Run, current_run
 from .served_calls import mark_turn, recorded
 from .tools import dispatching, refusal, to_llamaindex
@@ -63,7 +66,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """The tools for a request that stands alone. A tool's id always finds it, if it is allowed."""
         events = [Event("user", _text(str_or_query_bundle))]
-        return list(map(to_llamaindex, tool_list(self._view(), events, may_freeze=False)))
+        return list(map(to_llamaindex, tool_list(self._view(), events, may_freeze=False).tools))
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """Like `retrieve`. When an agent calls it, it reads the agent's conversation."""
@@ -87,16 +90,21 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
             await self.selector.catalog.look_up(self._warn_of_overlap, unchecked)
         events, frozen = await self._events(run)
 
-        def select() -> list[BaseTool]:
+        def select() -> tuple[View, list[BaseTool], list[OfferedTool]]:
             self._refuse_denied(own)
             # A CodeActAgent's own executor runs the calls, and it has no search.
             view = self._view(own, answers_searches=not isinstance(run.agent, CodeActAgent))
-            tools = tool_list(view, events, run.tool_choice, may_freeze=run.may_freeze)
-            return list(map(to_llamaindex, tools))
+            tools, visible = tool_list(view, events, run.tool_choice, may_freeze=run.may_freeze)
+            return view, list(map(to_llamaindex, tools)), visible
 
-        tools = await asyncio.to_thread(select)
+        def report() -> None:
+            model = str(read_field(read_field(run.agent, "llm"), "model") or "")
+            dispatch(report_list(view, events, visible, may_freeze=run.may_freeze, model=model))
+
+        view, tools, visible = await asyncio.to_thread(select)
         if run.may_freeze and not self.selector.policy.rebinds:
-            return await as_first_sent(run, events, frozen, tools)
+            tools, visible = await as_first_sent(run, events, frozen, tools, visible)
+        await asyncio.to_thread(report)  # A listener may block.
         return tools
 
     async def _events(self, run: Run) -> tuple[list[Event], int | None]:

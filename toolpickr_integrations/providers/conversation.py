@@ -103,7 +103,7 @@ class Conversation:
             preamble=read_messages([{"role": "system", "content": system}])[0] if system else [],
             tool_choice=tool_choice,
         )
-        delivery = plan_request(view, call)
+        delivery, _ = plan_request(view, call)
         tools = delivery.repeated or [tool.get_json_schema(self._format) for tool in delivery.listed]
         self._records = {**delivery.chain, len(events): delivery.record(tools)}
         if self._format == "gemini" and tools:

@@ -1,6 +1,6 @@
 """What the ranking suggests for each turn of a conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from ..ranking.foresight.chances import Chance
 from ..ranking.request.followups import Lead, agrees
 from ..ranking.request.parts import steps
 from ..ranking.weights import DEFAULT_WEIGHTS
+from .reasons import Offers, Why, first_reasons
 from .view import View
 
 _REPLAYED_TURNS = 32  # A list that is rebuilt by replay starts afresh this often, which bounds the work.
@@ -23,14 +24,14 @@ class Picks(NamedTuple):
 
     Attributes:
         end: The position of that moment among the events.
-        ranked: The ids for the user message, best first.
+        ranked: The tools for the user message, best first.
         planned: For the steps of a plan that the message agrees to.
         chances: With no k, the likeliest tools to be needed next.
     """
 
     end: int
-    ranked: Sequence[str] = ()
-    planned: Sequence[str] = ()
+    ranked: Mapping[str, Why] = {}
+    planned: Mapping[str, Why] = {}
     chances: Sequence[Chance] = ()
 
 
@@ -66,7 +67,7 @@ def pick(
             said = dialogue(events[:end])
             # With k, only `result_weight` lets what followed the latest message count.
             known = events if end == ends[-1] and view.policy.result_weight else events[:end]
-            picks[end] = Picks(end, _ranked(view, said, known) if foresee else (), _planned(view, said))
+            picks[end] = Picks(end, _ranked(view, said, known) if foresee else {}, _planned(view, said))
         for at in moments:
             picks[at] = picks.get(at, Picks(at))._replace(chances=view.foresee(events[:at]))
     return list(picks.values())
@@ -85,30 +86,39 @@ def _doublings(events: Sequence[Event], start: int, stop: int) -> list[int]:
     return [end for number, end in enumerate(rounds, 1) if number.bit_count() == 1]
 
 
-def _ranked(view: View, said: Sequence[Event], known: Sequence[Event]) -> list[str]:
+def _ranked(view: View, said: Sequence[Event], known: Sequence[Event]) -> Offers:
     """The best tools for the last user message, and for any just before it that have had no answer."""
     unanswered = len(list(takewhile(lambda event: event.kind == "user", reversed(said))))
     waiting = min(unanswered, _UNANSWERED_MESSAGES) if view.policy.sticky else 1
     k, has_reranker = view.selector._k, view.selector._ranker.reranker is not None
     count = k or (view.selector.k if has_reranker else _SURE_MATCHES)
-    earlier = [key for back in range(waiting - 1, 0, -1) for key in view.select(said[:-back], count).ids]
-    matches = view.select(said, count).ids
+
+    def best(events: Sequence[Event]) -> Offers:
+        return {match.tool.id: Why("ranked", match.score) for match in view.select(events, count)}
+
+    earlier = [best(said[:-back]) for back in range(waiting - 1, 0, -1)]
+    matches = best(said)
     if k and len(matches) <= k and not has_reranker and any(event.kind == "call" for event in known):
-        likeliest = (each.tool.id for each in view.foresee(known) if each.chance >= _LEAST_CHANCE)
-        matches = list(dict.fromkeys([*matches[:1], *likeliest, *matches]))[:k]
-    return [*earlier, *matches]
+        likeliest = {
+            each.tool.id: Why("foreseen", each.score, each.chance)
+            for each in view.foresee(known)
+            if each.chance >= _LEAST_CHANCE
+        }
+        reasons = likeliest | matches
+        matches = {key: reasons[key] for key in list(dict.fromkeys([*[*matches][:1], *reasons]))[:k]}
+    return first_reasons(*earlier, matches)
 
 
-def _planned(view: View, said: Sequence[Event]) -> list[str]:
+def _planned(view: View, said: Sequence[Event]) -> Offers:
     """If the user agrees to what the assistant just proposed, the best tools for each of its steps."""
     if len(said) < 2 or said[-2].kind != "assistant":
-        return []
+        return {}
     between = list(takewhile(lambda event: event.kind != "user", reversed(said[:-1])))[::-1]
     if not agrees(said[-1].text, Lead.of(between)):
-        return []
-    return [
-        match.tool.id
+        return {}
+    return {
+        match.tool.id: Why("planned", match.score)
         for step in steps(said[-2].text)
         for match in view.select([Event("user", step)], _TOOLS_FOR_A_STEP)
         if match.score >= DEFAULT_WEIGHTS.clear_match
-    ]
+    }

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 from ..messages.conversation import Event
-from ..tools.tool import Tool
 from .delivery.deliver import Delivery, deliver
-from .delivery.lists import as_list, frozen_at
+from .delivery.lists import Listing, as_list, frozen_at, with_results
 from .delivery.model_call import ModelCall, recall
+from .observing.events import CallEvent, OfferedTool
+from .observing.reporting import report_call
 from .offers import offer
 from .picks import pick
 from .view import View
 
 
-def plan_request(view: View, call: ModelCall) -> Delivery:
-    """The request, for a surface that can write to the messages."""
+def plan_request(view: View, call: ModelCall) -> tuple[Delivery, CallEvent]:
+    """The request and its event, for a surface that can write to the messages."""
     # Read: what was said, and from the records what was sent before.
     events, past = call.events, recall(view, call)
     # Rank and rerank: the best tools for the user's words, and each tool's chance. See ranking/ranker.py.
@@ -22,13 +23,17 @@ def plan_request(view: View, call: ModelCall) -> Delivery:
     # Offer: those that are worth their size, and what is pinned, named, found, called or needed by any.
     offered = offer(view, events, picks, past.in_play, past.sent)
     # Deliver: in `tools`, as the provider's additions or as text.
-    return deliver(view, call, past, offered)
+    delivery = deliver(view, call, past, offered)
+    # Report: to the totals, the listener and OpenTelemetry.
+    return delivery, report_call(view, events, delivery.visible, call.model.name)
 
 
 def tool_list(
     view: View, events: Sequence[Event], tool_choice: object = None, *, may_freeze: bool = True
-) -> list[Tool]:
+) -> Listing:
     """The same stages, for a surface that can only return the request's `tools`.
+
+    It may hold an older list instead, so it calls `report_list` with the one that it sends.
 
     Args:
         may_freeze: False if the caller's model is never sent signed thinking.
@@ -37,3 +42,15 @@ def tool_list(
     events = events[: frozen_at(events, view.policy)] if may_freeze else events
     picks = pick(view, events, every_turn=True)
     return as_list(view, offer(view, events, picks), tool_choice, may_freeze)
+
+
+def report_list(
+    view: View,
+    events: Sequence[Event],
+    listed: Sequence[OfferedTool],
+    *,
+    may_freeze: bool = True,
+    model: str = "",
+) -> CallEvent:
+    """Publish the event of a model call that gets this list."""
+    return report_call(view, events, with_results(view, events, listed) if may_freeze else listed, model)

@@ -1,6 +1,7 @@
 """Answering a model's search, on every surface, and our two tools `search_tools` and `call_tool`."""
 
 import json
+import time
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from ..messages.dispatch import SEARCH_TOOL, ToolCall, real_call
 from ..schema.formats.repairs import repaired
 from ..schema.validate import with_object_root
 from ..tools.tool import Tool
+from .observing.reporting import report_search
 from .result import Selection
 from .toolkits import within_bounds
 
@@ -25,10 +27,12 @@ Hits = list[dict[str, Any]]
 
 def find_tools(view: "View", query: str, k: int | None = None) -> Selection:
     """Answer one query with the best tools and their prerequisites. A surface only formats this."""
+    started = time.perf_counter()
     selection = view.select([Event("user", query)], k)
     # A query of exact names asks for those tools and no others.
     if named := [match for match in selection if "exact" in match.signals]:
-        return Selection(named, view.needed_by(match.tool for match in named), view.selector.card_packer)
+        selection = Selection(named, view.needed_by(match.tool for match in named), view.selector.card_packer)
+    report_search(view, query, selection, started)
     return selection
 
 

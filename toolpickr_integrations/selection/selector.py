@@ -33,7 +33,9 @@ from ..tools.snapshot import is_pattern
 from ..tools.tool import Tool
 from .browsing import Page, page
 from .cards import CardPacker, card
-from .pipeline import tool_list
+from .observing.observer import Listener, Observer, Unobserved, checked_listener
+from .observing.totals import Totals
+from .pipeline import report_list, tool_list
 from .policy import BindingPolicy
 from .result import Selection
 from .usage.lessons import lessons
@@ -70,6 +72,8 @@ class ToolSelector(Guarded):
         rerank_depth: How many matches the reranker sees.
         navigator: Narrows the candidates by the catalog's tree: "beam" or a `Navigator`. None keeps them all.
         card_packer: `card_packer(tool, score)` makes the `Card`s of selections and of browsing.
+        on_event: Called with a `CallEvent` for each model call, and a `SearchEvent` for each search.
+        event_text: Let events hold the user's request and the model's queries.
     """
 
     def __init__(
@@ -92,12 +96,15 @@ class ToolSelector(Guarded):
         navigator: str | Navigator | None = None,
         card_packer: CardPacker = card,
         usage_log: str | os.PathLike[str] | UsageLog | None = None,
+        on_event: Listener | None = None,
+        event_text: bool = False,
     ) -> None:
         if not isinstance(policy, BindingPolicy):
             raise ConfigurationError(f"policy must be a BindingPolicy(...), not a {type(policy).__name__}.")
         if not callable(card_packer):
             raise ConfigurationError("card_packer must be a function: card_packer(tool, score) -> Card.")
         self.card_packer = card_packer
+        self._observer = Observer(on_event, event_text)
         self._k = None if k is None else check_count("k", k)
         self._warned: set[str] = set()
         self._narrowed_from: ToolSelector | None = None
@@ -149,6 +156,19 @@ class ToolSelector(Guarded):
     @k.setter
     def k(self, count: int) -> None:
         self._k = check_count("k", count)
+
+    @property
+    def on_event(self) -> Listener | None:
+        return self._observer.listener
+
+    @on_event.setter
+    def on_event(self, listener: Listener | None) -> None:
+        self._observer.listener = checked_listener(listener)
+
+    @property
+    def totals(self) -> Totals:
+        """The model calls and searches so far, in this process."""
+        return self._observer.tally.totals()
 
     # Read-only, as the index and the integrations are built on them.
     @property
@@ -252,7 +272,10 @@ class ToolSelector(Guarded):
             tool_choice: The call's `tool_choice`. A tool that it names is bound.
         """
         view = View(self, context, where)
-        return tool_list(view, view.read(messages), tool_choice)
+        events = view.read(messages)
+        listing = tool_list(view, events, tool_choice)
+        report_list(view, events, listing.visible)
+        return listing.tools
 
     async def abind(
         self,
@@ -297,11 +320,16 @@ class ToolSelector(Guarded):
 
     def _narrowed(self, where: Filter) -> "ToolSelector":
         """A selector that shares this one's index, and also denies what `where` does not pass."""
-        narrowed = object.__new__(type(self))  # Unlike a copy, it does not register with the catalog.
-        vars(narrowed).update(vars(self))
-        narrowed._access = Access.of(self, lambda tool, _: where(tool))
-        narrowed._narrowed_from = self
-        return narrowed
+        return self._sharing(_access=Access.of(self, lambda tool, _: where(tool)))
+
+    def _unobserved(self) -> "ToolSelector":
+        """This selector for calls that are only simulated: they reach no totals and no listener."""
+        return self._sharing(_observer=Unobserved())
+
+    def _sharing(self, **changes: object) -> "ToolSelector":
+        other = object.__new__(type(self))  # Unlike a copy, it does not register with the catalog.
+        vars(other).update(vars(self), _narrowed_from=self, **changes)
+        return other
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

@@ -1,6 +1,7 @@
 """The catalog as one caller sees it during one model call."""
 
 import functools
+import time
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from ..ranking.request.names import mentioned_tools
 from ..tools.access import Allowed, Among, Filter
 from ..tools.offering import can_offer
 from ..tools.tool import Tool
+from .reasons import Offers, Why
 from .result import Selection
 from .search import (
     Hits,
@@ -58,6 +60,7 @@ class View(Allowed):
         always: Collection[str] = (),
         answers_searches: bool = True,
     ) -> None:
+        self.started = time.perf_counter()
         super().__init__(selector._access, context, where)
         self._may_run = allowed = self.keep
 
@@ -90,6 +93,12 @@ class View(Allowed):
     @cached_property
     def dispatcher_name(self) -> str:
         return free_name(DISPATCHER_NAMES, self._is_taken)
+
+    def why(self, tool_id: str, offered: Offers) -> Why:
+        """The reason for a tool of a request. One that was not offered is ours, or forced by `tool_choice`."""
+        if tool_id in (self.search_name, self.dispatcher_name):
+            return Why("ours")
+        return Why("pinned") if tool_id in self.pinned else offered.get(tool_id, Why("pinned"))
 
     def read(self, messages: Request) -> list[Event]:
         """Everything that happened in the conversation, with calls through our dispatcher as real calls."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from ..messages.conversation import Event
 from ..ranking.foresight.chances import Chance
 from ..ranking.foresight.traits import traits
+from .reasons import Offers, Why
 from .view import View
 
 # A search is a model call: seconds, and the history once more. In tokens of definitions, it is taken to cost
@@ -18,7 +19,7 @@ MAX_FROM_RESULTS = 3  # Tools in one model call that are offered only for what a
 
 def worthwhile(
     view: View, events: Sequence[Event], chances: Sequence[Chance], held: Collection[str]
-) -> list[str]:
+) -> Offers:
     """The tools whose chance of saving a search outweighs their tokens, as far as the budget goes.
 
     The less is left of it, the likelier a tool must be, so that later requests still find room.
@@ -27,13 +28,13 @@ def worthwhile(
         held: The ids of the tools that the conversation has already.
     """
     if not chances:
-        return []
+        return {}
     policy, counted = view.policy, view.get_all(key for key in held if key not in view.pinned)
     tokens, count = sum(traits(tool).tokens for tool in counted), len(counted)
     history = min(sum(len(event.text) for event in events) / 4, _LONGEST_HISTORY)
     search = SEARCH_TOKENS + SEARCH_TOKENS_PER_TOKEN * history
-    chosen, prompted = [], 0
-    for tool, chance, _, unprompted in chances:
+    chosen, prompted = {}, 0
+    for tool, chance, score, unprompted in chances:
         if tool.id in held:
             continue
         size = traits(tool).tokens
@@ -42,6 +43,6 @@ def worthwhile(
         worth = search * (1 - max(tokens / policy.token_budget, count / policy.max_sticky) ** 2)
         is_prompted = unprompted * worth < size
         if chance * worth >= size and (not is_prompted or prompted < MAX_FROM_RESULTS):
-            chosen.append(tool.id)
+            chosen[tool.id] = Why("foreseen", score, chance)
             tokens, count, prompted = tokens + size, count + 1, prompted + is_prompted
     return chosen

@@ -43,7 +43,7 @@ class Setting:
     """What is the same in all runs of one context, and so is worked out once."""
 
     def __init__(self, selector: ToolSelector, context: Any) -> None:
-        self.view = View(selector, context)
+        self.view = View(selector._unobserved(), context)
         self.brief_search: Callable[[str], str] = functools.cache(self.view.search_handler(defined=False))
         self.full_search: Callable[[str], str] = functools.cache(self.view.search_handler(defined=True))
 
@@ -98,7 +98,7 @@ class Selecting:
         model = Model(api_format=self._format)
         way = choose_way(self._selector.policy, model)
         call = ModelCall(model=model, way=way, messages=messages, records=self._records)
-        delivery = plan_request(View(self._selector, self._context), call)
+        delivery, _ = plan_request(View(self._selector, self._context), call)
         tools = delivery.repeated or [tool.get_json_schema(self._format) for tool in delivery.listed]
         self._records = {**delivery.chain, len(messages): delivery.record(tools)}
         added = delivery.texts | {

@@ -14,7 +14,9 @@ from ...messages.conversation import Event, dialogue
 from ...messages.harness import DEFINITIONS_TAG
 from ...messages.thinking import checks_thinking
 from ...tools.tool import Tool
+from ..observing.events import Arrival, OfferedTool, offered_tool
 from ..offers import hits_in
+from ..reasons import Offers, Why
 from ..search import compact_json, dispatcher_tool, search_tool, written_definition
 from ..view import View
 from .model_call import ModelCall, Past, forced_tools
@@ -28,6 +30,7 @@ class Delivery(NamedTuple):
 
     Attributes:
         offered: The tools in play now.
+        visible: All whose definitions the model can see, with those of earlier turns.
         chain: By position, the records whose calls and additions this request repeats.
         texts: By position, text to put at the end of that message.
         additions: By position, the provider's blocks to put in a system message before that one.
@@ -37,6 +40,7 @@ class Delivery(NamedTuple):
     repeated: list[dict[str, Any]]
     listed: list[Tool]
     offered: list[Tool]
+    visible: list[OfferedTool]
     chain: dict[int, Record]
     texts: dict[int, str]
     additions: dict[int, list[dict[str, Any]]]
@@ -64,8 +68,8 @@ class _Split(NamedTuple):
     written: Sequence[Tool] = ()
 
 
-def deliver(view: View, call: ModelCall, past: Past, offered: Sequence[str]) -> Delivery:
-    tools = _with_our_own(view, call, offered, past.sent)
+def deliver(view: View, call: ModelCall, past: Past, offered: Offers) -> Delivery:
+    tools = _with_our_own(view, call, list(offered), past.sent)
     new = _later(view, call, past, tools) if past.chain else _opening(view, call, tools)
     defined = {tool.id: _digest(tool) for tool in chain(*new)}
     repeated, setting, earlier = past.entries, past.setting, past.chain
@@ -73,6 +77,7 @@ def deliver(view: View, call: ModelCall, past: Past, offered: Sequence[str]) -> 
         setting, defined = digest(setting, list(defined.items())), {}
         earlier = unbroken_chain(call.records, setting, past.histories)
     notes = history_digests(call.messages, ["note"])
+    visible, current = _visible(view, past, new, offered), {tool.id for tool in tools}
     record = Record(
         setting=setting,
         history=past.histories[-1],
@@ -82,11 +87,23 @@ def deliver(view: View, call: ModelCall, past: Past, offered: Sequence[str]) -> 
         text=_text(new.written, view.dispatcher_name if call.way == "text" else None),
         defined=defined,
         in_play=view.allowed(tool.id for tool in tools),
+        offered=[tool for tool in visible if tool.id in current],
     )
     texts, additions = _placed({**earlier, len(call.messages): record}, call.messages)
-    return Delivery(
-        repeated, list(new.listed), tools, earlier, texts, additions, _stale(call, earlier, notes), record
-    )
+    stale = _stale(call, earlier, notes)
+    return Delivery(repeated, list(new.listed), tools, visible, earlier, texts, additions, stale, record)
+
+
+def _visible(view: View, past: Past, new: _Split, offered: Offers) -> list[OfferedTool]:
+    """The tools that were sent before, as they were then, and those that this request brings."""
+    visible = {tool.id: tool for record in past.chain.values() for tool in record.offered}
+    arrivals: dict[Arrival, Sequence[Tool]] = {"tools": new.listed, "native": new.added, "text": new.written}
+    for arrival, tools in arrivals.items():
+        for tool in tools:
+            before = visible.get(tool.id)
+            why = Why(before.reason, before.score, before.chance) if before else view.why(tool.id, offered)
+            visible[tool.id] = offered_tool(tool, why, arrival)
+    return list(visible.values())
 
 
 def _with_our_own(view: View, call: ModelCall, offered: Sequence[str], sent: Collection[str]) -> list[Tool]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...messages.conversation import Event
 from ...tools.tool import Tool
 from ..policy import Way, chosen_names
+from ..reasons import Offers
 from ..view import View
 from .record import Record, digest, entry_name, history_digests, unbroken_chain
 from .ways import Model
@@ -62,7 +63,7 @@ class Past(NamedTuple):
     setting: str
     histories: list[str]
     chain: dict[int, Record]
-    in_play: list[str]
+    in_play: Offers
     is_full: bool = False
 
     @property
@@ -102,10 +103,11 @@ def _setting(view: View, call: ModelCall) -> str:
     return digest(call.agent, call.model.name, call.model.api_format, call.way, system, others, own)
 
 
-def _in_play(view: View, call: ModelCall, histories: Sequence[str]) -> list[str]:
+def _in_play(view: View, call: ModelCall, histories: Sequence[str]) -> Offers:
     latest = call.latest or max(call.records.items(), default=None)
     if latest is None or not view.policy.sticky:
-        return []
+        return {}
     position, last = latest
     is_new_turn = any(event.kind == "user" for events in call.messages[position:] for event in events)
-    return [] if is_new_turn and histories[position : position + 1] == [last.history] else last.in_play
+    is_over = is_new_turn and histories[position : position + 1] == [last.history]
+    return {} if is_over else last.reasons(last.in_play)

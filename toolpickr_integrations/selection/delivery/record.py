@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ...messages.conversation import DIALOGUE, Event
 from ...messages.dispatch import as_object
 from ...messages.fields import read_field
+from ..observing.events import OfferedTool
+from ..reasons import KEPT, Offers, Why
 from ..search import Hits
 
 
@@ -27,6 +29,7 @@ class Record(BaseModel):
         text: Definitions that were sent as text.
         defined: For each tool in those three, a digest of its definition.
         in_play: The tools that a rewritten history, or another model, starts with.
+        offered: What the events of later calls say about the tools in `defined` and `in_play`.
         dispatched: The tools that the reply called through the dispatcher.
         withdrawn: Tools that were sent earlier, but that the agent had taken off this request.
         answers: By a digest of the query, the hits of the reply's searches, if the request was narrowed.
@@ -43,6 +46,7 @@ class Record(BaseModel):
     text: str = ""
     defined: dict[str, str] = {}
     in_play: list[str] = []
+    offered: list[OfferedTool] = []
     dispatched: list[str] = []
     withdrawn: list[str] = []
     answers: dict[str, Hits] = {}
@@ -60,7 +64,17 @@ class Record(BaseModel):
         return record if all(isinstance(entry, dict) for entry in entries) else None
 
     def stored(self) -> dict[str, Any]:
-        return {"version": self.version, **self.model_dump(exclude_defaults=True)}
+        offered = {"offered": list(map(list, self.offered))} if self.offered else {}  # JSON has no tuples.
+        return {
+            "version": self.version,
+            **self.model_dump(exclude_defaults=True, exclude={"offered"}),
+            **offered,
+        }
+
+    def reasons(self, ids: Iterable[str]) -> Offers:
+        """Why this request had these tools."""
+        known = {tool.id: Why(tool.reason, tool.score, tool.chance) for tool in self.offered}
+        return {tool_id: known.get(tool_id, KEPT) for tool_id in ids}
 
 
 def digest(*values: object) -> str:
