@@ -54,7 +54,7 @@ def test_names_plans_and_tool_choice_are_reasons():
         [{"role": "system", "content": "Use play_song."}, user("run get_weather")], tool_choice="book_flight"
     )
     assert reasons(events[0]) == {"get_weather": "named", "play_song": "named", "book_flight": "pinned"}
-    plan = "I will:\n1. Refund the customer's order\n2. Send an email message to the recipient\nShall I go ahead?"
+    plan = "I will:\n1. Refund the customer's order\n2. Send an email message to the recipient\nShall I?"
     selector.bind([user("weather"), assistant(plan), user("yes")])
     assert "planned" in {reasons(events[1])[key] for key in ("refund_order", "send_email")}
 

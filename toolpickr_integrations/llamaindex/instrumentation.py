@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
 from llama_index.core.instrumentation.events import BaseEvent
 
 from ..selection.observing.events import CallEvent
@@ -11,7 +11,7 @@ _dispatcher = get_dispatcher(__name__)
 
 
 class ToolPickrEvent(BaseEvent):
-    """What one model call is offered. `call` is its `CallEvent` as JSON data, which any exporter can write."""
+    """What one model call is offered. `call` is its `CallEvent` as JSON data, for exporters to write."""
 
     call: dict[str, Any]
 

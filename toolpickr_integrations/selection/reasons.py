@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 Reason = Literal[
-    "pinned", "ours", "whole", "named", "ranked", "planned", "foreseen", "prerequisite", "searched", "called", "kept"
+    "pinned", "ours", "whole", "named", "ranked", "planned",
+    "foreseen", "prerequisite", "searched", "called", "kept",
 ]  # fmt: skip
 
 

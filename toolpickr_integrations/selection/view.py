@@ -95,7 +95,7 @@ class View(Allowed):
         return free_name(DISPATCHER_NAMES, self._is_taken)
 
     def why(self, tool_id: str, offered: Offers) -> Why:
-        """The reason for a tool of a request. One that was not offered is ours, or forced by `tool_choice`."""
+        """The reason for a tool of a request. One that is not in `offered` is ours or `tool_choice`'s."""
         if tool_id in (self.search_name, self.dispatcher_name):
             return Why("ours")
         return Why("pinned") if tool_id in self.pinned else offered.get(tool_id, Why("pinned"))

@@ -244,3 +244,18 @@ def test_any_sequence_of_changes_ranks_like_a_fresh_catalog(make, seed):
         assert {tool.id: tool for tool in catalog} == held
         request = text()
         assert_alike(selector.select(request), selector_of(Catalog(held.values()), k=20).select(request))
+
+
+def test_savings_are_estimated_without_reading_the_catalog(make, backend, watch):
+    catalog, events = make(WIDE), []
+    selectors = [
+        selector_of(Catalog(WIDE), k=3, on_event=events.append),
+        selector_of(catalog, k=3, on_event=events.append),
+        selector_of(catalog, k=3, on_event=events.append, allow=lambda tool, _: True),
+    ]
+    watch()
+    for selector in selectors:
+        selector.bind(REQUESTS[0])
+    exact, estimated, under_a_rule = (event.catalog_tokens for event in events)
+    assert exact / 2 < estimated < exact * 2
+    assert under_a_rule == (None if backend == "in_database" else exact)

@@ -1,6 +1,7 @@
 """Events as OpenTelemetry spans and metrics, by its GenAI conventions for retrieval.
 
-See docs/gen-ai/retrieval.md in open-telemetry/semantic-conventions-genai. What that lacks is named `toolpickr.*`.
+See docs/gen-ai/retrieval.md in open-telemetry/semantic-conventions-genai.
+What that lacks is named `toolpickr.*`.
 """
 
 import json
