@@ -1,6 +1,5 @@
 """Running retrievers over cases."""
 
-import copy
 import functools
 import json
 import os
