@@ -10,6 +10,7 @@ from .ranking.tree.groups import ToolGroup
 from .ranking.tree.navigation import Navigator
 from .selection.browsing import Page
 from .selection.cards import Card
+from .selection.explanation import Explanation
 from .selection.policy import BindingPolicy
 from .selection.result import Selection
 from .selection.selector import ToolSelector
@@ -37,6 +38,7 @@ __all__ = [
     "BindingPolicy",
     "Card",
     "Catalog",
+    "Explanation",
     "Match",
     "Navigator",
     "Page",

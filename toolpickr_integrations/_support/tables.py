@@ -1,14 +1,18 @@
 """Tables and progress for terminals and notebooks. Whatever users wrote is shown as text."""
 
 import html
+import io
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .text import printable, shorten
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 MAX_ROWS = 50  # A notebook shows a sample of a large catalog, not all of it.
 _MAX_CELL = 200  # Characters. A long description would push the other rows off the screen.
@@ -34,19 +38,39 @@ def show_tables(tables: Sequence[Table]) -> None:
         page = {"text/html": "".join(map(html_table, tables)), "text/plain": plain}
         sys.modules["IPython.display"].display(page, raw=True)
         return
+    _print_tables(tables, _stdout())
+
+
+def tables_text(tables: Sequence[Table]) -> str:
+    """What `show_tables` prints in a terminal, without its styles."""
+    from rich.console import Console
+
+    text = io.StringIO()
+    _print_tables(tables, Console(file=text, width=_stdout().width, color_system=None, force_jupyter=False))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _print_tables(tables: Sequence[Table], console: "Console") -> None:
     for number, table in enumerate(tables):
-        print("\n" * bool(number) + _encodable(_cell(table.title), console.encoding))
-        print_table(table.columns, table.rows)
+        print("\n" * bool(number) + _encodable(_cell(table.title), console.encoding), file=console.file)
+        _print_table(table.columns, table.rows, _MAX_CELL, console)
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int = _MAX_CELL) -> None:
     """Print to stdout. Long cells are cut, and the first column is kept on one line where it fits."""
-    from rich import box
+    _print_table(columns, rows, longest, _stdout())
+
+
+def _stdout() -> "Console":
     from rich.console import Console
+
+    return Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+
+
+def _print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int, console: "Console") -> None:
+    from rich import box
     from rich.table import Table as RichTable
     from rich.text import Text
-
-    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 
     def cells(row: Sequence[Cell]) -> list[Text]:
         return [Text(_encodable(_cell(value, longest), console.encoding)) for value in row]

@@ -13,6 +13,7 @@ from .._support.text import printable
 from ..errors import ToolPickrError
 from .browse import browse
 from .eval import evaluate_catalog
+from .explain import explain
 from .install import install_proxy
 from .reembed import reembed
 from .replay import replay_runs
@@ -69,6 +70,7 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
 
 
 _add_command("search", search)
+_add_command("explain", explain)
 _add_command("browse", browse)
 _add_command("eval", evaluate_catalog)
 _add_command("replay", replay_runs)

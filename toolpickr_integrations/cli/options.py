@@ -9,6 +9,8 @@ CatalogArgument = Annotated[
     Path,
     typer.Argument(metavar="CATALOG", help="A JSON, JSON Lines or YAML file of tools, or an MCP config."),
 ]
+QueryArgument = Annotated[str, typer.Argument(metavar="QUERY", help="The request, in quotes.")]
+MinScoreOption = Annotated[float | None, typer.Option(help="Leave out matches that score less.")]
 KOption = Annotated[int, typer.Option("-k", "--k", metavar="N", help="How many tools to select.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 EmbedderOption = Annotated[

@@ -2,8 +2,9 @@
 
 import json
 import sys
-from contextlib import redirect_stdout
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 
 import typer
 
@@ -13,19 +14,12 @@ from ..selection.policy import BindingPolicy
 from ..selection.result import selection_table
 from ..selection.selector import ToolSelector
 from .catalogs import load_catalog
-from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, RerankerOption
+from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, MinScoreOption, QueryArgument, RerankerOption
 
 
-def search(
-    catalog: CatalogArgument,
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="The request, in quotes.")],
-    k: KOption = 5,
-    as_json: JsonOption = False,
-    embedder: EmbedderOption = DEFAULT_EMBEDDER,
-    reranker: RerankerOption = "none",
-    min_score: Annotated[float | None, typer.Option(help="Leave out matches that score less.")] = None,
-) -> None:
-    """Show the tools that would be selected for a request."""
+@contextmanager
+def prepared_selector(catalog: Path, k: int | None, embedder: str, reranker: str, min_score: float | None) -> Iterator[ToolSelector]:
+    """A selector that is ready. Inside the block, whatever is printed goes to stderr."""
     with redirect_stdout(sys.stderr):  # Model libraries may print while they load.
         selector = ToolSelector(
             load_catalog(catalog),
@@ -36,6 +30,20 @@ def search(
             policy=BindingPolicy(strict=True),  # A failing model is an error here, not another ranking.
         )
         selector.prepare(progress=sys.stderr.isatty())
+        yield selector
+
+
+def search(
+    catalog: CatalogArgument,
+    query: QueryArgument,
+    k: KOption = 5,
+    as_json: JsonOption = False,
+    embedder: EmbedderOption = DEFAULT_EMBEDDER,
+    reranker: RerankerOption = "none",
+    min_score: MinScoreOption = None,
+) -> None:
+    """Show the tools that would be selected for a request."""
+    with prepared_selector(catalog, k, embedder, reranker, min_score) as selector:
         selection = selector.select(query)
     if as_json:
         rows = [

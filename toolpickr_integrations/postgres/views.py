@@ -230,10 +230,10 @@ class _WindowSnapshot(Snapshot):
         super().__init__(_WindowTools(window))
         self._window = window
 
-    def resolve(self, name: str) -> Tool:
+    def resolve(self, name: str, keep: Callable[[Tool], bool] = lambda tool: True) -> Tool:
         if not self.named(name):  # If that is because the database is down, this says so.
             self._window.database.read(lambda connection: None)
-        return super().resolve(name)
+        return super().resolve(name, keep)
 
     def may_hold(self, tool_id: str) -> bool:
         try:

@@ -1,6 +1,6 @@
 """The result of a search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
@@ -69,11 +69,14 @@ class Selection(Sequence[Match]):
         return html_table(selection_table(self, MAX_ROWS))
 
 
+def signals_text(signals: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3f}" for name, value in signals.items())
+
+
 def selection_table(selection: Selection, most: int | None = None) -> Table:
     """The first `most` matches, and the prerequisites."""
     rows: list[Sequence[Cell]] = []
     for match in selection.matches[:most]:
-        signals = ", ".join(f"{name} {value:.3f}" for name, value in match.signals.items())
-        rows.append((match.tool.id, match.score, signals, match.tool.description))
+        rows.append((match.tool.id, match.score, signals_text(match.signals), match.tool.description))
     rows += [(tool.id, "", "prerequisite", tool.description) for tool in selection.prerequisites]
     return Table(counted(len(selection), "match", "matches"), ("Tool", "Score", "From", "Description"), rows)

@@ -33,6 +33,8 @@ from ..tools.snapshot import is_pattern
 from ..tools.tool import Tool
 from .browsing import Page, page
 from .cards import CardPacker, card
+from .explain import explain
+from .explanation import Explanation
 from .pipeline import tool_list
 from .policy import BindingPolicy
 from .result import Selection
@@ -264,6 +266,14 @@ class ToolSelector(Guarded):
     ) -> list[Tool]:
         """Like `bind`, without blocking the event loop."""
         return await asyncio.to_thread(self.bind, messages, context, tool_choice=tool_choice, where=where)
+
+    def explain(self, request: Request, tool: str | Tool, context: Any = None) -> Explanation:
+        """Why `bind` offers a tool for a request or a conversation, or why not, and what to change.
+
+        Raises:
+            UnknownToolError: No tool has this name, or several do.
+        """
+        return explain(self, request, tool, context)
 
     def browse(self, path: str = "", context: Any = None, *, where: Filter | None = None) -> Page:
         """The groups and tools directly under `path`, in a tree of the allowed tools. "" is the top.

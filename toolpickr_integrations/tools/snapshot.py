@@ -122,15 +122,20 @@ class Snapshot:
         qualified, bare = self._by_name
         return [self.tools[tool_id] for tool_id in sorted(qualified.get(name) or bare.get(name, []))]
 
-    def resolve(self, name: str) -> Tool:
-        """The one tool that `name` stands for. Raises UnknownToolError for none or several."""
+    def resolve(self, name: str, keep: Callable[[Tool], bool] = lambda tool: True) -> Tool:
+        """The one tool that `name` stands for. Raises UnknownToolError for none or several.
+
+        Args:
+            keep: Other tools are passed over if they share the name, and no message names them.
+        """
         tools = self.named(name)
+        tools = tools if len(tools) == 1 else list(filter(keep, tools))
         if len(tools) == 1:
             return tools[0]
         if tools:
             ids = shorten(", ".join(tool.id for tool in tools), 400)
             raise UnknownToolError(f"{len(tools)} tools are named {name!r}. Use one of their ids: {ids}.")
-        hint = self.suggest(str(name)) or " Add it first, or correct the name."
+        hint = self.suggest(str(name), keep) or " Add it first, or correct the name."
         raise UnknownToolError(f"The catalog has no tool {shorten(repr(name), 80)}.{hint}")
 
     def suggest(
