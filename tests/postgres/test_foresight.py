@@ -15,7 +15,7 @@ def taught(selector):
 def test_runs_and_the_log_reach_other_replicas_with_what_came_before(opened, in_memory):
     (writer := opened(in_memory=in_memory)).add_all(TOOLS)
     other = ToolSelector(opened(in_memory=in_memory), allow=lambda tool, barred: tool.id != barred)
-    asked = run("Close the books", FIRST) + user("Tell the crew")
+    asked = run("Close the books", FIRST) + user("Warn our people downstairs")
     fresh = chances(other, asked).get(SECOND, 0)
     ToolSelector(writer).learn([asked + call(SECOND)])
     eventually(lambda: taught(other) == [((FIRST,), ()), ((SECOND,), (FIRST,))])
@@ -23,7 +23,7 @@ def test_runs_and_the_log_reach_other_replicas_with_what_came_before(opened, in_
     assert SECOND in bound(other, asked)
     assert SECOND not in bound(other, asked, SECOND)
 
-    for request in ("Close the books", "Tell the crew"):
+    for request in ("Close the books", "Warn our people downstairs"):
         other.forget(request)
     assert not taught(other)
     writer.usage_log.record(asked[:-1], FIRST)

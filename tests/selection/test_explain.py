@@ -12,7 +12,7 @@ REQUEST = "Export the invoice from last May"
 ASKED = user(REQUEST)
 TRUCK, SEARCH = "fleet__update_truck", "billing__search_invoice"
 THOUGHT = {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm.", "signature": "s"}]}
-THREE_ROUNDS = [*ASKED, *call("billing__get_invoice"), *call("billing__get_coupon")]
+TWO_ROUNDS = [*ASKED, *call("billing__get_invoice"), *call("billing__get_coupon")]
 
 
 def lexical(*more, **options):
@@ -31,7 +31,7 @@ class OnlyFleet:
         ("whole", {"namespaces": ["fleet"]}, ASKED, TRUCK),
         ("ranked", {}, ASKED, "billing__export_invoice"),
         ("called", {"k": 1}, ASKED + call(TRUCK), TRUCK),
-        ("searched", {"k": 1}, ASKED + call("search_tools", json.dumps([{"id": TRUCK}])), TRUCK),
+        ("searched", {"k": 1}, ASKED + call("search_tools", json.dumps({"tools": [{"id": TRUCK}]})), TRUCK),
         ("named", {"k": 1}, [{"role": "system", "content": f"Use {TRUCK}."}, *ASKED], TRUCK),
         ("foreseen", {}, user("Export, share and delete the invoice"), SEARCH),
         ("namespaces", {"namespaces": ["billing"]}, ASKED, TRUCK),
@@ -41,9 +41,14 @@ class OnlyFleet:
         ("min_score", {"min_score": 50}, ASKED, SEARCH),
         ("navigator", {"navigator": OnlyFleet()}, ASKED, SEARCH),
         ("k", {"k": 1}, ASKED, SEARCH),
-        ("budget", {"policy": BindingPolicy(token_budget=0)}, user("Export, share and delete the invoice"), SEARCH),
+        (
+            "budget",
+            {"policy": BindingPolicy(token_budget=0)},
+            user("Export, share and delete the invoice"),
+            SEARCH,
+        ),
         ("frozen", {}, [*ASKED, THOUGHT, *user("Update the truck")], TRUCK),
-        ("later", {}, THREE_ROUNDS + call("billing__get_payout", says="Now I update the truck."), TRUCK),
+        ("later", {}, TWO_ROUNDS + call("billing__get_payout", says="Now I update the truck."), TRUCK),
     ],
 )
 def test_the_rule_that_decided_is_named(rule, options, messages, tool):
@@ -75,7 +80,11 @@ def test_rank_score_and_rivals_are_those_of_select_and_the_advice_works(embedder
     selector = ToolSelector(TOOLS, k=2, embedder=embedder)
     matches = selector.select(REQUEST, k=4)
     explanation = selector.explain(REQUEST, matches[3].tool)
-    assert (explanation.rank, explanation.score, explanation.signals) == (4, matches[3].score, matches[3].signals)
+    assert (explanation.rank, explanation.score, explanation.signals) == (
+        4,
+        matches[3].score,
+        matches[3].signals,
+    )
     assert [(rival.id, rival.offered) for rival in explanation.rivals] == list(
         zip(matches.ids, [True, True, False], strict=False)
     )

@@ -67,7 +67,9 @@ def _stdout() -> "Console":
     return Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 
 
-def _print_table(columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int, console: "Console") -> None:
+def _print_table(
+    columns: Sequence[str], rows: Sequence[Sequence[Cell]], longest: int, console: "Console"
+) -> None:
     from rich import box
     from rich.table import Table as RichTable
     from rich.text import Text

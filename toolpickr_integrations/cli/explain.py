@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from ..models.loading import DEFAULT_EMBEDDER
-from .options import CatalogArgument, EmbedderOption, JsonOption, MinScoreOption, QueryArgument, RerankerOption
+from .options import (
+    CatalogArgument,
+    EmbedderOption,
+    JsonOption,
+    MinScoreOption,
+    QueryArgument,
+    RerankerOption,
+)
 from .search import prepared_selector
 
 

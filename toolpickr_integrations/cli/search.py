@@ -14,11 +14,21 @@ from ..selection.policy import BindingPolicy
 from ..selection.result import selection_table
 from ..selection.selector import ToolSelector
 from .catalogs import load_catalog
-from .options import CatalogArgument, EmbedderOption, JsonOption, KOption, MinScoreOption, QueryArgument, RerankerOption
+from .options import (
+    CatalogArgument,
+    EmbedderOption,
+    JsonOption,
+    KOption,
+    MinScoreOption,
+    QueryArgument,
+    RerankerOption,
+)
 
 
 @contextmanager
-def prepared_selector(catalog: Path, k: int | None, embedder: str, reranker: str, min_score: float | None) -> Iterator[ToolSelector]:
+def prepared_selector(
+    catalog: Path, k: int | None, embedder: str, reranker: str, min_score: float | None
+) -> Iterator[ToolSelector]:
     """A selector that is ready. Inside the block, whatever is printed goes to stderr."""
     with redirect_stdout(sys.stderr):  # Model libraries may print while they load.
         selector = ToolSelector(

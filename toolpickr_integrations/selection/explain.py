@@ -55,13 +55,17 @@ def explain(selector: "ToolSelector", request: Request, name: str | Tool, contex
         own = standing(tool.id, None, next(iter(alone.select(trial.events)), None))
     verdict = let_in(trial, own) if own.offered else left_out(trial, own)
     if selector._scoring.failures.count != failed:
-        verdict = verdict._replace(reason=f"{verdict.reason} A model failed, and this is the ranking without it.")
+        verdict = verdict._replace(
+            reason=f"{verdict.reason} A model failed, and this is the ranking without it."
+        )
     rivals = [standing(match.tool.id, rank, match) for rank, match in enumerate(above[:_RIVALS], 1)]
     if not own.offered:  # After a call, the likeliest take the places, however they rank.
         rivals += [
             standing(match.tool.id, rank, match)
             for rank, match in enumerate(ranking, 1)
-            if rank > len(rivals) and match.tool.id in trial.offered and chances.get(match.tool.id, 0) > (own.chance or 0)
+            if rank > len(rivals)
+            and match.tool.id in trial.offered
+            and chances.get(match.tool.id, 0) > (own.chance or 0)
         ]
     return _explanation(
         own,
@@ -95,7 +99,9 @@ def _ranking(trial: Trial) -> list[Match]:
     selector = trial.view.selector
     depth = len(trial.view.snapshot.tools) if selector.catalog.in_memory else _DATABASE_DEPTH
     ranker = selector._ranker
-    reranked = trial.view.select(trial.events, max(selector.k, ranker.rerank_depth)) if ranker.reranker else ()
+    reranked = (
+        trial.view.select(trial.events, max(selector.k, ranker.rerank_depth)) if ranker.reranker else ()
+    )
     rest = trial.changed(reranker=None).view.select(trial.events, depth)
     seen = {match.tool.id for match in reranked}
     return [*reranked, *(match for match in rest if match.tool.id not in seen)]
@@ -124,7 +130,7 @@ def _matched_words(alone: View, events: Sequence[Event], tool: Tool, own: Standi
     for word in islice(dict.fromkeys(_WORD.findall(split_identifiers(text))), _WORDS):
         stems = terms(word)
         if places := [part for part, known in parts.items() if known.intersection(stems)]:
-            shared = (stem for stem in stems if any(stem in known for known in parts.values()))
+            shared = (stem for stem in dict.fromkeys(stems) if any(stem in known for known in parts.values()))
             found[word.lower() if len(stems) <= _TERMS_OF_A_WORD else " ".join(shared)] = places
         elif word_scores(word, index, ranker.scoring)[index.columns([tool.id])].any():
             found[word.lower()] = ["a typo away"]

@@ -121,11 +121,17 @@ def _obstacles(trial: Trial, own: Standing) -> Iterator[Verdict]:
         yield Verdict("navigator", "The navigator does not reach it.", ["Leave out navigator, or widen it."])
     for option in ("token_budget", "max_sticky"):
         if trial.changed(**{option: _UNLIMITED}).succeeds:
-            reason = f"Too little of {option}={getattr(view.policy, option):,} is left for its {_size(trial)}."
+            reason = (
+                f"Too little of {option}={getattr(view.policy, option):,} is left for its {_size(trial)}."
+            )
             yield Verdict("budget", reason, [f"Raise {option} in BindingPolicy."])
     if selector._k is None and own.id in worthwhile(view, events, view.foresee(events), trial.offered):
-        reason = "It is worth its size now, but a list that is rebuilt grows only after some rounds of results."
-        yield Verdict("later", reason, ["Use providers.Conversation or the middleware, which add it at once."])
+        reason = (
+            "It is worth its size now, but a list that is rebuilt grows only after some rounds of results."
+        )
+        yield Verdict(
+            "later", reason, ["Use providers.Conversation or the middleware, which add it at once."]
+        )
     if own.score is None:
         advice = [] if selector._scoring.encoder else ["Use an embedder, which also matches by meaning."]
         yield Verdict("no match", "Nothing in the request matches it.", advice)

@@ -71,7 +71,9 @@ class Explanation(Standing):
             columns = ("Tool", "Rank", "Score", "Chance", "Offered", "From")
             tables.append(Table(title, columns, list(map(_row, (*self.rivals, self)))))
         if self.indexed:
-            tables.append(Table("The text that was indexed", ("Part", "Text"), _wrapped(self.indexed.items())))
+            tables.append(
+                Table("The text that was indexed", ("Part", "Text"), _wrapped(self.indexed.items()))
+            )
         return tables
 
     def _verdict(self) -> str:
