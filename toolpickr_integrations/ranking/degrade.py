@@ -22,6 +22,7 @@ class Failures:
         self.strict = strict
         self.count = 0  # Of steps that were skipped.
         self._resting: dict[str, float] = {}
+        self._lost: dict[str, tuple[float, float]] = {}  # When failures in a row ended, and what they took.
 
     def __reduce__(self) -> tuple[object, ...]:
         return Failures, (self.strict,)  # Another machine's clock has another zero.
@@ -40,6 +41,10 @@ class Failures:
             self.count += 1
             logger.warning("Selecting without the %s stage; lexical search still works. %s", name, error)
             # A failure that is slow, such as a timeout, must not be paid for on every model call.
-            if (lost := time.monotonic() - started) > _SLOW_FAILURE:
-                self._resting[name] = time.monotonic() + min(_REST_FACTOR * lost, _LONGEST_REST)
+            # Nor must many quick ones in a row, as when a list is rebuilt from each turn of a long thread.
+            now, (ended, lost) = time.monotonic(), self._lost.get(name, (started, 0.0))
+            lost = now - started + lost * (started - ended < _SLOW_FAILURE)
+            self._lost[name] = now, lost
+            if lost > _SLOW_FAILURE:
+                self._resting[name] = now + min(_REST_FACTOR * lost, _LONGEST_REST)
             return None
