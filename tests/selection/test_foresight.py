@@ -1,5 +1,8 @@
 """With no k, tools are offered by their chance of being needed, on a catalog too large to send whole."""
 
+import gc
+import types
+import weakref
 import zlib
 
 import numpy as np
@@ -7,10 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.embeddings import Embeddings
+from langchain_core.messages import AIMessage
 
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector, UsageLog
 from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.providers import Conversation
+from toolpickr_integrations.ranking import degrade
 from toolpickr_integrations.ranking.foresight.traits import traits
 from toolpickr_integrations.selection.view import View
 from toolpickr_integrations.selection.worth import MAX_FROM_RESULTS
@@ -207,6 +212,68 @@ def test_a_bad_run_is_named_and_nothing_is_learned():
     with pytest.raises(ConfigurationError, match="Run 7"):
         selector.learn([*RUNS, [7]])
     assert not selector._ranker.indexes.usage.pairs
+
+
+CALLED = AIMessage("", tool_calls=[{"name": "get_room", "args": {}, "id": "1"}])
+PAIR = ("user", "get_truck")
+
+
+@pytest.mark.parametrize(
+    ("given", "requests"),
+    [
+        ([PAIR, run("Tidy up", "get_room")], ["user", "Tidy up"]),
+        ([run("Tidy up", "get_room"), PAIR], ["Tidy up", "user"]),
+        ([("user", "Tidy up"), CALLED], ["Tidy up"]),
+        ([["Tidy up", CALLED, "Thanks"]], ["Tidy up"]),
+    ],
+)
+def test_pairs_and_runs_are_told_apart_one_by_one(given, requests):
+    selector = ToolSelector(TOOLS, embedder=None)
+    selector.learn(iter(given))
+    assert list(selector._ranker.indexes.usage.pairs) == requests
+    with pytest.raises(ConfigurationError, match="Run 3"):
+        selector.learn([PAIR, RUNS[0], [7]])
+
+
+def test_calls_that_teach_nothing_are_reported(caplog):
+    ToolSelector(TOOLS, embedder=None).learn([run("Tidy up", "mcp_get_room", "get_truck")] * 2)
+    [warning] = caplog.messages
+    assert "2 call(s)" in warning
+    assert "'mcp_get_room'" in warning
+
+
+def test_tools_that_nothing_speaks_for_are_not_offered_for_their_ids():
+    selector = ToolSelector([Tool(name=f"thing{number}") for number in range(1_000)], embedder=None)
+    assert bound(selector, user("Good morning")) == []
+
+
+def test_a_replaced_index_is_freed_at_once():
+    selector = ToolSelector(TOOLS, embedder=None)
+    gc.disable()
+    try:
+        selector.bind("Export the invoice")
+        old = weakref.ref(selector._ranker.indexes.covering(selector.catalog.snapshot()))
+        selector.learn(RUNS)
+        selector.bind("Export the invoice")
+        assert old() is None
+    finally:
+        gc.enable()
+
+
+def test_an_embedder_that_fails_quickly_is_not_tried_for_each_turn(monkeypatch):
+    hosted, failures = Hosted(), []
+
+    def embed(texts):
+        if "quarterly" not in str(texts):
+            return hosted.embed_documents(texts)
+        failures.append(texts)
+        raise ConnectionError("Too many requests")
+
+    monkeypatch.setattr(degrade, "time", types.SimpleNamespace(monotonic=lambda: 0.1 * len(failures)))
+    selector = ToolSelector(TOOLS, embedder=embed, cache_dir=None)
+    messages = [message for each in TOOLS[:25] for message in run(f"Do the quarterly {each.name}", each.id)]
+    assert bound(selector, messages)
+    assert 0 < len(failures) < 10
 
 
 class Hosted(Embeddings):

@@ -44,11 +44,14 @@ class _Row(NamedTuple):
     label: str
 
 
-def read_runs(source: object, snapshot: Snapshot) -> Iterator[Run]:
+def read_runs(source: object, snapshot: Snapshot, start: int = 1) -> Iterator[Run]:
     """The runs of a file or an iterable, one at a time. A single run will do too.
 
     A run is a list of messages, a mapping with `messages` and perhaps `context`, a LangGraph thread's state
     or a LlamaIndex memory.
+
+    Args:
+        start: The number by which an error names the first run of an iterable.
 
     Raises:
         ConfigurationError, FileFormatError: On reaching a run that cannot be read. The message names it.
@@ -61,7 +64,9 @@ def read_runs(source: object, snapshot: Snapshot) -> Iterator[Run]:
 
     path = source if isinstance(source, (str, os.PathLike)) else None
     refusal = ConfigurationError if path is None else FileFormatError
-    for row in _joined(_in_memory(source), "Run 1") if path is None else _joined(_in_file(path), str(path)):
+    for row in (
+        _joined(_in_memory(source, start), "Run 1") if path is None else _joined(_in_file(path), str(path))
+    ):
         try:
             run = _run(row, id_of)
         except ConfigurationError as error:
@@ -73,37 +78,37 @@ def read_runs(source: object, snapshot: Snapshot) -> Iterator[Run]:
 
 def _in_file(path: str | os.PathLike[str]) -> Iterator[_Row]:
     for record in read_values(path):
-        holds_runs = isinstance(record.value, list) and not any(map(_is_message, record.value[:1]))
+        holds_runs = isinstance(record.value, list) and not any(map(is_message, record.value[:1]))
         for each in record.entries() if holds_runs else [record]:
             yield _Row(each.value, f"{each.path}, {each.place}")
 
 
-def _in_memory(source: object) -> Iterator[_Row]:
+def _in_memory(source: object, start: int) -> Iterator[_Row]:
     is_one = isinstance(source, (Mapping, bytes)) or _held_messages(source) is not None
     listed = source if isinstance(source, Iterable) and not is_one else [source]
-    return (_Row(value, f"Run {number}") for number, value in enumerate(listed, 1))
+    return (_Row(value, f"Run {number}") for number, value in enumerate(listed, start))
 
 
 def _joined(rows: Iterator[_Row], label: str) -> Iterator[_Row]:
     """Rows that are single messages make one run."""
     for first in rows:
-        if not _is_message(first.value):
+        if not is_message(first.value):
             yield from chain([first], rows)
             return
         rest = list(rows)
-        if stray := next((row for row in rest if _is_run(row.value)), None):
+        if stray := next((row for row in rest if is_run(row.value)), None):
             yield from (first, stray)  # The first is refused, as a message among runs.
         yield _Row([row.value for row in (first, *rest)], label)
 
 
-def _is_message(value: object) -> bool:
+def is_message(value: object) -> bool:
     match value:
         case [str(role), _]:
             return role.lower() in ROLES
-    return not _is_run(value) and read_field(value, "role", "type", "parts") is not None
+    return not is_run(value) and read_field(value, "role", "type", "parts") is not None
 
 
-def _is_run(value: object) -> bool:
+def is_run(value: object) -> bool:
     is_list = isinstance(value, (list, tuple)) and not (len(value) == 2 and isinstance(value[0], str))
     return is_list or _held_messages(value) is not None
 
@@ -122,7 +127,7 @@ def _held_messages(value: object) -> Any:
 def _run(row: _Row, id_of: Callable[[str], str | None]) -> Run:
     held = _held_messages(row.value)
     given = row.value if held is None else held() if callable(held) else held
-    if not isinstance(given, (list, tuple)) or _is_message(given) or _state(given) is not given:
+    if not isinstance(given, (list, tuple)) or is_message(given) or _state(given) is not given:
         raise ConfigurationError(f"{shorten(repr(row.value), 60)} is not a run. {_EXAMPLE}")
     plain = [each for m in given for each in (as_chat_messages(m) if is_llamaindex_message(m) else [m])]
     own = {name for name in (*SEARCH_NAMES, *DISPATCHER_NAMES) if id_of(name) != name}

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from .situation import Situation
 
 WEIGHTS = Path(__file__).with_name("weights.json")  # Written by training/foresight.
 LIKELIEST = 80  # Tools that are listed. The others' chances are too small to pay for any definition.
+_TIES = 1_000  # Among so many equals, none has a chance that could pay.
 _SCORE_TO_LOGIT = 10  # The options are on the scale of scores, whose softmax has a temperature of 0.1.
 _USUAL_BONUS = 0.05  # The default of `namespace_bonus`, at which the fitted weights hold.
 
@@ -55,9 +56,12 @@ class Foresight:
         )
         logits, unprompted = np.einsum("fw,ft->wt", weights, features)  # Unlike `@`, it starts no threads.
         logits[called] -= _SCORE_TO_LOGIT * self.called_penalty
-        best = list(islice(filter(allowed, best_first(logits, eligible)), LIKELIEST))
+        ordered = filter(allowed, best_first(logits, eligible))
+        best = list(islice(ordered, LIKELIEST))
+        # Tools that tie with the last one count too. Else, with no evidence, the first ids would seem likely.
+        tied = islice(takewhile(lambda column: logits[column] == logits[best[-1]], ordered), _TIES)
         rest = sum(self.weights["rest"][name] * value for name, value in evidence.rest.items())
-        new = [column for column in best if column not in called]
+        new = [column for column in (*best, *tied) if column not in called]
         chances, without = (
             np.exp(np.minimum(row[best] - np.logaddexp.reduce(row[new], initial=rest), 0)).tolist()
             for row in (logits, unprompted)

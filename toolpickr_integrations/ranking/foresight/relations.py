@@ -1,5 +1,6 @@
 """How the tools of one index stand to each other: toolkits, likeness, and who supplies whose ids."""
 
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -27,7 +28,9 @@ class Relations:
     """Each array has an entry for each column of the index. Rows for one tool are worked out at first use."""
 
     def __init__(self, index: Index, scoring: Scoring) -> None:
-        self._index, self._scoring = index, scoring
+        # The index holds this. In a cycle, a replaced index and its vectors would await a full collection.
+        self._index: Index = weakref.proxy(index)
+        self._scoring = scoring
         self.tools = list(map(index.snapshot.tools.__getitem__, index.ids))
         self._traits = own = list(map(traits, self.tools))
         self.searches, self.reads, self.removes, self.keys = (

@@ -1,8 +1,10 @@
 """What `ToolSelector.learn` takes, as turns to learn from."""
 
+import logging
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from itertools import chain, pairwise
+from itertools import chain, groupby, islice, pairwise
 
 from ..._support.text import shorten
 from ...errors import ConfigurationError
@@ -11,8 +13,10 @@ from ...ranking.request.followups import subject_words
 from ...ranking.request.wording import request_text
 from ...ranking.scorers.learned import Lesson
 from ...tools.snapshot import Snapshot
-from ..runs import Run, read_runs
+from ..runs import Run, is_message, is_run, read_runs
 from .log import UsageLog
+
+logger = logging.getLogger(__name__)
 
 
 def lessons(source: object, snapshot: Snapshot) -> Iterator[Lesson]:
@@ -27,12 +31,40 @@ def lessons(source: object, snapshot: Snapshot) -> Iterator[Lesson]:
         and not hasattr(source, "_fields")
     ):
         items = iter(source)
-        if (first := next(items, items)) is items:
-            return iter(())
-        source = chain([first], items)
-        if _is_meant_as_pair(first):
-            return (_pair(pair, snapshot) for pair in source)
-    return _telling(lesson for run in read_runs(source, snapshot) for lesson in _in_run(run, snapshot))
+        first = list(islice(items, 1))
+        source = chain(first, items)
+        if not any(is_message(item) and not _is_meant_as_pair(item, snapshot) for item in first):
+            return _in_items(source, snapshot)
+    return _in_runs(read_runs(source, snapshot), snapshot)
+
+
+def _in_items(items: Iterable[object], snapshot: Snapshot) -> Iterator[Lesson]:
+    """Pairs and runs, in any mixture."""
+
+    def is_whole_run(numbered: tuple[int, object]) -> bool:
+        return is_run(numbered[1]) and not _is_meant_as_pair(numbered[1], snapshot)
+
+    for are_runs, group in groupby(enumerate(items, 1), is_whole_run):
+        start, first = next(group)
+        alike = chain([first], (item for _, item in group))  # noqa: B031
+        if are_runs:
+            yield from _in_runs(read_runs(alike, snapshot, start), snapshot)
+        else:
+            yield from (_pair(pair, snapshot) for pair in alike)
+
+
+def _in_runs(runs: Iterable[Run], snapshot: Snapshot) -> Iterator[Lesson]:
+    unknown: Counter[str] = Counter()
+    for run in runs:
+        unknown.update(run.unknown)
+        yield from _telling(_in_run(run, snapshot))
+    if unknown:
+        logger.warning(
+            "Nothing is learned from %d call(s) that name no tool of the catalog, or several: %s. Add those "
+            "tools first, or use their ids.",
+            unknown.total(),
+            shorten(", ".join(repr(name) for name, _ in unknown.most_common(5))),
+        )
 
 
 def _telling(found: Iterable[Lesson]) -> Iterator[Lesson]:
@@ -62,11 +94,14 @@ def _in_run(run: Run, snapshot: Snapshot) -> Iterator[Lesson]:
         before |= dict.fromkeys(calls)
 
 
-def _is_meant_as_pair(item: object) -> bool:
-    """A run's first message is seldom plain text, and a pair's request always is."""
-    return isinstance(item, str) or (
-        isinstance(item, (list, tuple)) and bool(item) and isinstance(item[0], str)
-    )
+def _is_meant_as_pair(item: object, snapshot: Snapshot) -> bool:
+    """A pair starts with text. So may a run, and a message such as `("user", "Hello")`."""
+    match item:
+        case (str(), str() as second) if is_message(item):
+            return bool(snapshot.named(second))
+        case (str(), *rest):
+            return not any(map(is_message, rest)) or all(isinstance(each, (list, tuple)) for each in rest)
+    return False
 
 
 def _pair(pair: object, snapshot: Snapshot) -> Lesson:
