@@ -11,6 +11,8 @@ from .ranking.tree.navigation import Navigator
 from .selection.browsing import Page
 from .selection.cards import Card
 from .selection.explanation import Explanation
+from .selection.observing.events import CallEvent, OfferedTool, SearchEvent
+from .selection.observing.totals import Totals
 from .selection.policy import BindingPolicy
 from .selection.result import Selection
 from .selection.selector import ToolSelector
@@ -36,16 +38,19 @@ else:
 
 __all__ = [
     "BindingPolicy",
+    "CallEvent",
     "Card",
     "Catalog",
     "Explanation",
     "Match",
     "Navigator",
+    "OfferedTool",
     "Page",
     "Parameters",
     "Property",
     "Reranker",
     "Scorer",
+    "SearchEvent",
     "SearchResult",
     "Selection",
     "Tool",
@@ -56,6 +61,7 @@ __all__ = [
     "ToolPickrError",
     "ToolRegistry",
     "ToolSelector",
+    "Totals",
     "UsageLog",
     "__version__",
 ]
