@@ -12,6 +12,7 @@ REQUEST = "Export the invoice from last May"
 ASKED = user(REQUEST)
 TRUCK, SEARCH = "fleet__update_truck", "billing__search_invoice"
 THOUGHT = {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm.", "signature": "s"}]}
+PLAN = {"role": "assistant", "content": "1. Export the invoice\n2. Share the plant\n3. Update the truck"}
 TWO_ROUNDS = [*ASKED, *call("billing__get_invoice"), *call("billing__get_coupon")]
 
 
@@ -33,6 +34,7 @@ class OnlyFleet:
         ("called", {"k": 1}, ASKED + call(TRUCK), TRUCK),
         ("searched", {"k": 1}, ASKED + call("search_tools", json.dumps({"tools": [{"id": TRUCK}]})), TRUCK),
         ("named", {"k": 1}, [{"role": "system", "content": f"Use {TRUCK}."}, *ASKED], TRUCK),
+        ("planned", {"k": 1}, [*ASKED, PLAN, *user("Yes, go ahead")], TRUCK),
         ("foreseen", {}, user("Export, share and delete the invoice"), SEARCH),
         ("namespaces", {"namespaces": ["billing"]}, ASKED, TRUCK),
         ("allow", {"allow": lambda tool, _: tool.id != TRUCK}, ASKED, TRUCK),
@@ -55,6 +57,7 @@ def test_the_rule_that_decided_is_named(rule, options, messages, tool):
     selector = lexical(**options)
     explanation = selector.explain(messages, tool)
     assert explanation.rule == rule
+    assert selector.totals == lexical().totals
     assert explanation.offered == (tool in bound(selector, messages))
     assert bool(explanation.advice) != explanation.offered
     assert rule in str(explanation)

@@ -34,7 +34,7 @@ def explain(selector: "ToolSelector", request: Request, name: str | Tool, contex
     if not isinstance(name, (str, Tool)):
         raise ConfigurationError(f"Give the tool's name or id, not a {type(name).__name__}.")
     view, failed = View(selector, context), selector._scoring.failures.count
-    tool = view.snapshot.resolve(name if isinstance(name, str) else name.id, view.may_run)
+    tool = view.snapshot.resolve(name if isinstance(name, str) else name.id, view._may_run)
     trial = Trial(view, view.read(request), tool)
     if verdict := barred(trial):
         return _explanation(Standing(tool.id, False, None, None, {}, None), verdict)
@@ -53,7 +53,7 @@ def explain(selector: "ToolSelector", request: Request, name: str | Tool, contex
         own = standing(tool.id, len(above) + 1, ranking[len(above)])
     else:
         own = standing(tool.id, None, next(iter(alone.select(trial.events)), None))
-    verdict = let_in(trial, own) if own.offered else left_out(trial, own)
+    verdict = let_in(trial) if own.offered else left_out(trial, own)
     if selector._scoring.failures.count != failed:
         verdict = verdict._replace(
             reason=f"{verdict.reason} A model failed, and this is the ranking without it."

@@ -10,14 +10,25 @@ from ..messages.conversation import Event, turn_ends
 from ..ranking.foresight.traits import traits
 from ..schema.formats.layouts import check_well_formed
 from ..tools.tool import Tool
+from .delivery.lists import with_results
 from .explanation import Standing, percent
-from .offers import hits_in
-from .picks import pick
 from .pipeline import tool_list
+from .reasons import Reason
 from .view import View
 from .worth import worthwhile
 
 _UNLIMITED = 10**9
+_REASONS = {
+    "pinned": "It is in always.",
+    "whole": "The allowed tools are so few that all are sent.",
+    "named": "A message names it.",
+    "ranked": "It is among the best matches for a request.",
+    "planned": "It matches a step of the plan that the user agreed to.",
+    "foreseen": "It is likely enough to be needed, for its {size}.",
+    "prerequisite": "A tool that is offered requires it.",
+    "searched": "The model found it with the search tool.",
+    "called": "The conversation has called it.",
+}
 
 
 class Verdict(NamedTuple):
@@ -35,8 +46,10 @@ class Trial:
     tool: Tool
 
     @cached_property
-    def offered(self) -> list[str]:
-        return [tool.id for tool in tool_list(self.view, self.events)]
+    def offered(self) -> dict[str, Reason]:
+        """The tools that the model would see. No event is published."""
+        listed = tool_list(self.view, self.events).visible
+        return {tool.id: tool.reason for tool in with_results(self.view, self.events, listed)}
 
     @property
     def succeeds(self) -> bool:
@@ -44,7 +57,7 @@ class Trial:
 
     def changed(self, **settings: Any) -> "Trial":
         """The same with other attributes of the selector, its ranker or its policy. The index is shared."""
-        selector = self.view.selector._narrowed(lambda tool: True)
+        selector = self.view.selector._sharing()
         for name, value in settings.items():
             if hasattr(selector._ranker, name):
                 selector._ranker = replace(selector._ranker, **{name: value})
@@ -64,7 +77,7 @@ def barred(trial: Trial) -> Verdict | None:
     if view.scope is not None and tool.namespace not in view.scope:
         advice = f"Add {tool.namespace!r} to namespaces, or pass the context of a caller who has it."
         return Verdict("namespaces", "Its namespace is not one of this caller's.", [advice])
-    if not view.may_run(tool):
+    if not view._may_run(tool):
         advice = "Pass the context of a caller who may use it, or change allow. An exception in allow denies."
         return Verdict("allow", "allow denies it to this caller.", [advice])
     try:
@@ -75,25 +88,10 @@ def barred(trial: Trial) -> Verdict | None:
     return None
 
 
-def let_in(trial: Trial, own: Standing) -> Verdict:
-    """Why an offered tool is. Of several reasons, it gives the first."""
-    view, events, key = trial.view, trial.events, own.id
-    said = (event.text for event in events if event.kind not in ("call", "result", "thinking"))
-    if key in view.pinned:
-        return Verdict("pinned", "It is in always.")
-    if view.whole is not None:
-        return Verdict("whole", "The allowed tools are so few that all are sent.")
-    if any(key in (*each.ranked, *each.planned) for each in pick(view, events, every_turn=True)):
-        return Verdict("ranked", "It is among the best for a request of this conversation.")
-    if any(event.kind == "call" and event.tool == key for event in events):
-        return Verdict("called", "The conversation has called it.")
-    if any(key in hits_in(view, event) for event in events):
-        return Verdict("searched", "The model found it with the search tool.")
-    if any(trial.tool in view.mentioned(text) for text in said):
-        return Verdict("named", "A message names it.")
-    if not trial.changed(max_prerequisites=0).succeeds:
-        return Verdict("prerequisite", "A tool that is offered requires it.")
-    return Verdict("foreseen", f"Its chance of being needed is worth its {_size(trial)}.")
+def let_in(trial: Trial) -> Verdict:
+    """What first brought an offered tool into the conversation."""
+    rule = trial.offered[trial.tool.id]
+    return Verdict(rule, _REASONS[rule].format(size=_size(trial)))
 
 
 def left_out(trial: Trial, own: Standing) -> Verdict:
@@ -107,7 +105,7 @@ def left_out(trial: Trial, own: Standing) -> Verdict:
 def _obstacles(trial: Trial, own: Standing) -> Iterator[Verdict]:
     """First the rules without which the tool would be offered, and then what is weak about the tool."""
     view, events, selector = trial.view, trial.events, trial.view.selector
-    if own.id in (tool.id for tool in tool_list(view, events, may_freeze=False)):
+    if own.id in (tool.id for tool in tool_list(view, events, may_freeze=False).tools):
         reason = "The list froze at an earlier reply. From then on, the model has to search for more."
         yield Verdict("frozen", reason, ["Use providers.Conversation or the middleware, which can add it."])
     if selector.min_score is not None and own.score is not None and own.score < selector.min_score:

@@ -62,7 +62,7 @@ class View(Allowed):
     ) -> None:
         self.started = time.perf_counter()
         super().__init__(selector._access, context, where)
-        self.may_run = allowed = self.keep
+        self._may_run = allowed = self.keep
 
         def keep(tool: Tool) -> bool:
             return allowed(tool) and can_offer(tool)
@@ -171,7 +171,7 @@ class View(Allowed):
             return search_tool(tool_id, self.toolkits, handler)
         if self.is_dispatcher(tool_id):
             return dispatcher_tool(tool_id, self._dispatch)
-        if (tool := self.snapshot.tools.get(tool_id)) and not can_offer(tool) and self.may_run(tool):
+        if (tool := self.snapshot.tools.get(tool_id)) and not can_offer(tool) and self._may_run(tool):
             return tool  # It is not denied, and its server may understand the schema.
         return super().resolve(tool_id)
 
