@@ -10,6 +10,7 @@ from .ranking.tree.groups import ToolGroup
 from .ranking.tree.navigation import Navigator
 from .selection.browsing import Page
 from .selection.cards import Card
+from .selection.explanation import Explanation
 from .selection.observing.events import CallEvent, OfferedTool, SearchEvent
 from .selection.observing.totals import Totals
 from .selection.policy import BindingPolicy
@@ -40,6 +41,7 @@ __all__ = [
     "CallEvent",
     "Card",
     "Catalog",
+    "Explanation",
     "Match",
     "Navigator",
     "OfferedTool",
