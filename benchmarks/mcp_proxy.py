@@ -84,7 +84,7 @@ async def measure(path: Path, folder: Path) -> dict[str, Any]:
         for name, arguments in calls * ROUNDS:
             call = {"tool_id": Tool(name=name, namespace="all").id, "arguments": arguments}
             plain.append(await timed(direct, name, arguments))
-            proxied.append(await timed(proxy, "tool_execute", call))
+            proxied.append(await timed(proxy, "tool_run_destructive", call))
     added = [through - straight for straight, through in zip(plain, proxied, strict=True)]
     return {
         **lists,

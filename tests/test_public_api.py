@@ -28,6 +28,7 @@ FIXTURE = Path(__file__).parent / "fixtures" / "public_api.txt"
 PACKAGE = toolpickr_integrations.__name__
 PROTOCOLS = {"call", "contains", "getitem", "iter", "len", "enter", "exit", "aenter", "aexit"}
 INTERNAL = {"snapshot", "in_memory", "is_shared", "backend", "look_up", "after_fork"}
+INTERNAL |= {"send_request", "server_capabilities", "expect_clients"}  # What the proxy needs of its manager.
 NEVER_CONSTRUCTED = {"CheckReport", "Report", "ToolGroup"}
 # Programs read these, but neither import nor construct them.
 RETURNED = {

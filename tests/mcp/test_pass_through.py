@@ -127,12 +127,16 @@ async def test_a_question_that_could_be_another_clients_is_refused():
         await asyncio.Event().wait()
 
     ann.elicit = never
-    async with asyncio.timeout(100), over_http(config({"a": entry(OLD)})) as url:
-        async with ann.client(url, "legacy") as first, bob.client(url, "legacy") as second:
-            call = asyncio.create_task(execute(first, "a__confirm", message="ann"))
-            await asked.wait()
-            call.cancel()  # Its server may still be at work, and ask again.
-            assert "cannot tell which" in (await value(second, "a__confirm", message="bob"))["refused"]
+    async with (
+        asyncio.timeout(100),
+        over_http(config({"a": entry(OLD)})) as url,
+        ann.client(url, "legacy") as first,
+        bob.client(url, "legacy") as second,
+    ):
+        call = asyncio.create_task(execute(first, "a__confirm", message="ann"))
+        await asked.wait()
+        call.cancel()  # Its server may still be at work, and ask again.
+        assert "cannot tell which" in (await value(second, "a__confirm", message="bob"))["refused"]
     assert bob.asked == []
 
 

@@ -19,7 +19,7 @@ def serve(
         bool, typer.Option("--read-only", help="Offer only tools that are marked as read-only.")
     ] = False,
 ) -> None:
-    """Put MCP servers behind one proxy with four tools."""
+    """Put MCP servers behind one proxy with six tools."""
     from ..mcp import read_config, run_http_server, run_stdio_server
 
     logging.getLogger("toolpickr_integrations.mcp").setLevel(logging.INFO)

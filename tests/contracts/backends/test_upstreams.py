@@ -57,11 +57,11 @@ def test_a_replica_takes_from_the_fleet_nothing_that_it_did_not_serve(replica, t
 
 
 def test_a_server_that_lists_nothing_removes_nothing(replica, monkeypatch, caplog):
-    async def nothing(session, warn):
+    async def nothing(*_):
         return []
 
     with manager_of(replica()) as manager:
-        monkeypatch.setattr("toolpickr_integrations.mcp.upstream.connection.list_tools", nothing)
+        monkeypatch.setattr("toolpickr_integrations.mcp.upstream.connection.read_pages", nothing)
         manager.refresh()
         assert "a__echo" in replica()
     assert "it lists no tools" in caplog.text

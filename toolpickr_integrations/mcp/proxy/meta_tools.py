@@ -1,4 +1,4 @@
-"""The proxy's own tools, as a client sees them. Together they must stay under 500 tokens."""
+"""The proxy's own tools, as a client sees them. But for servers' names, they stay under 500 tokens."""
 
 import json
 from collections.abc import Collection
@@ -25,34 +25,34 @@ def meta_tools(servers: Collection[str], read_only: bool) -> dict[str, types.Too
     tools = [
         _tool(
             SEARCH,
-            f"Find tools{of_servers}. Many more exist than are listed, so search before you say that you "
-            "cannot do something. Give one short query for each step of the task.",
+            f"Find tools{of_servers}. Search before you say that you cannot do something. "
+            "Give one short query per step.",
             {"queries": queries},
             ["queries"],
         ),
         _tool(
             BROWSE,
-            "List the groups and tools under a path. Leave the path out to start at the top.",
+            "List groups and tools under a path, or at the top.",
             {"path": text},
             [],
         ),
         _tool(
             VIEW,
-            "Get a tool's full description and input schema. Do not run a tool without its schema.",
+            "Get a tool's description and schema, to run it.",
             {"tool_id": text},
             ["tool_id"],
         ),
         _tool(
             EXECUTE,
-            "Run a tool by its id, with arguments that fit its input schema.",
+            "Run a tool, with arguments that fit its schema.",
             call,
             ["tool_id"],
             read_only=read_only,
         ),
     ]
     if not read_only:
+        description = "Run a tool whose run_with names this."
         for name in (READ, DESTRUCTIVE):
-            description = f"Like {EXECUTE}, for a tool whose run_with names this."
             tools.append(_tool(name, description, call, ["tool_id"], read_only=name == READ))
     return {tool.name: tool for tool in tools}
 
@@ -84,12 +84,7 @@ def _tool(
     return types.Tool(
         name=name,
         description=description,
-        # Closed, or a tool's arguments put beside `tool_id` would be lost and the tool run without them.
-        input_schema={
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": False,
-        },
+        input_schema={"type": "object", "properties": properties}
+        | ({"required": required} if required else {}),
         annotations=types.ToolAnnotations(read_only_hint=read_only),
     )

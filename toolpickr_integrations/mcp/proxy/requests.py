@@ -122,9 +122,9 @@ class Proxy:
         try:
             if name not in self._meta_tools:
                 return await self._call_pinned(name, arguments, progress)
-            given = check_arguments(
-                name, self._meta_tools[name].input_schema, repair_arguments(name, arguments)
-            )
+            # Closed, or a tool's arguments put beside `tool_id` would be lost and the tool run without them.
+            schema = {**self._meta_tools[name].input_schema, "additionalProperties": False}
+            given = check_arguments(name, schema, repair_arguments(name, arguments))
             if name in RUNNERS:
                 tool = await self._tool(given["tool_id"])
                 if not self._config.read_only:

@@ -81,7 +81,7 @@ class Resources:
             key, ref.name = await self._prompt(ref.name)
         else:
             key, ref.uri = self._templates.get(ref.uri) or await self._source(ref.uri)
-        if self._upstreams.offers()[key].completions is None:
+        if self._upstreams.server_capabilities()[key].completions is None:
             return types.CompleteResult(completion=types.Completion(values=[]))
         given = params.context.arguments if params.context else None
         argument = params.argument.model_dump()
@@ -128,7 +128,7 @@ class Resources:
 
     async def _offering(self, capability: str) -> list[str]:
         await self._upstreams.await_ready()
-        offers = self._upstreams.offers()
+        offers = self._upstreams.server_capabilities()
         return [key for key in self._open if getattr(offers[key], capability) is not None]
 
     async def _list(self, capability: str, method: Callable[..., Any], field: str) -> list[tuple[str, Any]]:
@@ -143,7 +143,9 @@ class Resources:
 
             try:
                 async with asyncio.timeout(_LIST_SECONDS):
-                    return [(key, item) for item in await self._upstreams.request(key, "A listing", send)]
+                    return [
+                        (key, item) for item in await self._upstreams.send_request(key, "A listing", send)
+                    ]
             except (ToolCallError, TimeoutError) as error:
                 if getattr(error, "code", None) != types.METHOD_NOT_FOUND:
                     warn(f"its {field} are left out. {str(error) or 'It did not list them in time'}")
@@ -154,7 +156,7 @@ class Resources:
 
     async def _request(self, key: str, subject: str, send: Callable[..., Any]) -> Any:
         try:
-            return await self._upstreams.request(key, subject, send)
+            return await self._upstreams.send_request(key, subject, send)
         except ToolCallError as error:
             code = error.code if isinstance(error, RequestFailed) else types.INTERNAL_ERROR
             raise MCPError(code, str(error)) from None

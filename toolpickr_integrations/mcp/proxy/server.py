@@ -132,7 +132,7 @@ class ProxyServer(Server[_Run]):
             if upstreams:
                 self._upstreams.add(upstreams)
                 if self._over_http:
-                    upstreams.expect(_ANY_CLIENT)
+                    upstreams.expect_clients(_ANY_CLIENT)
                 upstreams.start()
             run = _Run(Proxy(source, self._config, self._call_timeout), asker, upstreams, self._over_http)
             tasks = [asyncio.create_task(run.proxy.warm_up())]
@@ -187,7 +187,7 @@ async def _meet_client(ctx: _Context, call_next: CallNext) -> HandlerResult:
     run, capabilities = ctx.lifespan_context, ctx.session.client_capabilities
     if run.upstreams and capabilities and not run.knows_clients:
         run.knows_clients = True
-        run.upstreams.expect(capabilities)
+        run.upstreams.expect_clients(capabilities)
     return await call_next(ctx)
 
 

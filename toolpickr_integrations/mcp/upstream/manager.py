@@ -199,16 +199,16 @@ class UpstreamManager(Shared):
         finally:
             result.cancel()
 
-    async def request(self, key: str, subject: str, send: Send) -> Any:
+    async def send_request(self, key: str, subject: str, send: Send) -> Any:
         """Internal: the result of any request to one server."""
         self._resume()
         return await asyncio.wrap_future(self._submit(partial(self._requests[key].request, subject, send)))
 
-    def offers(self) -> dict[str, ServerCapabilities]:
+    def server_capabilities(self) -> dict[str, ServerCapabilities]:
         """Internal: each server's capabilities, as last seen."""
         return {key: each.offers for key, each in self._connections.items()}
 
-    def expect(self, capabilities: ClientCapabilities) -> None:
+    def expect_clients(self, capabilities: ClientCapabilities) -> None:
         """Internal: say which questions of the servers the proxy's clients answer."""
         with self._lock:
             for connection in () if self._closed else self._connections.values():
