@@ -37,7 +37,7 @@ class UnknownToolError(ToolPickrError, KeyError, ValueError):
 
 
 class ToolCallError(ToolPickrError, ValueError):
-    """A call was refused before any handler ran, or failed on an MCP server. The message is for the model.
+    """A call was refused before any handler ran, or failed on its server. The message is for the model.
 
     A call that reached its server may have taken effect.
     """

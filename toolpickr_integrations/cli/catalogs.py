@@ -13,6 +13,9 @@ logger = logging.getLogger(__name__)
 
 _CONFIG_KEYS = {"mcpServers", "servers", "mcp", "projects"}
 _SERVERS_KEY = re.compile(r"""(?:"|^)(?:mcpServers|servers)"?\s*:""", re.MULTILINE)
+# An OpenAPI document has `servers` too, and a broken one deserves its own error.
+_CATALOG_KEYS = {"tools", "openapi", "swagger", "asyncapi", "openrpc", "paths"}
+_PATHS_KEY = re.compile(r"""(?:"|^)paths"?\s*:""", re.MULTILINE)
 
 
 def load_catalog(path: Path) -> Catalog:
@@ -30,9 +33,10 @@ def _lists_servers(path: Path) -> bool:
     try:
         first = next(read_records(path), None)
     except FileFormatError:  # A config may have comments, and a broken one deserves the config's own error.
-        return bool(_SERVERS_KEY.search(read_text(path)))
+        text = read_text(path)
+        return bool(_SERVERS_KEY.search(text)) and not _PATHS_KEY.search(text)
     value = first.value if first else None
-    return isinstance(value, dict) and "tools" not in value and bool(_CONFIG_KEYS & value.keys())
+    return isinstance(value, dict) and not value.keys() & _CATALOG_KEYS and bool(_CONFIG_KEYS & value.keys())
 
 
 def _ask_servers(path: Path) -> Catalog:

@@ -53,7 +53,7 @@ class Catalog:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a JSON, JSON Lines or YAML file, which may be gzipped."""
+        """Read a JSON, JSON Lines or YAML file of tools, or an OpenAPI document. It may be gzipped."""
         from .files import read_tools
 
         return cls(read_tools(path))

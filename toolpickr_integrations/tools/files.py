@@ -14,6 +14,7 @@ from .._support.text import shorten
 from ..errors import DuplicateToolError, FileFormatError, InvalidToolError
 from ..schema.json_data import copy_json
 from .adapters.definitions import from_member, tool_list_path
+from .snapshot import Snapshot
 from .tool import Tool
 
 FORMAT_VERSION = 1  # Of catalog files. One with a higher version is refused.
@@ -33,7 +34,18 @@ def read_tools(path: str | os.PathLike[str]) -> list[Tool]:
                     f"and {tool.qualified_name!r} ({record.place}). Rename one or give it a namespace."
                 )
             found[tool_id] = tool, record.place
-    return [tool for tool, _ in found.values()]
+    return _with_known_prerequisites({tool_id: tool for tool_id, (tool, _) in found.items()})
+
+
+def _with_known_prerequisites(tools: Mapping[str, Tool]) -> list[Tool]:
+    """Where `depends_on` names an entry by an `id` of the file's own, as contextweaver does, use our id."""
+    snapshot = Snapshot(tools)
+    ours = {own: key for key, tool in tools.items() if isinstance(own := tool.metadata.get("id"), str)}
+    result = []
+    for tool in tools.values():
+        needs = tuple(ours[n] if n in ours and not snapshot.named(n) else n for n in tool.depends_on)
+        result.append(tool if needs == tool.depends_on else tool.replace(depends_on=needs))
+    return result
 
 
 def write_tools(tools: Iterable[Tool], path: str | os.PathLike[str]) -> None:

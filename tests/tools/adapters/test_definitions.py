@@ -105,7 +105,7 @@ def test_the_gemini_dialect_becomes_json_schema(definition):
     [
         ("paramters", {"city": "string"}, "parameters"),
         ("input_shcema", {"type": "object"}, "parameters"),
-        ("params", SCHEMA, "parameters"),
+        ("params", {"city": "string"}, "parameters"),
         ("signature", SCHEMA, "parameters"),
         ("Descripton", "Text", "description"),
         ("desc", "Text", "description"),

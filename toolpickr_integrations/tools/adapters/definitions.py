@@ -1,4 +1,4 @@
-"""Tool definitions given as plain data: our own layout, OpenAI's, Anthropic's, Gemini's and MCP's."""
+"""Tool definitions given as plain data: our own, OpenAI's, Anthropic's, Gemini's, Bedrock's and MCP's."""
 
 import logging
 import re
@@ -10,19 +10,16 @@ from ..._support.text import shorten
 from ...errors import InvalidToolError
 from ...schema.gemini import is_gemini_schema, to_json_schema
 from ...schema.json_data import copy_json
+from ..openapi.document import is_openapi
+from ..openapi.operations import read_api
 from ..tool import Tool, quoted_name
+from . import spellings
+from .spellings import fold
 
 logger = logging.getLogger(__name__)
 
-
-@lru_cache(maxsize=1024)
-def _fold(key: object) -> str:
-    """A key without its case and separators, so that `inputSchema` and `input_schema` are one."""
-    return re.sub(r"[\s_-]", "", str(key)[:100]).lower()
-
-
 _FIELDS = {
-    **{_fold(field): field for field in Tool.model_fields},
+    **{fold(field): field for field in Tool.model_fields},
     "inputschema": "parameters",
     "parametersjsonschema": "parameters",
 }
@@ -39,10 +36,14 @@ _BUILT_IN_TYPE = re.compile(r"custom|tool_search_tool_\w+|\w+_20\d{6}")
 
 def from_definition(definition: Mapping[str, Any]) -> list[Tool]:
     """The tools that a definition stands for: one, or several for a group. Unknown keys go to `metadata`."""
-    keys = {_fold(key): key for key in definition}
+    if is_openapi(definition):
+        return [tool for tool, _ in read_api(definition).tools]
+    keys = {fold(key): key for key in definition}
+    if keys.keys() == {"cachepoint"}:  # Bedrock's mark for its prompt cache stands among the tools.
+        return []
     if "functiondeclarations" in keys:
         return _gemini_group(definition, keys["functiondeclarations"])
-    if ("tools" in keys or "result" in keys) and (path := tool_list_path(definition)):
+    if keys.keys() & {"tools", "result", "toolconfig"} and (path := tool_list_path(definition)):
         group: Any = definition
         for key in path[:-1]:
             group = group[key]
@@ -55,9 +56,10 @@ def tool_list_path(definition: Mapping[str, Any]) -> tuple[str, ...]:
 
     Logs a warning if the list is one page of several.
     """
-    path = ("result",) if "name" not in definition and isinstance(definition.get("result"), Mapping) else ()
-    group = definition["result"] if path else definition
-    keys = {_fold(key): key for key in group}
+    envelopes = () if "name" in definition else ("result", "toolConfig")  # JSON-RPC's and Bedrock's.
+    path = tuple(key for key in envelopes if isinstance(definition.get(key), Mapping))[:1]
+    group = definition[path[0]] if path else definition
+    keys = {fold(key): key for key in group}
     if "tools" not in keys or any(_FIELDS.get(key) == "parameters" for key in keys):
         return ()
     entries = group[keys["tools"]]
@@ -106,8 +108,11 @@ def _gemini_group(group: Mapping[str, Any], key: str) -> list[Tool]:
 
 def _tool(definition: Mapping[str, Any], *, gemini: bool = False) -> Tool:
     pairs = list(definition.items())
+    is_named = any(fold(key) == "name" for key in definition)
+    is_row = not is_named and any(fold(key) in spellings.NAME_KEYS for key in definition)
+    nesting = (*spellings.NESTING_KEYS, "tool") if is_row else spellings.NESTING_KEYS
     for position, (key, value) in enumerate(pairs):
-        if _fold(key) == "function" and isinstance(value, Mapping):  # OpenAI Chat nests the fields.
+        if fold(key) in nesting and isinstance(value, Mapping):
             pairs[position : position + 1] = value.items()
             break
 
@@ -115,7 +120,7 @@ def _tool(definition: Mapping[str, Any], *, gemini: bool = False) -> Tool:
     spelling: dict[str, str] = {}
     extra: dict[str, Any] = {}
     for key, value in pairs:
-        if (field := _FIELDS.get(_fold(key))) is None:
+        if (field := _FIELDS.get(fold(key))) is None:
             extra[key] = value
         elif value is not None:
             if fields.setdefault(field, value) is not value and fields[field] != value:
@@ -124,13 +129,19 @@ def _tool(definition: Mapping[str, Any], *, gemini: bool = False) -> Tool:
                 )
             spelling[field] = key
 
+    # Beside a `name`, `tool` and `server` stay the user's own data, so that such a tool keeps its id.
+    if is_row or "name" not in fields:
+        for field, keys in (("name", spellings.NAME_KEYS), ("namespace", spellings.NAMESPACE_KEYS)):
+            if field not in fields and (other := spellings.first_text(extra, keys)):
+                fields[field] = extra.pop(other)
     _check_is_function(fields, extra)
+    _find_schema(fields, extra)
     for key, value in extra.items():
         if value and (meant := _field_meant(key, value)) and not fields.get(meant):
             fix = f"Rename it to {meant!r}, or move it under 'metadata' if it is your own data"
             raise _invalid(fields, f"has no {meant}, but has the unknown key {shorten(repr(key), 60)}. {fix}")
 
-    if _fold(spelling.get("parameters")) == "parameters" and (
+    if fold(spelling.get("parameters")) == "parameters" and (
         gemini or is_gemini_schema(fields["parameters"])
     ):
         try:
@@ -147,29 +158,46 @@ def _tool(definition: Mapping[str, Any], *, gemini: bool = False) -> Tool:
     return Tool(**fields)
 
 
+def _find_schema(fields: dict[str, Any], extra: dict[str, Any]) -> None:
+    """Unwrap the schema, or take it from the one other usual key that holds one."""
+    if fields.get("parameters"):
+        fields["parameters"] = spellings.as_schema(fields["parameters"])
+        return
+    usual = {key: spellings.as_schema(extra[key]) for key in extra if fold(key) in spellings.SCHEMA_KEYS}
+    found = [key for key, schema in usual.items() if spellings.is_schema(schema)]
+    if any(usual[key] != usual[found[0]] for key in found):
+        raise _invalid(fields, f"has different schemas under {' and '.join(map(repr, found))}. Keep one")
+    for key in found:
+        fields["parameters"] = usual[key]
+        del extra[key]
+
+
 def _check_is_function(fields: Mapping[str, Any], extra: Mapping[str, Any]) -> None:
     kind = extra.get("type")
-    if "name" in fields:
+    if "name" in fields and "discoveryVersion" not in extra:
         if "parameters" not in fields and isinstance(kind, str) and _BUILT_IN_TYPE.fullmatch(kind):
             raise _built_in(kind)
     elif isinstance(kind, str) and kind not in ("function", "object"):
         raise _built_in(kind)
-    elif not fields and (built_in := [key for key in extra if _fold(key) in _GEMINI_BUILT_INS]):
+    elif not fields and (built_in := [key for key in extra if fold(key) in _BUILT_IN_KEYS]):
         raise _built_in(built_in[0])
+    elif ("parameters" not in fields or "name" in fields) and (layout := spellings.seeming_layout(extra)):
+        raise InvalidToolError(f"This is no tool definition with a 'name'. It seems to be {layout}.")
     else:
         keys = shorten(", ".join(map(repr, [*fields, *extra]))) or "none"
         raise InvalidToolError(f"A tool definition has no 'name' (its keys: {keys}). Give it one.")
 
 
-_GEMINI_BUILT_INS = frozenset(
+# Gemini's, and then Bedrock's.
+_BUILT_IN_KEYS = frozenset(
     {"googlesearch", "googlesearchretrieval", "googlemaps", "codeexecution", "urlcontext", "computeruse"}
-    | {"filesearch", "retrieval", "enterprisewebsearch", "parallelaisearch", "exaaisearch"}
+    | {"filesearch", "retrieval", "enterprisewebsearch", "parallelaisearch", "exaaisearch", "systemtool"}
 )
 
 
 def _field_meant(key: object, value: object) -> str | None:
     """The field that an unknown key was probably meant to be."""
-    folded = _fold(key)
+    folded = fold(key)
     holds_schema = isinstance(value, Mapping) and isinstance(value.get("properties"), Mapping)
     if holds_schema and not _OUTPUT_KEY.search(folded):
         return "parameters"

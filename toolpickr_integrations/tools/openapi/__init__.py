@@ -1,0 +1,1 @@
+"""Reading an OpenAPI or Swagger document as tools. The `openapi` surface runs them."""
