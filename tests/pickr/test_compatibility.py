@@ -8,6 +8,7 @@ import toolpickr
 from toolpickr.embeddings.openai import OpenAIEmbeddings
 
 import toolpickr_integrations
+from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER, UNTUNED_EMBEDDER
 
 from ..models.mock_server import MockEmbeddings
 
@@ -123,7 +124,12 @@ def test_the_same_mistakes_raise(both, monkeypatch, program, error):
 def test_every_method_takes_the_same_arguments():
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
-        return [(p.name, p.default) for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        # The one default that differs: ours is the same model, tuned.
+        return [
+            (p.name, UNTUNED_EMBEDDER if p.default == DEFAULT_EMBEDDER else p.default)
+            for p in parameters
+            if p.kind is not p.KEYWORD_ONLY
+        ]
 
     for name in ["__init__", *(name for name in vars(toolpickr.ToolPickr) if not name.startswith("_"))]:
         ours, theirs = getattr(toolpickr_integrations.ToolPickr, name), getattr(toolpickr.ToolPickr, name)

@@ -32,7 +32,7 @@ OWN = {
 REQUESTS = {
     "Somewhere nice for our anniversary": "book_table",
     "Sort out lunch with the team": "book_table",
-    "It is too quiet in here": "play_song",
+    "I feel like dancing": "play_song",
     "My flight leaves in two hours": "call_taxi",
 }
 

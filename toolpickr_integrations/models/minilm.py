@@ -123,7 +123,7 @@ class TunedMiniLM(MiniLM):
     """The same model, tuned for tools."""
 
     name = f"{MiniLM.name}+tools-{tuning.TUNED_SHA256[:12]}"
-    cosine_floor = 0.08  # Tuning raises all cosines. This puts those of wrong tools back where they were.
+    cosine_floor = 0.03  # Tuning raises all cosines. This puts those of wrong tools back where they were.
 
     def __reduce__(self) -> tuple[object, ...]:
         return default_embedder, ()

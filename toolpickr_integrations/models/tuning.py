@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 CHANGE = Path(__file__).with_name("minilm-tools.xz")  # Written by training/encoder.
-TUNED_SHA256 = "6707e99e86dcf56df2afb2de65f60d2a9aec6537f2e1bb99cff4f98d1146de57"
+TUNED_SHA256 = "10b6ff9a30f719ba2541efe8f0291cba6e1e5955bc0b51bbe12854c4aa11303a"
 
 
 def tuned_path() -> Path:

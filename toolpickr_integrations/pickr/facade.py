@@ -16,7 +16,7 @@ from ..calls.outcomes import ToolFailure, error_text
 from ..calls.run import Job, arun_call, run_call
 from ..errors import ConfigurationError, InvalidToolError, ToolCallError, invalid_arguments
 from ..messages.conversation import Request
-from ..models.loading import DEFAULT_EMBEDDER, load_embedder
+from ..models.loading import DEFAULT_EMBEDDER, UNTUNED_EMBEDDER, load_embedder
 from ..ranking.protocols import Reranker
 from ..selection.result import Selection
 from ..selection.search import find_tools, read_queries, scored_tools
@@ -346,7 +346,7 @@ def _factors(semantic: float, bm25: float) -> dict[str, float]:
 
 
 def _embedder(model: object, api_key: str | None, weight: float) -> object:
-    if model is None or (not weight and model == DEFAULT_EMBEDDER):
+    if model is None or (not weight and model in (DEFAULT_EMBEDDER, UNTUNED_EMBEDDER)):
         return None  # Keywords alone need no download.
     if model == DEFAULT_EMBEDDER:
         return ...  # The same, unless a shared catalog has its own.

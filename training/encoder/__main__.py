@@ -73,7 +73,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--rate", type=float, default=1.2e-4)
     parser.add_argument("--mined", type=float, default=0.3, help="the share of toolkits drawn as hard rivals")
-    parser.add_argument("--kept", type=float, default=1.0, help="the share of the change that is kept")
+    parser.add_argument("--kept", type=float, default=0.7, help="the share of the change that is kept")
     parser.add_argument("--shares", type=json.loads, default=SHARES, help="as JSON; see SHARES")
     parser.add_argument(
         "--layers", type=int, default=6, help="train only the lowest; for trials, with --weights"

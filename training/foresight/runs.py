@@ -13,6 +13,19 @@ from training.sets import Task
 _CATALOG = 500  # Tools in a catalog for written tasks, and the size up to which a recorded one is padded.
 _ANNOUNCED = 0.35  # The share of calls whose remark the agent makes a step early, as when it states a plan.
 _FOLLOWED = 0.3  # The share of tasks that are a later turn of the conversation before.
+_GREETED = 0.15  # The share of conversations that open with a turn which needs no tool.
+_GREETINGS = [
+    "",
+    "hey",
+    "hello?",
+    "morning!",
+    "you there?",
+    "hi, quick question",
+    "ok so",
+    "test",
+    "help",
+    "yo",
+]
 _SINGLE = 0.15  # The share of tasks with one call that are used.
 
 
@@ -72,6 +85,11 @@ def _conversations(tasks: Sequence[Task], named: dict[Tool, Tool], chance: rando
     for task in tasks:
         if not runs or chance.random() > _FOLLOWED:
             runs.append([])
+        if not runs[-1] and chance.random() < _GREETED:
+            runs[-1] += [
+                {"role": "user", "content": chance.choice(_GREETINGS)},
+                {"role": "assistant", "content": "Hi."},
+            ]
         runs[-1].append({"role": "user", "content": task.request})
         for step, following in zip(task.steps, [*task.steps[1:], None], strict=True):
             early = following.remark if following and chance.random() < _ANNOUNCED else ""

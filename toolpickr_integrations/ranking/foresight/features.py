@@ -10,6 +10,7 @@ import numpy as np
 from ..fusion import best_first
 from ..index.index import Index
 from ..protocols import Scores
+from ..request.followups import subject_words
 from ..scoring import Scoring, text_scores, word_scores
 from .moment import Moment
 from .relations import Relations
@@ -137,6 +138,7 @@ def gather(
         "steps, for the request's length": min(moment.steps / (1 + len(moment.request) / _STEP), 2),
         "length of the request": float(np.log1p(min(len(moment.request), 10 * _STEP) / _STEP)),
         "earlier turns": float(bool(moment.earlier)),
+        "no words of substance": 0.5 ** subject_words(moment.request) * starting,
         "best unused": float(asked.shares[unused[0]]) if unused else 0.0,
     }
     return Evidence(tools, rest)

@@ -66,4 +66,6 @@ class Habits:
             )
             tools[name] = np.log1p(shares / _RARE).astype(np.float32)
             rest[name] = float(weighted.sum() / (weighted.sum() + unseen))
-        return Evidence(tools, rest)
+        both = self._counts * alike * together
+        finished = both[np.bincount(self._use, waiting) == 0].sum() / (both.sum() + 0.02)
+        return Evidence(tools, rest | {"learned: such runs were done": float(np.log1p(finished / _RARE))})
