@@ -22,6 +22,7 @@ from ..selection.pipeline import plan_request
 from ..selection.view import View
 from ..tools.tool import Tool
 from .entries import entry_of, tool_for, without_extras
+from .media import fitted, intake
 from .models import describe, lacks_free_objects
 from .request_tools import name_of
 from .tools import to_bindable
@@ -89,7 +90,7 @@ class Exchange:
             entry_of(self._bindable(t)) for t in self._delivery.listed
         ]
         self.tools = [*self._others, *map(self._tool_for, self._entries)]
-        self.messages = self._with_definitions(messages)
+        self.messages = fitted(self._with_definitions(messages), intake(model, model_may_change))
 
     @property
     def has_nothing_to_call(self) -> bool:

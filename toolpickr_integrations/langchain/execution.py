@@ -28,9 +28,11 @@ from ..tools.access import Among, not_allowed
 from ..tools.adapters._langchain_compat import is_unknown_tool_error
 from ..tools.adapters.langchain import with_sync
 from ..tools.arguments import check_arguments
+from ..tools.media import everything
 from ..tools.origins import Origins, in_catalog
 from ..tools.tool import Tool
 from .exchange import record_of
+from .media import has_media, taken_by_author, with_blocks
 from .request_tools import as_tool, is_own, name_of
 from .served_calls import record_result, state_messages
 from .stand_ins import AsyncHandler, Guard, Handler, Result, in_place_of, refusal
@@ -70,7 +72,7 @@ class Router:
         result = self._with_short_error(routed, handler(self._guarded(routed)))
         if is_recording(self.selector):
             record_result(self.selector, request, result, self._messages_key)
-        return result
+        return self._with_blocks(request, result)
 
     async def acall(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
         catalog = self.selector.catalog
@@ -83,7 +85,7 @@ class Router:
         result = cast(Result, await run(self._with_short_error, routed, result))
         if is_recording(self.selector):
             await asyncio.to_thread(record_result, self.selector, request, result, self._messages_key)
-        return result
+        return self._with_blocks(request, result)
 
     def undispatched(self, request: ToolCallRequest) -> ToolCallRequest:
         """A call through the dispatcher as the call of the real tool. Any other call stays as it is."""
@@ -187,6 +189,14 @@ class Router:
 
         tools = [guarded(tool) for tool in request.runtime.tools]
         return replace(request, runtime=replace(request.runtime, tools=tools))
+
+    def _with_blocks(self, request: ToolCallRequest, result: Result) -> Result:
+        """A reply with a record came through `Exchange`, which will fit the blocks to each next model."""
+        if not has_media(result):
+            return result
+        reply = _caller(state_messages(request.state, self._messages_key), request.tool_call["id"])
+        takes = everything if record_of(reply, self._owner) else taken_by_author(reply)
+        return cast(Result, with_blocks(result, takes))
 
     def _with_short_error(self, request: ToolCallRequest, result: Result) -> Result:
         """Replace LangGraph's error for an unknown name, which lists every tool, with our short one."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, ToolException
@@ -15,6 +15,7 @@ from ..schema.refs import follow_ref
 from ..schema.validate import with_object_root
 from ..tools.adapters.langchain import LangChainHandler
 from ..tools.tool import Tool
+from .media import content_and_artifact
 
 # Inlining references can multiply a schema's size. Past this many values they are sent as they are.
 _MAX_INLINED = 10_000
@@ -28,6 +29,7 @@ class WrappedTool(BaseTool):
     """A `Tool` that did not come from LangChain. `_run` names no argument, so a tool may use any name."""
 
     tool: Tool = Field(exclude=True, repr=False)
+    response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
         # LangGraph asks each tool for this, and LangChain would build a new class for every one.
@@ -35,11 +37,11 @@ class WrappedTool(BaseTool):
 
     def _run(self, /, **arguments: Any) -> Any:
         with _refusal_as_result():
-            return self.tool.run(arguments)
+            return content_and_artifact(self.tool.run(arguments))
 
     async def _arun(self, /, **arguments: Any) -> Any:
         with _refusal_as_result():
-            return await self.tool.arun(arguments)
+            return content_and_artifact(await self.tool.arun(arguments))
 
 
 @contextmanager

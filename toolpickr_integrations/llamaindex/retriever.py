@@ -114,7 +114,7 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
         try:
             if view.is_dispatcher(name) and isinstance(run.event, ToolCall):
                 return [self._dispatcher(run.event, run, is_frozen)]
-            tool = to_llamaindex(view.resolve(name, defined=is_frozen))
+            tool = to_llamaindex(view.resolve(name, defined=is_frozen), run.takes)
         except ToolCallError as error:
             # The agent's own "not found" suggests nothing, but must do if its tools are not known.
             is_known = run.agent or view.is_dispatcher(name) or self._in_catalog(name, own)

@@ -20,9 +20,13 @@ from ..messages.llamaindex import Message
 from ..messages.stops import unfinished
 from ..selection.delivery.ways import is_local
 from ..tools.adapters._llamaindex_compat import AGENT_NAME, CALLS, MEMORY, REQUEST, step_event, workflow_of
+from ..tools.media import Takes, everything, nothing, portable_images, taken_by
 from .messages import chat_messages
 
 logger = logging.getLogger(__name__)
+
+# The LLM classes that are known to send more of a tool's result than its text.
+_MEDIA_FORMATS = {"Anthropic": "anthropic", "OpenAIResponses": "openai-responses"}
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,21 @@ class Run:
         return isinstance(self.agent, FunctionAgent) and not is_local(
             llm.metadata.model_name, url, type(llm).__name__
         )
+
+    @property
+    def takes(self) -> Takes:
+        """Which media the model takes in a tool's result. ReAct and CodeAct agents pass on only text."""
+        if self.agent is None:
+            return portable_images
+        if not isinstance(self.agent, FunctionAgent):
+            return nothing
+        llm = self.agent.llm
+        classes = [
+            cls.__name__ for cls in type(llm).__mro__ if cls.__module__.startswith("llama_index.llms.")
+        ]
+        if not classes:
+            return everything  # A class of the user's own.
+        return taken_by(next(filter(None, map(_MEDIA_FORMATS.get, classes)), None), llm.metadata.model_name)
 
     async def unfinished(self) -> str | None:
         """Why the reply whose calls are being run was cut off or refused, as far as its message shows."""

@@ -12,13 +12,14 @@ from ..schema.validate import with_object_root
 from ..tools.adapters._llamaindex_compat import with_metadata
 from ..tools.adapters.llamaindex import LlamaIndexHandler, WholeMetadata, WrappedTool
 from ..tools.arguments import check_arguments
+from ..tools.media import Takes, portable_images
 from ..tools.tool import Tool
 
 
-def to_llamaindex(tool: Tool) -> BaseTool:
+def to_llamaindex(tool: Tool, takes: Takes = portable_images) -> BaseTool:
     """The original object, a copy with the tool's id and definition, or a wrapper that runs the tool."""
     if not isinstance(tool.handler, LlamaIndexHandler):
-        return WrappedTool(tool)
+        return WrappedTool(tool, takes=takes)
     handler = tool.handler
     is_edited = tool.parameters != handler.definition.parameters
     is_mended = portable(tool.parameters) != with_object_root(tool.parameters)

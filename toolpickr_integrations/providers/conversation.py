@@ -161,7 +161,7 @@ class Conversation:
         )
         if is_recording(self.selector):
             record_calls(self.selector, history, served)
-        messages = build_messages(response, {**ran, **(given or {})}, self._format)
+        messages = build_messages(response, {**ran, **(given or {})}, self._format, self._model.name)
         stored, names = unwrapped(messages, view.dispatcher_name, view.snapshot.tools.__contains__)
         self._records[len(history)] = self._records[len(history)].model_copy(update={"dispatched": names})
         return renamed_results(stored) if names else messages

@@ -15,9 +15,14 @@ from ..errors import ConfigurationError, ToolCallError
 from ..messages.fields import read_field
 from ..messages.replies import Call, Reasoning, Text, read_reply
 from ..schema.formats.layouts import canonical_format
+from ..tools.media import PDF, Media, media_in, parts, taken_by
 
 Message = dict[str, Any]
 Answers = list[tuple[Call, Any]]
+
+
+class _Parts(list[str | Media]):
+    """A result with media that the model takes."""
 
 
 def chat_format(name: str) -> str:
@@ -27,7 +32,9 @@ def chat_format(name: str) -> str:
     return api_format
 
 
-def build_messages(reply: object, results: Mapping[str, Any], api_format: str) -> list[Message]:
+def build_messages(
+    reply: object, results: Mapping[str, Any], api_format: str, model: str = ""
+) -> list[Message]:
     api_format = chat_format(api_format)
     items = read_reply(reply)
     calls = [item for item in items if isinstance(item, Call)]
@@ -44,7 +51,13 @@ def build_messages(reply: object, results: Mapping[str, Any], api_format: str) -
         if api_format == "openai-chat" or not isinstance(item, Reasoning)
     ]
     items = [item for item in items if item]
-    return _BUILDERS[api_format](items, [(call, results[call.key]) for call in calls]) if items else []
+    takes = taken_by(api_format, model or str(read_field(reply, "model", "model_version", "modelVersion")))
+
+    def shown(result: Any) -> object:
+        found = parts(sendable(result), media, takes) if (media := media_in(result)) else []
+        return _Parts(found) if found else result
+
+    return _BUILDERS[api_format](items, [(call, shown(results[call.key])) for call in calls]) if items else []
 
 
 def _openai_chat(items: list[Any], answers: Answers) -> list[Message]:
@@ -85,11 +98,21 @@ def _openai_responses(items: list[Any], answers: Answers) -> list[Message]:
 def responses_output(call: Call, result: object) -> Message:
     if not call.is_search_item:
         kind = "custom_tool_call_output" if call.is_custom else "function_call_output"
-        return {"type": kind, "call_id": call.key, "output": _flagged(call, result)}
+        output = list(map(_responses_part, result)) if isinstance(result, _Parts) else _flagged(call, result)
+        return {"type": kind, "call_id": call.key, "output": output}
     # This item has no place for an error, so a failed search finds nothing.
     tools = result.definitions if isinstance(result, FoundTools) else []
     done = {"execution": "client", "status": "completed"}
     return {"type": "tool_search_output", "call_id": call.key, **done, "tools": tools}
+
+
+def _responses_part(part: str | Media) -> Message:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    url = f"data:{part.mime_type};base64,{part.data}"
+    if part.mime_type == PDF:
+        return {"type": "input_file", "filename": "result.pdf", "file_data": url}
+    return {"type": "input_image", "image_url": url}
 
 
 def _anthropic(items: list[Any], answers: Answers) -> list[Message]:
@@ -111,8 +134,17 @@ def anthropic_result(call: Call, result: object) -> Message:
     if isinstance(result, FoundTools):
         references = [{"type": "tool_reference", "tool_name": tool["name"]} for tool in result.definitions]
         return {**block, "content": references or "No tools were found. Try other words."}
+    if isinstance(result, _Parts):
+        return {**block, "content": list(map(_anthropic_part, result))}
     text, failed = result_text(call.name, result)
     return {**block, "content": text, **({"is_error": True} if failed else {})}
+
+
+def _anthropic_part(part: str | Media) -> Message:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    source = {"type": "base64", "media_type": part.mime_type, "data": part.data}
+    return {"type": "document" if part.mime_type == PDF else "image", "source": source}
 
 
 def _gemini(items: list[Any], answers: Answers) -> list[Message]:
@@ -135,6 +167,14 @@ def _gemini(items: list[Any], answers: Answers) -> list[Message]:
         return part
 
     def answer(call: Call, result: object) -> Message:
+        if isinstance(result, _Parts):
+            text = "\n".join(p if isinstance(p, str) else f"[{p.mime_type} content]" for p in result)
+            media = [
+                {"inlineData": {"mimeType": p.mime_type, "data": p.data}}
+                for p in result
+                if isinstance(p, Media)
+            ]
+            return {"functionResponse": {**named(call), "response": {"output": text}, "parts": media}}
         text, failed = result_text(call.name, result)
         value = text if failed or isinstance(result, str) else json.loads(text)
         return {"functionResponse": {**named(call), "response": {"error" if failed else "output": value}}}

@@ -12,6 +12,7 @@ from ...errors import InvalidToolError, ToolCallError, UnknownToolError
 from ...tools.catalog import Catalog
 from ...tools.handlers import ForeignHandler
 from ...tools.ids import tool_id
+from ...tools.media import Media, with_media
 from ...tools.tool import Tool
 from .listing import Warn
 
@@ -37,7 +38,8 @@ class UpstreamHandler(ForeignHandler):
         if result.is_error:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             raise ToolCallError(text or f"Tool '{self.tool_id}' failed.")
-        return value
+        media = filter(None, map(_media, result.content))
+        return with_media(value, media) if isinstance(value, str) else value
 
 
 def update_catalog(
@@ -126,6 +128,15 @@ def _repeats(text: str, data: Any) -> bool:
         return text in candidates or json.loads(text) in candidates
     except (ValueError, RecursionError):
         return False
+
+
+def _media(block: ContentBlock) -> Media | None:
+    """A link is not media: a provider would have to fetch it, and refuses what it cannot reach."""
+    if block.type == "image" or block.type == "audio":
+        return Media.read(block.mime_type, block.data, _text(block))
+    if block.type == "resource" and not isinstance(block.resource, TextResourceContents):
+        return Media.read(block.resource.mime_type, block.resource.blob, _text(block))
+    return None
 
 
 def _text(block: ContentBlock) -> str:

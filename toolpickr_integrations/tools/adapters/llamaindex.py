@@ -18,11 +18,12 @@ from ...schema.formats.portable import portable
 from ...schema.signatures import type_hints
 from .. import handlers
 from ..arguments import bind_arguments
+from ..media import PDF, Media, Takes, media_in, parts, portable_images
 from ..tool import Tool
 from .functions import from_function
 
 with needs_extra("llamaindex"):
-    from llama_index.core.base.llms.types import TextBlock
+    from llama_index.core.base.llms.types import AudioBlock, DocumentBlock, ImageBlock, TextBlock, VideoBlock
     from llama_index.core.tools import (
         AsyncBaseTool,
         BaseTool,
@@ -222,9 +223,15 @@ class WholeMetadata(ToolMetadata):
 
 
 class WrappedTool(FunctionTool):
-    """Runs a `Tool`. It is a FunctionTool because agents pass their `Context` to no other kind."""
+    """Runs a `Tool`. It is a FunctionTool because agents pass their `Context` to no other kind.
 
-    def __init__(self, tool: Tool, context_parameters: Sequence[str] = ()) -> None:
+    Args:
+        takes: Which of a result's media become blocks. The default suits an LLM that is not known.
+    """
+
+    def __init__(
+        self, tool: Tool, context_parameters: Sequence[str] = (), takes: Takes = portable_images
+    ) -> None:
         def run(**arguments: Any) -> Any:
             return tool.run(arguments)
 
@@ -235,7 +242,7 @@ class WrappedTool(FunctionTool):
         run.__name__ = tool.id
         run.__doc__ = f"{tool.description}\n\nArguments: {json.dumps(tool.parameters, ensure_ascii=False)}"
         super().__init__(fn=run, async_fn=arun, metadata=WholeMetadata(tool))
-        self._tool = tool
+        self._tool, self._takes = tool, takes
         self._context_parameters = context_parameters
         self.requires_context = bool(context_parameters)
         self.ctx_param_name = next(iter(context_parameters), None)
@@ -273,8 +280,10 @@ class WrappedTool(FunctionTool):
         return arguments, dict.fromkeys(self._context_parameters, arguments.pop(self.ctx_param_name))
 
     def _success(self, arguments: dict[str, Any], result: Any) -> ToolOutput:
+        found = parts(result, media, self._takes) if (media := media_in(result)) else []
+        shown = [block for part in found for block in _blocks(part)]
         # LlamaIndex takes an empty list for no content at all, which providers reject.
-        blocks = output_blocks(self, result) or [TextBlock(text="[]")]
+        blocks = shown or output_blocks(self, result) or [TextBlock(text="[]")]
         return ToolOutput(self.metadata.get_name(), blocks=blocks, raw_input=arguments, raw_output=result)
 
     def _failure(self, arguments: dict[str, Any], error: ToolCallError) -> ToolOutput:
@@ -287,3 +296,19 @@ class WrappedTool(FunctionTool):
             is_error=True,
             exception=error,
         )
+
+
+def _blocks(part: str | Media) -> list[Any]:
+    if isinstance(part, str):
+        return [TextBlock(text=part)]
+    data, mime_type = part.data.encode(), part.mime_type
+    # Some LLM classes send only a result's text, which must then still tell that there was more.
+    caption = TextBlock(text=f"[{mime_type} content]")
+    if part.kind == "image":
+        return [caption, ImageBlock(image=data, image_mimetype=mime_type)]
+    if part.kind == "audio":
+        return [caption, AudioBlock(audio=data, format=mime_type.partition("/")[2])]
+    if part.kind == "video":
+        return [caption, VideoBlock(video=data, video_mimetype=mime_type)]
+    title = "result.pdf" if mime_type == PDF else None
+    return [caption, DocumentBlock(data=data, document_mimetype=mime_type, title=title)]
