@@ -85,7 +85,7 @@ def intake(model: Any, may_change: bool) -> Intake:
     return Intake(by_profile, portable_images if sees else nothing)
 
 
-def fitted(messages: Sequence[BaseMessage], takes: Intake) -> list[BaseMessage]:
+def fitted(messages: Sequence[BaseMessage], takes: Intake) -> list[Any]:
     """The messages to send. Blocks that the user's own LangChain tools made are left alone."""
     sent: list[BaseMessage] = []
     moved: list[Any] = []
