@@ -1,6 +1,5 @@
 """Running retrievers over cases."""
 
-import copy
 import functools
 import json
 import os
@@ -103,7 +102,7 @@ def evaluate(
         built.prepare(progress=progress)
         descriptions = {tool_id: built.catalog[tool_id].description for tool_id in needed}
         for label, count in counts.items():
-            selector = copy.copy(built)  # It shares the index, and the caller's selector keeps its k.
+            selector = built._unobserved()  # It shares the index, and the caller's selector keeps its k.
             if count:
                 selector.k = count
             reach = min(max(selector.k, depth), len(catalog))
