@@ -28,9 +28,10 @@ os.environ["TIKTOKEN_CACHE_DIR"] = str(_LLAMAINDEX / "_static" / "tiktoken_cache
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """No test reaches a paid API or the user's own cache."""
+    """No test reaches a paid API or the user's own cache and tokens."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOOLPICKR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("LANGSMITH_TRACING", "false")
         for name in (
             "OPENAI_API_KEY",

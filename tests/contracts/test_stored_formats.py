@@ -7,11 +7,13 @@ import json
 import shutil
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 from tests.models.counting import Counting, assert_vectors
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.mcp import install, read_config
+from toolpickr_integrations.mcp.upstream.oauth import stored_auth
 from toolpickr_integrations.models.encoder import Encoder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -50,6 +52,16 @@ def test_a_version_1_vector_cache(tmp_path, caplog, options, texts):
     embedder = Counting(**options)
     assert_vectors(Encoder(embedder, tmp_path).documents(texts), texts)
     assert (embedder.documents, caplog.text) == ([], "")
+
+
+async def test_version_1_oauth_tokens(tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_config_path", lambda *_, **__: tmp_path)
+    (tmp_path / "oauth-v1").mkdir()
+    shutil.copy(FIXTURES / "oauth_v1.sqlite3", tmp_path / "oauth-v1/oauth.sqlite3")
+    server = read_config({"mcpServers": {"wiki": {"url": "http://127.0.0.1:49200/mcp"}}}).servers["wiki"]
+    tokens = await (await stored_auth(server)).get_tokens()
+    assert (tokens.access_token, tokens.refresh_token) == ("made-up-access-1", "made-up-refresh-1")
+    assert tokens.client.client_id == "registered"
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import jsonc
 import pytest
@@ -14,7 +16,7 @@ from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.mcp import install, read_config
 from toolpickr_integrations.mcp.installer import diffs as changes
-from toolpickr_integrations.mcp.installer.clients import CLIENTS
+from toolpickr_integrations.mcp.installer.clients import CLIENTS, application_data
 from toolpickr_integrations.mcp.installer.editing import remove_members, set_members
 
 SECRET = "sk-very-secret"
@@ -38,7 +40,7 @@ CURSOR = """{
 def home(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
-    for name in ("XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA", "CLAUDE_CONFIG_DIR"):
+    for name in ("XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA", "CLAUDE_CONFIG_DIR", "COPILOT_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -131,9 +133,9 @@ def test_a_link_and_its_targets_mode_are_kept(home):
     ("client", "entry", "reason"),
     [
         ("cursor", {"command": "a", "disabled": True}, "disabled"),
-        ("cursor", {"url": "http://localhost/sse"}, "SSE"),
+        ("cursor", {"url": "http://localhost/", "auth": {"CLIENT_ID": "a"}}, "toolpickr login"),
         ("cursor", {"command": "a", "envFile": ".env"}, "relative"),
-        ("claude-code", {"type": "sse", "url": "http://localhost/"}, "not supported"),
+        ("claude-code", {"type": "ws", "url": "http://localhost/"}, "not supported"),
         ("claude-code", {"url": "http://localhost/", "headersHelper": "sign-in"}, "headersHelper"),
         ("claude-code", {"command": "${workspaceFolder}/a"}, "fill in"),
         ("vscode", {"command": "${command:python.path}"}, "fill in"),
@@ -147,6 +149,108 @@ def test_a_server_that_would_change_stays(home, client, entry, reason):
     assert reason in change.kept["odd"] in str(change)
     assert change.moved == ("plain",)
     assert servers(path, key)["odd"] == entry
+
+
+TWO = {"mcpServers": {"git": {"command": "git-server"}, "my.db": {"command": "db", "args": ["-w"]}}}
+
+
+@pytest.mark.parametrize("file", ["project/.claude/settings.local.json", ".claude/settings.json"])
+@pytest.mark.parametrize(
+    ("settings", "moved"),
+    [
+        ({"disabledMcpjsonServers": ["my.db"]}, ("git",)),
+        ({"enabledMcpjsonServers": ["git"]}, ("git",)),
+        ({"enabledMcpjsonServers": ["git"], "enableAllProjectMcpServers": True}, ("git", "my.db")),
+        ({"deniedMcpServers": [{"serverName": "my.db"}]}, ("git",)),
+        ({"deniedMcpServers": [{"serverCommand": ["db", "-w"]}]}, ("git",)),
+        ({"allowedMcpServers": [{"serverName": "git"}]}, ()),
+        ({"permissions": {"deny": ["mcp__my_db__drop", "Bash(git *)", "mcp__github"]}}, ("git",)),
+        ({"permissions": {"ask": ["mcp__my_db"], "allow": ["mcp__git"]}}, ("git",)),
+        ({"permissions": {"deny": ["mcp__*__delete*"]}}, ()),
+        (
+            {"hooks": {"PreToolUse": [{"matcher": "Edit|mcp__(a|my_db)__.*"}, {"matcher": "mcp__.*"}]}},
+            ("git",),
+        ),
+    ],
+)
+def test_claude_codes_rules_keep_their_servers(home, file, settings, moved):
+    path = write(home / "project/.mcp.json", TWO)
+    write(home / file, "\ufeff" + json.dumps(settings))
+    assert install("vscode", config=path, dry_run=True).moved == moved  # Claude Code reads that file too.
+    assert install("claude-code", config=path).moved == moved
+    assert servers(path).keys() - {"toolpickr"} == TWO["mcpServers"].keys() - set(moved)
+
+
+def test_one_projects_rules_keep_the_users_server_but_not_another_projects(home):
+    projects = {str(home / "a"): {"disabledMcpjsonServers": ["git"]}, str(home / "b"): {}}
+    write(home / ".claude.json", {**TWO, "projects": projects})
+    write(home / "b/.claude/settings.json", {"permissions": {"deny": ["mcp__my_db__*"]}})
+    moved = [install("claude-code", config=write(home / name / ".mcp.json", TWO)).moved for name in "abc"]
+    assert moved == [("my.db",), ("git",), ("git", "my.db")]
+    assert "'mcp__my_db__*' in" in install("claude-code").kept["my.db"]
+
+
+def test_rules_that_cannot_be_read_stop_the_install(home):
+    write(home / ".claude.json", TWO)
+    write(home / ".claude/settings.json", '{"permissions": ')
+    with pytest.raises(FileFormatError, match=r"settings\.json"):
+        install("claude-code")
+
+
+@pytest.mark.parametrize(
+    ("client", "place", "key", "value"),
+    [
+        (
+            "cursor",
+            "Cursor/User/globalStorage",
+            "cursor/disabledGlobalMcpServers",
+            ["user-my.db", "user-a-git"],
+        ),
+        ("cursor", "Cursor/User/workspaceStorage/1", "cursor/disabledMcpServers", ["user-my.db"]),
+        (
+            "vscode",
+            "Code/User/globalStorage",
+            "mcp.enablement",
+            [["mcp.config.usrlocal.my.db", False], ["mcp.config.usrlocal.git", True]],
+        ),
+    ],
+)
+def test_a_server_that_was_switched_off_in_the_editor_stays(client, place, key, value):
+    write(CLIENTS[client].user_file(), {CLIENTS[client].servers_key: TWO["mcpServers"]})
+    with closing(sqlite3.connect(write(application_data() / place / "state.vscdb", ""))) as state, state:
+        state.execute("CREATE TABLE ItemTable (key TEXT, value BLOB)")
+        state.execute("INSERT INTO ItemTable VALUES (?, ?)", (key, json.dumps(value)))
+    assert install(client).moved == ("git",)
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "content"),
+    [
+        ("cursor", ".cursor/projects/a/mcp-disabled.json", ["my.db"]),
+        ("cursor", ".cursor/cli-config.json", {"permissions": {"deny": ["Mcp(my.db:drop)"]}}),
+        ("vscode", ".copilot/settings.json", {"disabledMcpServers": ["my.db"]}),
+    ],
+)
+def test_the_rules_of_an_editors_command_line_hold(home, client, file, content):
+    for path in (".cursor/mcp.json", ".copilot/mcp-config.json", file):
+        write(home / path, content if path == file else TWO)
+    change = install(client)
+    assert change.moved == ("git",)
+    assert "What is lost" in str(change)
+
+
+def test_vs_codes_portable_layout(home, monkeypatch):
+    monkeypatch.setenv("KEY", SECRET)
+    git = {"type": "local", "command": "git", "args": ["${KEY}", "${UNSET:-b}"], "tools": ["log"]}
+    path = write(home / "project/.mcp.json", {"mcpServers": {"git": git, "asks": {"command": "${input:a}"}}})
+    before = path.read_bytes()
+    change = install("vscode", config=path)
+    assert (change.moved, list(change.kept)) == (("git",), ["asks"])
+    assert servers(path)["toolpickr"]["env"] == {"KEY": "${KEY}", "UNSET": "${UNSET:-}"}
+    server = read_config(change.proxy_config).servers["git"]
+    assert (server.args, server.offers("log"), server.offers("reset")) == ((SECRET, "b"), True, False)
+    install("vscode", config=path, undo=True)
+    assert path.read_bytes() == before
 
 
 def test_a_projects_paths_mean_the_same_and_no_file_is_added_to_it(home):
@@ -202,6 +306,8 @@ def test_the_wrong_client_or_no_file(cursor):
         install("emacs")
     with pytest.raises(ConfigurationError, match='under "servers"'):
         install("vscode", config=cursor)
+    with pytest.raises(ConfigurationError, match="seems to be Zed's"):
+        install("cursor", config=write(cursor, {"context_servers": {}}))
     with pytest.raises(FileFormatError, match="--config"):
         install("claude-code")
 

@@ -11,7 +11,7 @@ from ..tools.catalog import Catalog
 
 logger = logging.getLogger(__name__)
 
-_CONFIG_KEYS = {"mcpServers", "servers", "mcp", "projects"}
+_CONFIG_KEYS = {"mcpServers", "servers", "mcp", "mcp_servers", "context_servers", "projects"}
 _SERVERS_KEY = re.compile(r"""(?:"|^)(?:mcpServers|servers)"?\s*:""", re.MULTILINE)
 
 
@@ -27,12 +27,18 @@ def load_catalog(path: Path) -> Catalog:
 
 
 def _lists_servers(path: Path) -> bool:
+    if path.suffix.lower() == ".toml":  # No catalog is.
+        return True
     try:
         first = next(read_records(path), None)
     except FileFormatError:  # A config may have comments, and a broken one deserves the config's own error.
         return bool(_SERVERS_KEY.search(read_text(path)))
     value = first.value if first else None
-    return isinstance(value, dict) and "tools" not in value and bool(_CONFIG_KEYS & value.keys())
+    if not isinstance(value, dict):
+        return False
+    # Gemini CLI's settings have an object of "tools" beside their servers.
+    is_catalog = "tools" in value and not ("mcpServers" in value and isinstance(value["tools"], dict))
+    return not is_catalog and bool(_CONFIG_KEYS & value.keys())
 
 
 def _ask_servers(path: Path) -> Catalog:

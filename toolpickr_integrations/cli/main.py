@@ -15,6 +15,7 @@ from .browse import browse
 from .check import check_catalog
 from .eval import evaluate_catalog
 from .install import install_proxy
+from .login import log_in
 from .reembed import reembed
 from .replay import replay_runs
 from .search import search
@@ -76,4 +77,5 @@ _add_command("eval", evaluate_catalog)
 _add_command("replay", replay_runs)
 _add_command("serve", serve)
 _add_command("install", install_proxy)
+_add_command("login", log_in)
 _add_command("reembed", reembed)

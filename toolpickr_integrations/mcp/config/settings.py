@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from ...errors import ConfigurationError, ToolPickrError
 from ...models.loading import DEFAULT_EMBEDDER, model_or_none
 from ...tools.tool import Tool
 from .json_files import OPTIONS_KEY, SERVER_KEYS, check_server_count, lookup, project_folder, read_document
+from .layouts import gemini_limits, is_gemini, seeming
 from .servers import ServerConfig, is_disabled, is_proxy, parse_entry, resolve_entry
 from .variables import WORKSPACE_VARIABLE, Variables
 
@@ -58,6 +60,8 @@ class ProxyConfig(BaseModel):
         """Whether the tool may be found and run. `deny` wins over `allow`."""
         if self.read_only and lookup(tool.metadata, ("annotations", "readOnlyHint")) is not True:
             return False
+        if (server := self.servers.get(tool.namespace or "")) and not server.offers(tool.name):
+            return False
         names = (tool.id, tool.qualified_name)
         # The bare name can deny but not allow: any server may give a tool any name.
         if tool.namespace in self.deny or _matches((*names, tool.name), self.deny):
@@ -70,7 +74,7 @@ _OPTIONS = [name for name in ProxyConfig.model_fields if name != "servers"]
 
 
 def read_config(source: ConfigSource) -> ProxyConfig:
-    """Read a Claude Desktop, Claude Code, Cursor or VS Code config, from its file or as a mapping.
+    """Read the config of Claude, Codex, Cursor, Gemini CLI or VS Code, from its file or as a mapping.
 
     A server that cannot be started has a `problem`. Disabled ones are left out, as is the proxy itself.
 
@@ -118,20 +122,27 @@ def _build(
     project = folder / Path(given).expanduser() if given else None
     workspace = project or Path(os.environ.get(WORKSPACE_VARIABLE) or Path.cwd())
     inputs = {**inputs, **_input_defaults(document)}
-    variables = Variables(os.environ, workspace, inputs)
+    gemini = is_gemini(document, path)
+    off, hidden = gemini_limits(document, path, list(entries)) if gemini else (set(), [])
+    variables = Variables(os.environ, workspace, inputs, bare=gemini)
+    codex = path is not None and path.suffix.lower() == ".toml"  # It passes `${...}` on as text.
+    expands = options.expand_variables and (not codex or "expand_variables" in options.model_fields_set)
     # Ours hold the proxy's own token and other servers' inputs.
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("TOOLPICKR_")}
     servers = {
         name: resolve_entry(
             entry,
-            variables=variables if options.expand_variables else None,
+            variables=variables if expands else None,
             inherited=inherited if options.inherit_env else {},
             project=project,
             folder=folder,
         )
         for name, entry in entries.items()
-        if not is_disabled(entry)
+        if not is_disabled(entry) and name not in off
     }
+    for name, server in servers.items() if hidden else ():
+        own = (tool.removeprefix(f"{name}__").removeprefix(f"mcp_{name}_") for tool in hidden)
+        servers[name] = replace(server, exclude_tools=(*server.exclude_tools, *own))
     if options.usage_log:
         try:
             log = folder / Path(variables.expand(str(options.usage_log))).expanduser()
@@ -158,7 +169,7 @@ def _served_file(proxy: ServerConfig, folder: Path) -> Path | None:
     for word in words:
         for base in (Path(proxy.cwd or "."), folder):
             path = base / os.path.expanduser(word)
-            if path.suffix.lower() in (".json", ".jsonc", ".yaml", ".yml") and os.path.isfile(path):
+            if path.suffix.lower() in (".json", ".jsonc", ".yaml", ".yml", ".toml") and os.path.isfile(path):
                 return path.absolute()
     return None
 
@@ -224,13 +235,16 @@ def _entries(document: Mapping[str, Any], where: str) -> dict[str, Any]:
     tables = [table for keys in SERVER_KEYS if (table := lookup(document, keys)) is not None]
     local = [table for table in [lookup(project, ("mcpServers",))] if table is not None]
     if not tables + local:
-        raise ConfigurationError(
-            f'{where}: there is no "mcpServers" or "servers" key. List the servers there.'
-        )
+        keys = shorten(", ".join(map(repr, document)), 200) or "none"
+        fix = seeming(document) or f"Its keys are: {keys}. List the servers there."
+        raise ConfigurationError(f'{where}: there is no "mcpServers", "servers" or "mcp_servers" key. {fix}')
     entries: dict[str, Any] = {}
     for number, table in enumerate(tables + local):
         if not isinstance(table, Mapping):
-            raise ConfigurationError(f'{where}: the servers must be an object, {{"name": {{...}}, ...}}.')
+            what = f" {seems}" if (seems := seeming(document)) else ""
+            raise ConfigurationError(
+                f'{where}: the servers must be an object, {{"name": {{...}}, ...}}.{what}'
+            )
         for name, entry in table.items():
             if not isinstance(name, str) or not name.strip():
                 raise ConfigurationError(f"{where}: {name!r} cannot name a server. Use text, in quotes.")

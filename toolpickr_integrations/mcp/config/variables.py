@@ -1,4 +1,4 @@
-"""The `${...}` forms of Claude Code, Cursor and VS Code."""
+"""The `${...}` forms of Claude Code, Cursor and VS Code, and Gemini CLI's `$NAME`."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from ..._support.text import shorten
 from ...errors import ConfigurationError
 
 VARIABLE = re.compile(r"\$\{([^{}]*)\}")
+_VARIABLE_OR_BARE = re.compile(rf"{VARIABLE.pattern}|\$([A-Za-z_][A-Za-z0-9_]*)")
 ENVIRONMENT_FORM = re.compile(r"(env:)?([A-Za-z_][A-Za-z0-9_()]*)(?::-(.*))?", re.DOTALL)
 WORKSPACE_FORMS = ("workspaceFolder", "workspaceRoot", "workspaceFolderBasename")
 MACHINE_FORMS = ("userHome", "pathSeparator", "/")
@@ -27,10 +28,19 @@ class Variables:
     environment: Mapping[str, str]
     workspace: Path
     input_defaults: Mapping[str, str]
+    bare: bool = False  # Whether `$NAME` is one too.
 
     def expand(self, text: str, own: Container[str] = ()) -> str:
         """Fill in the text. `own` names the variables that the server gets, and so can expand by itself."""
-        return VARIABLE.sub(lambda found: self._value(found[1], own), text)
+
+        def value(found: re.Match[str]) -> str:
+            if found[1] is not None:
+                return self._value(found[1], own)
+            # An unset $word is more likely part of a password than a variable, so no error may quote it.
+            is_variable = found[2] in self.environment or (found[2].isupper() and found[2] not in own)
+            return self._value(found[2], own) if is_variable else found[0]
+
+        return (_VARIABLE_OR_BARE if self.bare else VARIABLE).sub(value, text)
 
     def _value(self, form: str, own: Container[str]) -> str:
         if form in WORKSPACE_FORMS:

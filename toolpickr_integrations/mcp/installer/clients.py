@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -22,9 +22,11 @@ from ..config.variables import (
     WORKSPACE_VARIABLE,
     input_variable,
 )
+from ..upstream.oauth import is_signed_in
 
-_ENTRY_KEYS = {"type", "transport", "command", "args", "env", "url", "headers"}
+_ENTRY_KEYS = {"type", "transport", "command", "args", "env", "url", "headers", "oauth", "auth"}
 _LABEL_KEYS = {"name", "description", "gallery", "version", "enabled"}
+_PORTABLE_FILES = (".mcp.json", "mcp-config.json")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
 
@@ -39,18 +41,29 @@ class Client:
     variables: Literal["shell", "editor"] | None
     more_keys: tuple[str, ...] = ()
 
+    def reading(self, path: Path, document: Mapping[str, Any]) -> "Client":
+        """The client as it reads this file. VS Code has a second, portable layout, which is like Claude Code's."""
+        if self.name == "vscode" and path.name.lower() in _PORTABLE_FILES and "servers" not in document:
+            more_keys = ("tools",) if project_folder(path) else ("tools", "cwd")
+            return replace(self, servers_key="mcpServers", variables="shell", more_keys=more_keys)
+        return self
+
     def user_file(self) -> Path:
         if self.name == "claude-code":
             return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
         if self.name == "cursor":
             return Path.home() / ".cursor" / "mcp.json"
         if self.name == "vscode":
-            return _application_data() / "Code" / "User" / "mcp.json"
+            own, portable = (
+                application_data() / "Code" / "User" / "mcp.json",
+                copilot_home() / "mcp-config.json",
+            )
+            return portable if portable.exists() and not own.exists() else own
         name = "Claude/claude_desktop_config.json"
         # The MSIX package on Windows reads a private copy of the folder (anthropics/claude-code#26073).
         local = os.environ.get("LOCALAPPDATA")
         packaged = sorted(Path(local).glob(f"Packages/Claude_*/LocalCache/Roaming/{name}")) if local else []
-        return packaged[0] if packaged else _application_data() / name
+        return packaged[0] if packaged else application_data() / name
 
     def reason_to_keep(self, written: Any, path: Path) -> str | None:
         """Why the server would not run behind the proxy as it does in this client."""
@@ -74,9 +87,11 @@ class Client:
     def forwarded(self, written: Any, path: Path) -> dict[str, str]:
         """The `env` of the proxy's entry. It passes on what only the client knows, such as the workspace."""
         env = {}
-        for form in self._forms(written) if self.variables == "editor" else ():
+        for form in self._forms(written) if self.name != "claude-code" else ():
             kind, _, name = form.partition(":")
-            if kind in ("env", "input"):
+            if self.variables == "shell":  # Copilot gives a server only the variables that its entry names.
+                env[kind] = f"${{{kind}:-}}" if name else f"${{{kind}}}"
+            elif kind in ("env", "input"):
                 env[name if kind == "env" else input_variable(name)] = f"${{{form}}}"
             elif form in WORKSPACE_FORMS and project_folder(path) is None:
                 env[WORKSPACE_VARIABLE] = "${workspaceFolder}"
@@ -91,7 +106,7 @@ class Client:
         if form in WORKSPACE_FORMS + MACHINE_FORMS:
             return self.variables == "editor"
         if form.startswith("input:"):
-            return self.name == "vscode"
+            return self.name == "vscode" and self.variables == "editor"
         if not (parts := ENVIRONMENT_FORM.fullmatch(form)):
             return False
         return bool(parts[1]) and parts[3] is None if self.variables == "editor" else not parts[1]
@@ -112,10 +127,17 @@ def find_client(name: str) -> Client:
     for client in CLIENTS.values():
         if re.sub(r"[-_ ]", "", str(name).lower()) == client.name.replace("-", ""):
             return client
-    raise ConfigurationError(f"The client {shorten(repr(name), 60)} is not known. Use {', '.join(CLIENTS)}.")
+    raise ConfigurationError(
+        f"The client {shorten(repr(name), 60)} is not known. Use {', '.join(CLIENTS)}. "
+        "In another, add a server that runs `toolpickr serve` on a copy of its config."
+    )
 
 
-def _application_data() -> Path:
+def copilot_home() -> Path:
+    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+
+
+def application_data() -> Path:
     """Where Electron applications keep their settings."""
     folders = {
         "darwin": Path.home() / "Library" / "Application Support",
@@ -135,8 +157,8 @@ def _remote_reason(entry: Entry) -> str | None:
         return 'its "url" is not valid'
     if not entry.url.startswith("${") and address.scheme not in ("http", "https"):
         return 'its "url" is not an http:// or https:// address'
-    if address.path.rstrip("/").endswith("/sse"):  # Editors fall back to it whatever the type says.
-        return "it seems to use the old SSE transport"
-    if address.hostname not in _LOOPBACK and not any(map(_CREDENTIAL_HEADER.search, entry.headers)):
-        return "it has no header with a key, so it may need the client's OAuth sign-in"
+    has_key = any(map(_CREDENTIAL_HEADER.search, entry.headers))
+    may_sign_in = entry.oauth.model_fields_set or not (address.hostname in _LOOPBACK or has_key)
+    if may_sign_in and not is_signed_in(entry.url.strip()):
+        return "it may need OAuth, and the client's sign-in cannot move. Run `toolpickr login` for it first"
     return None

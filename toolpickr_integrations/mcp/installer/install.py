@@ -20,12 +20,14 @@ from ..config.json_files import (
     parse_document,
     project_folder,
 )
+from ..config.layouts import seeming
 from ..config.servers import is_proxy, parse_entry
 from ..config.settings import FORMAT_VERSION, read_options
 from ..config.variables import WORKSPACE_VARIABLE
 from .clients import Client, find_client
 from .diffs import Change, Rewrite, backups_of, carry_out, companion, read_exactly, remove_drafts
 from .editing import indentation, member_texts, remove_members, set_members
+from .rules import restricted
 
 _Plan = tuple[Change, list[Rewrite]]
 
@@ -57,7 +59,19 @@ def install(
         raise FileFormatError(
             f"{path}: there is no such file. Add a server in {known.title}, or name its file with --config."
         )
+    if path.suffix.lower() == ".toml":
+        raise ConfigurationError(
+            f"{path}: it seems to be Codex's config, and not {known.title}'s. Check the path."
+        )
+    known = known.reading(path, _ConfigFile.parse(path, text).document)
     own = _ConfigFile.parse(path, text, known.servers_key)
+    # Claude Code's own file has many other things in it.
+    if (
+        lookup(own.document, own.keys) is None
+        and path.name != ".claude.json"
+        and (what := seeming(own.document))
+    ):
+        raise ConfigurationError(f'{path}: there is no "{known.servers_key}" key. {what}')
     if own.servers and own.keys[-1] != known.servers_key:
         raise ConfigurationError(
             f'{path}: {known.title} lists its servers under "{known.servers_key}", and this file does not. '
@@ -127,10 +141,11 @@ def _plan_install(client: Client, own: _ConfigFile) -> _Plan:
     old_entry = own.servers.get(name, {})
     env = dict(old_entry.get("env") or {})
     moved, kept = [], {}
+    rules = restricted(client, own.path, own.servers)
     for server, written in own.servers.items():
         if server == name:
             continue
-        reason = client.reason_to_keep(written, own.path) or _clash(server, own, behind)
+        reason = rules.get(server) or client.reason_to_keep(written, own.path) or _clash(server, own, behind)
         wanted = {} if reason else client.forwarded(written, own.path)
         if taken := [variable for variable, form in wanted.items() if env.get(variable, form) != form]:
             reason = f"the proxy's variable {taken[0]} has another value already"
@@ -168,8 +183,16 @@ def _plan_install(client: Client, own: _ConfigFile) -> _Plan:
         *staying,
         f"The proxy's servers and options are kept in {behind.path}.",
         "Its servers get the environment that the client gives to the proxy (inherit_env).",
-        f"Approving tool_execute approves every tool behind it: {client.title}'s rules for single tools "
-        "no longer apply. Set deny or read_only in that file.",
+        "Their tools, resources and prompts pass through the proxy. What is lost:",
+        f"  ! {client.title}'s approvals for these servers. It will ask about the proxy's tools, and one approval "
+        "covers many tools behind them.",
+        f"  ! Switches for single tools that were set in {client.title}'s interface. Set deny in that file.",
+        *(
+            ["  ! Switches for whole servers there too: check the list above."]
+            if client.variables is None
+            else []
+        ),
+        "  ! Sampling: a server can no longer ask the client's model.",
     ]
     if project_folder(own.path):
         report.append("The new entry has this machine's paths: do not commit it to a shared project.")
@@ -209,9 +232,8 @@ def _clash(server: str, own: _ConfigFile, behind: _ConfigFile) -> str | None:
     if behind.servers.get(server, own.servers[server]) != own.servers[server]:
         return "another server of that name is behind the proxy"
     for project in _projects(own):
-        for key in ("disabledMcpServers", "mcpServers"):
-            if server in (lookup(project, (key,)) or ()):
-                return "a project disables or replaces it"
+        if server in (lookup(project, ("mcpServers",)) or ()):
+            return "a project replaces it"
     return None
 
 

@@ -26,7 +26,7 @@ from .._compat import LineTooLong
 from ..config.settings import ProxyConfig
 from .listing import Warn, list_tools, skip_invalid_tools
 from .redaction import Secrets
-from .transport import Transport, UpstreamFault
+from .transport import Transport, own_words
 
 logger = logging.getLogger(__name__)
 
@@ -84,6 +84,8 @@ class Connection:
                 self._ready_at = math.inf
                 transport = Transport(self.key, self._config.servers[self.key], self._secrets, self._drop)
                 problem = await self._connect(transport)
+                if self._ready_at == math.inf and transport.fall_back():
+                    problem = await self._connect(transport)
                 if self._ready_at == math.inf:
                     self._settle(problem)
                 elif time.monotonic() - self._ready_at > _STEADY:
@@ -140,7 +142,7 @@ class Connection:
         if isinstance(error, TimeoutError):
             self._stale.set()  # A listing tells a slow tool from a hung server.
             return f"timed out after {self._config.call_timeout:g} s. It may still have taken effect."
-        if not _is_lost(error):
+        if not _is_lost(error) or own_words(error, self.key):
             return f"failed: {self._describe(error)}."
         if isinstance(error, SessionNotFoundError) and client is self._client:
             self._drop()
@@ -172,9 +174,7 @@ class Connection:
                     finally:
                         self._withdraw()
         except Exception as error:
-            if transport.refusal:
-                return f"it answered with HTTP status {transport.refusal}"
-            return self._describe(error)
+            return transport.why_refused() or self._describe(error)
         if self._ready_at != math.inf:
             return _LOST
         timed_out = anyio.current_time() >= self._attempt.deadline
@@ -261,7 +261,9 @@ class Connection:
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, UpstreamFault | LineTooLong):
+        if words := own_words(error, self.key):
+            return self._secrets.hide(words)
+        if isinstance(error, LineTooLong):
             return str(error)
         if isinstance(error, TimeoutError):
             return "it stopped answering"

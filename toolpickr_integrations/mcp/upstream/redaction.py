@@ -28,8 +28,13 @@ class Secrets:
     """Finds the values in these servers' settings that may be secrets, and strikes them out of text."""
 
     def __init__(self, servers: Iterable[ServerConfig]) -> None:
-        values = {value for server in servers for value in _values(server) if len(value) >= _MIN_LENGTH}
-        self._forms = [form for value in values for form in _spellings(value)]
+        self._forms: tuple[str, ...] = ()
+        self.add(value for server in servers for value in _values(server))
+
+    def add(self, values: Iterable[str]) -> None:
+        """Hide these too, such as a token that was just issued."""
+        forms = {form for value in values if len(value) >= _MIN_LENGTH for form in _spellings(value)}
+        self._forms = tuple({*self._forms, *forms})
 
     def hide(self, text: str) -> str:
         return redact(text, self._forms)
@@ -63,7 +68,7 @@ def _spellings(value: str) -> set[str]:
 def _values(server: ServerConfig) -> Iterator[str]:
     arguments = list(server.args)
     values = [value for name, value in server.env.items() if name not in _PLAIN_VARIABLES]
-    values += server.headers.values()
+    values += [*server.headers.values(), server.oauth.client_secret or ""]
     for before, argument in zip(["", *arguments], arguments, strict=False):
         option, _, value = argument.partition("=")
         if value and _SECRET_OPTION.search(option):
