@@ -143,7 +143,7 @@ def test_damaged_tokens_cost_only_the_servers_that_need_them(tmp_path, caplog):
         with UpstreamManager(path) as manager:
             assert manager.not_ready() == {}
         assert f"{token_folder()}: the tokens cannot be used" in caplog.text
-        assert "delete it and sign in again" in login(path).output
+        assert "Delete it and sign in again" in login(path).output
 
 
 def test_login_needs_a_remote_server(tmp_path):

@@ -9,7 +9,7 @@ from ..._support.text import nearest_name, shorten
 from ...errors import ConfigurationError
 from .json_files import SERVER_KEYS, listed, lookup, read_if_present
 
-# Each key of an entry, with its other spellings: those of Gemini CLI, Codex, Copilot, Cursor, Windsurf and Roo.
+# Each key of an entry, with its spellings in Gemini CLI, Codex, Copilot, Cursor, Windsurf and Roo.
 ENTRY_SPELLINGS = {
     "type": ("transport",),
     "url": ("httpUrl", "serverUrl"),
@@ -92,14 +92,15 @@ def gemini_limits(
     document: Mapping[str, Any], path: Path | None, names: list[str]
 ) -> tuple[set[str], list[str]]:
     """The servers that Gemini CLI would not start, and the tools that it would hide on any server."""
-    documents, switches = [document], {}
+    documents = [document]
+    switches: dict[str, Any] = {}
     if path and path.parent.name == ".gemini":  # The user's lists hold for a project's servers too.
         home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
         documents.append(read_if_present(home / "settings.json"))
         for folder in (home, path.parent):
             switches |= read_if_present(folder / "mcp-server-enablement.json")
     off = {name for name in names if lookup(switches, (name.lower(), "enabled")) is False}
-    tools = []
+    tools: list[str] = []
     for settings in documents:  # The second key of each pair is that of older releases.
         allowed = _folded(listed(settings, "mcp", "allowed") + listed(settings, "allowMCPServers"))
         excluded = _folded(listed(settings, "mcp", "excluded") + listed(settings, "excludeMCPServers"))

@@ -21,7 +21,7 @@ from .layouts import ENTRY_SPELLINGS, OAUTH_SPELLINGS, respell
 from .variables import Variables
 
 _TRANSPORTS = {"stdio": "command", "local": "command", "http": "url", "streamablehttp": "url", "sse": "url"}
-# Ways to switch off some of a server's tools that are not in `ENTRY_SPELLINGS`, and our options in the wrong place.
+# Ways to switch off tools that are not in `ENTRY_SPELLINGS`, and our options in the wrong place.
 _ALLOW_LIST = re.compile("(enabled|include|allowed|)tools|allow")
 _DENIAL = re.compile("(disabled|exclude|blocked)tools|deny|readonly")
 _FLAG = TypeAdapter(bool)

@@ -42,7 +42,7 @@ class Client:
     more_keys: tuple[str, ...] = ()
 
     def reading(self, path: Path, document: Mapping[str, Any]) -> "Client":
-        """The client as it reads this file. VS Code has a second, portable layout, which is like Claude Code's."""
+        """The client as it reads this file. VS Code's portable layout is like Claude Code's."""
         if self.name == "vscode" and path.name.lower() in _PORTABLE_FILES and "servers" not in document:
             more_keys = ("tools",) if project_folder(path) else ("tools", "cwd")
             return replace(self, servers_key="mcpServers", variables="shell", more_keys=more_keys)

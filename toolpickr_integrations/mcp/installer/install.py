@@ -184,8 +184,8 @@ def _plan_install(client: Client, own: _ConfigFile) -> _Plan:
         f"The proxy's servers and options are kept in {behind.path}.",
         "Its servers get the environment that the client gives to the proxy (inherit_env).",
         "Their tools, resources and prompts pass through the proxy. What is lost:",
-        f"  ! {client.title}'s approvals for these servers. It will ask about the proxy's tools, and one approval "
-        "covers many tools behind them.",
+        f"  ! {client.title}'s approvals for these servers. It will ask about the proxy's tools, "
+        "and one approval covers many tools behind them.",
         f"  ! Switches for single tools that were set in {client.title}'s interface. Set deny in that file.",
         *(
             ["  ! Switches for whole servers there too: check the list above."]

@@ -150,7 +150,7 @@ def _vscode(path: Path, servers: _Servers) -> _Reasons:
 
 
 def _editor_state(editor: str, project: Path | None, *keys: str) -> Iterator[Any]:
-    """The items of lists in the databases where an editor keeps what was clicked, for the user and each folder."""
+    """The items of lists in an editor's databases of what was clicked, for the user and each folder."""
     user = application_data() / editor / "User"
     files = [*user.glob("globalStorage/state.vscdb"), *user.glob("profiles/*/globalStorage/state.vscdb")]
     for file in user.glob("workspaceStorage/*/state.vscdb"):
@@ -166,7 +166,7 @@ def _editor_state(editor: str, project: Path | None, *keys: str) -> Iterator[Any
             if "no such table" in str(error):
                 continue
             raise FileFormatError(
-                f"{file}: its switches for MCP servers cannot be read ({error}). Close the editor and try again."
+                f"{file}: its MCP switches cannot be read ({error}). Close the editor and try again."
             ) from None
         for value in values:
             yield from _json_list(value, file)

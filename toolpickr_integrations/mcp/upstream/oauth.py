@@ -1,7 +1,7 @@
 """Signing in to a remote server, and the tokens that this leaves. The SDK does the OAuth.
 
-Only `login` involves a person. A connection uses and renews stored tokens, and never prompts: a proxy's standard
-streams belong to its client, and nobody may be there to answer.
+Only `login` involves a person. A connection uses and renews stored tokens, and never prompts: a proxy's
+standard streams belong to its client, and nobody may be there to answer.
 """
 
 import logging
@@ -140,7 +140,7 @@ def _remote_server(config: ConfigSource, name: str) -> ServerConfig:
 
 
 def _unreadable(error: Exception) -> str:
-    return f"{token_folder()}: the tokens cannot be used ({error}). Check the folder, or delete it and sign in again."
+    return f"{token_folder()}: the tokens cannot be used ({error}). Delete it and sign in again."
 
 
 def _failure(what: str, server: ServerConfig, error: Exception) -> ConfigurationError:

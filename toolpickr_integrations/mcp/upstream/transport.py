@@ -45,7 +45,7 @@ class _ReplyTooLarge(UpstreamFault, httpx2.RequestError):
 
 
 def own_words(error: BaseException, key: str) -> str | None:
-    """Why a request failed, if the SDK reports as a lost connection what is our limit or a lapsed sign-in."""
+    """The reason for a fault of ours or of OAuth, which the SDK may report as a lost connection."""
     for cause in (error, error.__cause__):
         if isinstance(cause, AuthorizationRequiredError):
             return f"its sign-in has expired, or does not cover this. {_advice(key)}"
@@ -82,7 +82,7 @@ class Transport:
 
     Attributes:
         last_words: The latest line on the server's standard error.
-        refusal: The status of the latest HTTP POST, or SSE stream, if that failed. The SDK's error leaves it out.
+        refusal: The status of the latest POST or SSE stream, if that failed. The SDK's error leaves it out.
     """
 
     def __init__(self, key: str, server: ServerConfig, secrets: Secrets, on_end: Callable[[], None]) -> None:
@@ -93,7 +93,7 @@ class Transport:
         self._first_refusal: int | None = None
 
     def fall_back(self) -> bool:
-        """Change to SSE if the server has refused Streamable HTTP. Most configs do not say which it speaks."""
+        """Change to SSE if the server has refused Streamable HTTP. Configs seldom say which it speaks."""
         if self._sse or self.refusal not in _NOT_STREAMABLE:
             return False
         self._sse, self._first_refusal = True, self.refusal
