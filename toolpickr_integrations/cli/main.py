@@ -14,6 +14,7 @@ from ..errors import ToolPickrError
 from .browse import browse
 from .check import check_catalog
 from .eval import evaluate_catalog
+from .explain import explain
 from .install import install_proxy
 from .login import log_in
 from .reembed import reembed
@@ -71,6 +72,7 @@ def _add_command(name: str, command: Callable[..., None]) -> None:
 
 
 _add_command("search", search)
+_add_command("explain", explain)
 _add_command("browse", browse)
 _add_command("check", check_catalog)
 _add_command("eval", evaluate_catalog)
