@@ -308,6 +308,8 @@ def test_the_wrong_client_or_no_file(cursor):
         install("vscode", config=cursor)
     with pytest.raises(ConfigurationError, match="seems to be Zed's"):
         install("cursor", config=write(cursor, {"context_servers": {}}))
+    with pytest.raises(ConfigurationError, match="seems to be Gemini"):
+        install("cursor", config=write(cursor.parent / ".gemini/settings.json", TWO))
     with pytest.raises(FileFormatError, match="--config"):
         install("claude-code")
 

@@ -59,9 +59,10 @@ def install(
         raise FileFormatError(
             f"{path}: there is no such file. Add a server in {known.title}, or name its file with --config."
         )
-    if path.suffix.lower() == ".toml":
+    if path.suffix.lower() == ".toml" or path.parent.name == ".gemini":  # Their switches would not hold.
+        owner = "Gemini CLI" if path.parent.name == ".gemini" else "Codex"
         raise ConfigurationError(
-            f"{path}: it seems to be Codex's config, and not {known.title}'s. Check the path."
+            f"{path}: it seems to be {owner}'s, and not {known.title}'s. Check the path."
         )
     known = known.reading(path, _ConfigFile.parse(path, text).document)
     own = _ConfigFile.parse(path, text, known.servers_key)
