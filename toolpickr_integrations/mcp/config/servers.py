@@ -69,7 +69,7 @@ class ServerConfig:
     exclude_tools: tuple[str, ...] = ()
 
     def offers(self, name: str) -> bool:
-        """Internal: whether the entry's own lists leave a tool switched on."""
+        """Whether the entry's own lists leave a tool switched on."""
         only = self.include_tools
         return not {name, "*"} & set(self.exclude_tools) and (only is None or bool({name, "*"} & set(only)))
 
