@@ -35,7 +35,7 @@ from .instructions import instructions_tool
 from .listing import Warn, read_pages, skip_invalid_tools, supply_content
 from .questions import Questions
 from .redaction import Secrets
-from .transport import Transport, UpstreamFault
+from .transport import Transport, own_words
 
 logger = logging.getLogger(__name__)
 
@@ -112,6 +112,8 @@ class Connection:
                 transport = Transport(self.key, self._config.servers[self.key], self._secrets, self._drop)
                 self._transport, self._retired = transport, False
                 problem = await self._connect(transport)
+                if self._ready_at == math.inf and transport.fall_back():
+                    problem = await self._connect(transport)
                 if self._retired:
                     continue
                 if self._ready_at == math.inf:
@@ -206,7 +208,7 @@ class Connection:
             return (
                 f"needs the user to open a page first: {shorten(self._secrets.hide(str(error.data)), 2_000)}"
             )
-        if not is_lost(error):
+        if not is_lost(error) or own_words(error, self.key):
             return f"failed: {self._describe(error)}."
         self._stale.set()
         return f"failed: {_LOST}. It may still have taken effect, and was not retried."
@@ -251,9 +253,7 @@ class Connection:
                     finally:
                         self._withdraw()
         except Exception as error:
-            if transport.refusal:
-                return f"it answered with HTTP status {transport.refusal}"
-            return self._describe(error)
+            return transport.why_refused() or self._describe(error)
         if self._ready_at != math.inf:
             return _LOST
         timed_out = anyio.current_time() >= self._attempt.deadline
@@ -353,7 +353,9 @@ class Connection:
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, UpstreamFault | LineTooLong):
+        if words := own_words(error, self.key):
+            return self._secrets.hide(words)
+        if isinstance(error, LineTooLong):
             return str(error)
         if isinstance(error, TimeoutError):
             return "it stopped answering"
