@@ -1,24 +1,32 @@
 # Each target sets up the virtual environment that it needs. Choose the interpreter with PYTHON=python3.12.
 PYTHON ?= python3
+# Installs compile nothing, so Python must keep what it compiles. Otherwise each process does it all again.
+unexport PYTHONDONTWRITEBYTECODE
 
 EXTRAS_demo = langchain,llamaindex,openai
-EXTRAS_test = dev
+EXTRAS_test = test
 EXTRAS_oldest = test-quick
 OPTIONS_oldest = --constraint build/oldest.txt
 EXTRAS_benchmark = sentence-transformers,notebooks
+# The markers of the tests that `make test` leaves to `make test-all`.
+REST = postgres or slow or torch
+PYTEST = -m pytest --numprocesses logical --maxprocesses 8 --dist worksteal
 # One contract for each surface, and the calls that must not run.
-QUICK_TESTS = tests/contracts/test_surfaces.py tests/contracts/test_denied.py tests/contracts/test_unwanted_calls.py \
+OLDEST_TESTS = tests/contracts/test_surfaces.py tests/contracts/test_denied.py tests/contracts/test_unwanted_calls.py \
 	tests/contracts/test_stored_formats.py tests/langchain/test_middleware.py tests/langchain/test_execution.py \
 	tests/selection tests/schema
 
-.PHONY: postgres help demo test test-oldest lint benchmark benchmark-accuracy benchmark-speed benchmark-data
+.PHONY: postgres help demo test test-all test-oldest lint docs
+.PHONY: benchmark benchmark-accuracy benchmark-speed benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
-	@echo "make test   run the tests; pass pytest options with ARGS='-k catalog'"
+	@echo "make test   run the quick tests (no torch); pass pytest options with ARGS='-k catalog'"
+	@echo "make test-all   run every test, after adding torch; ONLY_REST=1 leaves out those of make test"
 	@echo "make test-oldest   run a quick subset with the oldest versions that pyproject.toml admits"
 	@echo "make postgres   install PostgreSQL and pgvector into .postgres, without which their tests are skipped"
 	@echo "make lint   run ruff, mypy and import-linter"
+	@echo "make docs   build the manual as a site, in build/site"
 	@echo "make benchmark DATA=FOLDER   measure recall and speed beside the peers (see docs/benchmarks.md)"
 	@echo "make benchmark-speed DATA=FOLDER   measure speed alone; pass sections or options with ARGS='select --quick'"
 
@@ -26,10 +34,13 @@ demo: .venv-demo/installed
 	.venv-demo/bin/python -m examples.demo
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest $(ARGS)
+	.venv-test/bin/python $(PYTEST) -m "not ($(REST))" $(ARGS)
+
+test-all: .venv-test/with-test-all
+	.venv-test/bin/python $(PYTEST) $(if $(ONLY_REST),-m "$(REST)") $(ARGS)
 
 test-oldest: .venv-oldest/installed
-	.venv-oldest/bin/python -m pytest $(QUICK_TESTS) $(ARGS)
+	.venv-oldest/bin/python $(PYTEST) $(OLDEST_TESTS) $(ARGS)
 
 .venv-oldest/installed: build/oldest.txt
 
@@ -45,11 +56,20 @@ postgres: .postgres/bin/initdb
 		echo "This needs micromamba. Or set TOOLPICKR_POSTGRES_BIN to the bin folder of a PostgreSQL with pgvector." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.postgres" --override-channels --channel conda-forge postgresql 'pgvector>=0.8'
 
-lint: .venv-test/installed
+lint: .venv-test/with-lint
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
+
+docs: .venv-test/with-docs
+	.venv-test/bin/mkdocs build --strict
+
+# One environment grows by an extra at a time. `dev` is all of them at once.
+.venv-test/with-%: .venv-test/installed
+	@echo "Adding the $* extra to .venv-test."
+	.venv-test/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -e ".[test,$*]"
+	@touch $@ $(if $(filter dev,$*),$(addprefix .venv-test/with-,test-all docs lint))
 
 # One after the other even under make -j, since other work would spoil the timings.
 benchmark: benchmark-accuracy

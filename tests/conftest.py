@@ -4,8 +4,6 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-# pytest parses this module as it is imported. Later, beside other threads, Python 3.11.7's parser may fail.
-import huggingface_hub.file_download  # noqa: F401
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -22,8 +20,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # tiktoken downloads its table on first use; LlamaIndex ships a copy.
-_LLAMAINDEX = Path(importlib.util.find_spec("llama_index.core").origin).parent
-os.environ["TIKTOKEN_CACHE_DIR"] = str(_LLAMAINDEX / "_static" / "tiktoken_cache")
+if importlib.util.find_spec("llama_index"):
+    _LLAMAINDEX = Path(importlib.util.find_spec("llama_index.core").origin).parent
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(_LLAMAINDEX / "_static" / "tiktoken_cache")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -68,6 +67,13 @@ def open_replica(postgres):
         yield lambda **options: opened.enter_context(
             PostgresCatalog(postgres.url, **{"schema": schema, **options})
         )
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m chooses.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "postgres" in item.fixturenames:
+            item.add_marker(pytest.mark.postgres)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,8 +1,14 @@
-"""Runs the Python blocks of each page in order, in one namespace, in a temporary folder."""
+"""Runs the Python blocks of each page, and of the main classes' docstrings, in a temporary folder.
+
+A page's blocks run in order, in one namespace. A `text` block directly after one is what it must print.
+"""
 
 import ast
 import asyncio
+import contextlib
 import inspect
+import io
+import pkgutil
 import re
 import sys
 import textwrap
@@ -10,11 +16,13 @@ import types
 from pathlib import Path
 
 import pytest
+import yaml
 
 from .langchain.scripted import ScriptedModel
 from .llamaindex.scripted import ScriptedLLM
 from .models.mock_server import MockEmbeddings
 from .sample_tools import TOOLS
+from .test_public_api import public_modules
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -23,49 +31,127 @@ PAGES = [
     ROOT / "CONTRIBUTING.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
-BLOCK = re.compile(r"^( *)```python *\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+_NAV = yaml.safe_load((ROOT / "mkdocs.yml").read_text(encoding="utf-8"))["nav"]
+GUIDES = [ROOT / name for section in _NAV for name in section.get("Guides", [])]
+MAIN_CLASSES = [
+    *(":Tool", ":Catalog", ":ToolSelector", ":ToolRegistry", ".providers:Conversation"),
+    *(".langchain:ToolPickrMiddleware", ".llamaindex:ToolPickrObjectRetriever", ".mcp:UpstreamManager"),
+    pytest.param(".postgres:PostgresCatalog", marks=pytest.mark.postgres),
+]
+FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1``` *$", re.DOTALL | re.MULTILINE)
+# What a block holds if it needs more than `make test` has.
+SIGNS = {
+    "postgres": r"DATABASE_URL",
+    "torch": r"""["'](sentence.transformers/(?!all-MiniLM-L6-v2)|cross.encoder/)""",
+}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def run_blocks(page, namespace):
-    """The loop runs only for a block that awaits, so another block may call `asyncio.run`."""
-    text = page.read_text(encoding="utf-8")
+def programs(text):
+    """Each Python block, padded so that a traceback names the text's own line, and its output or None."""
+    fences = list(FENCE.finditer(text))
+    for block, after in zip(fences, [*fences[1:], None], strict=False):
+        if block[2] == "python":
+            shows = after and after[2] == "text" and not text[block.end() : after.start()].strip()
+            padding = "\n" * text.count("\n", 0, block.start(3))
+            yield padding + textwrap.dedent(block[3]), after[3] if shows else None
+
+
+def needs(text):
+    code = "".join(source for source, _ in programs(text))
+    return [marker for marker, sign in SIGNS.items() if re.search(sign, code)]
+
+
+def lines(output):
+    """Less the spaces around it and at the ends of lines, which a page does not show."""
+    return [line.rstrip() for line in textwrap.dedent(output).strip("\n").splitlines()]
+
+
+def run_blocks(text, name, namespace, later=None):
+    """Names in `later` are there from the second block on.
+
+    The loop runs only for a block that awaits, so another block may call `asyncio.run`.
+    """
     with asyncio.Runner() as runner:
-        for block in BLOCK.finditer(text):
-            # The padding makes a traceback name the page's own line.
-            source = "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
-            code = compile(source, str(page), "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-            if inspect.iscoroutine(result := types.FunctionType(code, namespace)()):
-                runner.run(result)
+        for source, shown in programs(text):
+            code = compile(source, name, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                if inspect.iscoroutine(result := types.FunctionType(code, namespace)()):
+                    runner.run(result)
+            if shown is not None:
+                where = f"{name}:{len(source.splitlines())} printed:\n{printed.getvalue()}"
+                assert lines(printed.getvalue()) == lines(shown), where
+            namespace.update((later or {}) | namespace)
 
 
-@each_page
-def test_the_examples_run(page, tmp_path, monkeypatch, request):
-    # A real module, as dataclasses and pydantic look up a class's module to resolve its hints.
-    module = types.ModuleType("documentation")
-    vars(module).update(tools=list(TOOLS), chat_model=ScriptedModel(), llm=ScriptedLLM())
-    monkeypatch.setitem(sys.modules, module.__name__, module)
+@pytest.fixture
+def run(tmp_path, monkeypatch, request):
+    """`run(text, name, whole)`. A first program that is `whole` gets the two chat models, but no tools."""
+
+    def run(text, name, whole):
+        # A real module, as dataclasses and pydantic look up a class's module to resolve its hints.
+        module, tools = types.ModuleType("documentation"), {"tools": list(TOOLS)}
+        vars(module).update({} if whole else tools, chat_model=ScriptedModel(), llm=ScriptedLLM())
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        if "postgres" in needs(text):
+            monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres").url)
+        run_blocks(text, name, vars(module), later=tools)
+
     monkeypatch.chdir(tmp_path)
-    if 'os.environ["DATABASE_URL"]' in page.read_text(encoding="utf-8"):
-        monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres").url)
     with MockEmbeddings() as server:
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("OPENAI_API_BASE", server.environment["OPENAI_BASE_URL"])
-        run_blocks(page, vars(module))
+        yield run
 
 
-def test_blocks_share_names_and_a_failure_names_its_line(tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text(
+def pages_with_programs():
+    for page in PAGES:
+        if any(programs(text := page.read_text(encoding="utf-8"))):
+            yield pytest.param(page, id=page.name, marks=[getattr(pytest.mark, need) for need in needs(text)])
+
+
+@pytest.mark.parametrize("page", list(pages_with_programs()))
+def test_the_examples_run(page, run):
+    run(page.read_text(encoding="utf-8"), str(page), whole=page in GUIDES)
+
+
+@pytest.mark.parametrize("name", MAIN_CLASSES)
+def test_a_main_class_has_an_example_that_runs(name, run):
+    text = inspect.getdoc(pkgutil.resolve_name(f"toolpickr_integrations{name}"))
+    assert any(programs(text))
+    run(text, name, whole=True)
+
+
+def test_blocks_share_names_and_a_failure_names_its_line():
+    text = (
         "```python\nimport asyncio\nx = await asyncio.sleep(0, 1)\n```\n"
         "```sh\nnot python\n```\n"
         "- An item:\n  ```python\n  x / 0\n  ```\n"
     )
     with pytest.raises(ZeroDivisionError) as caught:
-        run_blocks(page, {})
+        run_blocks(text, "page.md", {})
     assert caught.traceback[-1].lineno + 1 == 10
+
+
+def test_a_text_block_is_the_output_only_directly_after_a_program():
+    page = "```python\nprint(1)\n```\n{}\n```text\n{}\n```\n".format
+    run_blocks(page("", 1) + page("Something else:", 2), "page.md", {})
+    with pytest.raises(AssertionError, match=r"page\.md:2 printed:\s+1"):
+        run_blocks(page("", 2), "page.md", {})
+
+
+def test_a_whole_program_must_make_its_own_tools(run):
+    first, second = "```python\npass\n```\n", "```python\nassert tools\n```\n"
+    run(first + second, "page.md", whole=True)
+    with pytest.raises(NameError, match="tools"):
+        run(second, "page.md", whole=True)
+
+
+def test_the_api_reference_has_every_public_module():
+    listed = re.findall(r"(?m)^::: (.*)", (ROOT / "docs/api.md").read_text(encoding="utf-8"))
+    assert sorted(listed) == [module.__name__ for module in public_modules()]
 
 
 @each_page

@@ -9,6 +9,8 @@ from benchmarks.peers import accuracy
 from benchmarks.peers.retrievers import PEERS
 from benchmarks.peers.sets import is_one_sentence
 
+pytestmark = pytest.mark.torch  # One of the peers is toolpickr.
+
 WORDS = ["apple", "brick", "cloud", "drum", "eagle", "flute", "grape"]
 
 

@@ -19,6 +19,8 @@ from toolpickr_integrations.models.base import normalise
 from toolpickr_integrations.models.minilm import default_embedder
 from toolpickr_integrations.ranking.text.documents import full_text, name_text
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["apple", "brick", "cloud", "drum", "eagle", "flute", "grape", "house"]
 
 
@@ -68,6 +70,7 @@ def test_a_target_is_judged_against_the_fastest_peer_on_shared_requests(fastest,
 
 
 @pytest.mark.parametrize("name", PEERS)
+@pytest.mark.torch
 def test_a_peer_starts_warm_without_embedding_a_tool(name, data, monkeypatch):
     folder, first, second = data / "aws", timed.load(name, True), timed.load(name, True)
     first.index(folder, data)
@@ -84,6 +87,7 @@ def test_a_peer_starts_warm_without_embedding_a_tool(name, data, monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "texts"), [*zip(PEERS, [len(WORDS) + 1, 1, 1], strict=True)])
+@pytest.mark.torch
 def test_a_peer_finds_an_added_tool(name, texts, data):
     peer = timed.load(name, True)
     peer.index_for_adding(data / "aws", data)

@@ -4,11 +4,11 @@ import asyncio
 import json
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 
 import pytest
 
+from tests.waiting import eventually
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager
@@ -22,13 +22,6 @@ each_server = pytest.mark.parametrize("key", KEYS)
 
 def config(options=(), /, **servers):
     return {"mcpServers": servers, "toolpickr": {"startup_timeout": 120, **dict(options)}}
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def run(manager, tool_id, /, **arguments):
@@ -92,19 +85,19 @@ async def test_cancellation_reaches_the_server(manager, key):
     call.cancel()
     with pytest.raises(asyncio.CancelledError):
         await call
-    until(lambda: status(manager, key)["cancelled"] == 1)
+    eventually(lambda: status(manager, key)["cancelled"] == 1)
 
 
 @each_server
 def test_the_catalog_follows_announced_changes_and_keeps_other_tools(manager, key):
     catalog, echo = manager.catalog, manager.catalog[f"{key}__echo"]
     run(manager, f"{key}__change", add="first")
-    until(lambda: f"{key}__first" in catalog)
+    eventually(lambda: f"{key}__first" in catalog)
     before = catalog[f"{key}__first"].description
     run(manager, f"{key}__change", add="first")
-    until(lambda: catalog[f"{key}__first"].description != before)
+    eventually(lambda: catalog[f"{key}__first"].description != before)
     run(manager, f"{key}__change", add="second", remove="first")
-    until(lambda: f"{key}__second" in catalog)
+    eventually(lambda: f"{key}__second" in catalog)
     assert f"{key}__first" not in catalog
     assert run(manager, f"{key}__second") == "ran second"
     assert catalog[f"{key}__echo"] is echo

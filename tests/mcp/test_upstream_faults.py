@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.waiting import eventually
 from toolpickr_integrations.errors import ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager, _compat
 from toolpickr_integrations.mcp.config.servers import ServerConfig
@@ -18,7 +19,7 @@ from toolpickr_integrations.mcp.upstream import listing as upstream_listing
 from toolpickr_integrations.mcp.upstream.redaction import Secrets
 
 from .faulty_server import entry, http_server
-from .test_upstream import config, run, status, until
+from .test_upstream import config, run, status
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Reads /proc")
 each_revision = pytest.mark.parametrize("revision", [[], ["--legacy"]], ids=["current", "previous"])
@@ -64,12 +65,12 @@ def test_servers_that_cannot_start_cost_only_themselves(tmp_path, caplog):
 def test_a_slow_server_is_named_and_joins_later(tmp_path):
     servers = config({"startup_timeout": 0.2}, slow=entry("--wait-for", tmp_path / "go"), quick=entry())
     with UpstreamManager(servers) as manager:
-        until(lambda: "quick__echo" in manager.catalog and "quick" not in manager.not_ready())
+        eventually(lambda: "quick__echo" in manager.catalog and "quick" not in manager.not_ready())
         assert manager.not_ready() == {"slow": "it is still starting"}
-        until(lambda: manager.starting() == {"slow"})
+        eventually(lambda: manager.starting() == {"slow"})
         assert manager.config.startup_timeout == 0.2
         (tmp_path / "go").touch()
-        until(lambda: not manager.not_ready() and not manager.starting())
+        eventually(lambda: not manager.not_ready() and not manager.starting())
         assert run(manager, "slow__echo", text="hi") == "hi"
 
 
@@ -77,7 +78,7 @@ def test_an_attempt_that_hangs_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(upstream_connection, "MIN_CONNECT_LIMIT", 0.2)
     mute = {"command": sys.executable, "args": ["-S", "-c", "import sys; sys.stdin.read()"]}
     with UpstreamManager(config({"startup_timeout": 0.1}, mute=mute)) as manager:
-        until(lambda: manager.not_ready() == {"mute": "it did not start within 0.2 s"})
+        eventually(lambda: manager.not_ready() == {"mute": "it did not start within 0.2 s"})
 
 
 def test_attempts_back_off_up_to_a_limit(tmp_path, monkeypatch):
@@ -89,7 +90,7 @@ def test_attempts_back_off_up_to_a_limit(tmp_path, monkeypatch):
 
     monkeypatch.setattr(upstream_connection, "_wait", record)
     with UpstreamManager(config(a={"command": str(tmp_path / "missing")})):
-        until(lambda: len(delays) >= 9)
+        eventually(lambda: len(delays) >= 9)
     assert delays[:9] == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30]
 
 
@@ -110,11 +111,11 @@ def test_an_http_server_is_found_again_after_a_restart(revision):
     with http_server(*revision) as first, UpstreamManager(config(a={"url": first.url})) as manager:
         with pytest.raises(ToolCallError, match="connection was lost"):
             run(manager, "a__crash")
-        until(lambda: "cannot be reached" in manager.not_ready().get("a", ""))
+        eventually(lambda: "cannot be reached" in manager.not_ready().get("a", ""))
         with pytest.raises(ToolCallError, match="'a__echo' was not run"):
             run(manager, "a__echo", text="hi")
         with http_server("--extra", 1, *revision, port=first.port):
-            until(lambda: not manager.not_ready())
+            eventually(lambda: not manager.not_ready())
             assert run(manager, "a__extra_0") == "ran extra_0"
             assert status(manager, "a")["calls"] == ["extra_0", "status"]
 
@@ -135,13 +136,13 @@ def test_a_slow_call_is_cancelled_and_a_hung_server_is_restarted(tmp_path, monke
         with pytest.raises(ToolCallError, match="timed out after 1 s"):
             run(manager, "a__sleep")
         manager.refresh()
-        until(lambda: status(manager, "a")["cancelled"] == 1)
+        eventually(lambda: status(manager, "a")["cancelled"] == 1)
         assert len(pids(journal)) == 1
 
         monkeypatch.setattr(upstream_connection, "MIN_LIST_LIMIT", 0)
         with pytest.raises(ToolCallError, match="timed out"):
             run(manager, "a__freeze")
-        until(lambda: len(pids(journal)) == 2 and not manager.not_ready())
+        eventually(lambda: len(pids(journal)) == 2 and not manager.not_ready())
 
 
 async def test_closing_fails_a_call_under_way():
@@ -188,7 +189,7 @@ def test_closing_ends_a_stubborn_server_and_its_child(tmp_path):
     with UpstreamManager(config(a=entry("--stubborn", "--journal", journal))):
         assert list(map(alive, pids(journal))) == [True, True]
     assert not alive(pids(journal)[1])
-    until(lambda: not alive(pids(journal)[0]))
+    eventually(lambda: not alive(pids(journal)[0]))
 
 
 @linux_only
@@ -197,10 +198,10 @@ def test_a_stubborn_server_and_its_child_do_not_outlive_a_sigkill(tmp_path):
     servers = config(a=entry("--stubborn", "--journal", journal))
     program = f"from toolpickr_integrations.mcp import *; UpstreamManager({servers!r}).start(); input()"
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as owner:
-        until(lambda: len(pids(journal)) == 2)
+        eventually(lambda: len(pids(journal)) == 2)
         assert all(map(alive, pids(journal)))
         owner.kill()
-    until(lambda: not any(map(alive, pids(journal))), seconds=30)  # By themselves they last a minute.
+    eventually(lambda: not any(map(alive, pids(journal))), seconds=30)  # By themselves they last a minute.
 
 
 @each_revision
@@ -242,6 +243,6 @@ def test_a_line_past_the_limit_costs_one_call(monkeypatch, caplog):
             assert "A dot." in run(manager, "a__image", size=190_000)
         with pytest.raises(ToolCallError, match="'a'"):
             run(manager, "a__image", size=200_000)
-        until(lambda: "a line of more than 200,000 bytes" in caplog.text)
-        until(lambda: not manager.not_ready())
+        eventually(lambda: "a line of more than 200,000 bytes" in caplog.text)
+        eventually(lambda: not manager.not_ready())
         assert run(manager, "a__echo", text="東京") == "東京"

@@ -5,6 +5,8 @@ import pytest
 from toolpickr_integrations.errors import ConfigurationError, ModelError
 from toolpickr_integrations.models.cross_encoder import load_cross_encoder
 
+pytestmark = pytest.mark.torch
+
 SPEC = "cross_encoder/ms-marco-MiniLM-L6-v2"
 TEXTS = ["get weather: Get the weather forecast for a city.", "delete file: Delete a file from the disk."]
 

@@ -99,6 +99,7 @@ def test_a_damaged_file_is_never_used_and_is_fetched_again(mock_hub, monkeypatch
     assert_right(MiniLM())
 
 
+@pytest.mark.torch
 def test_a_damaged_file_of_another_model_is_found_by_the_name_of_its_blob(mock_hub, monkeypatch):
     folder, mock_hub.files = hub.folder("some/model"), {"weights": b"good", "config.json": b"{}"}
     for part in ("refs", "blobs", "snapshots/abc"):

@@ -20,6 +20,7 @@ def e5_model():
 
 
 @pytest.mark.parametrize("given_as", ["name", "object", "folder"])
+@pytest.mark.torch
 def test_e5_gets_its_prefixes(given_as, e5_model, tmp_path):
     spec = e5_model if given_as == "object" else E5
     if given_as == "folder":
@@ -47,6 +48,7 @@ def test_declared_prefixes_come_before_those_of_the_family(prompts, default, sou
     assert prefixes(prompts, default, source) == pair
 
 
+@pytest.mark.torch
 def test_threads_share_a_model():
     embedder = load_embedder(E5)
     jobs = [(embedder.embed_queries, ["rain " * 9]), (embedder.embed_documents, ["a", "b c"])] * 12
@@ -56,6 +58,7 @@ def test_threads_share_a_model():
         np.testing.assert_allclose(result, results[index % 2], atol=1e-5)
 
 
+@pytest.mark.torch
 def test_a_multilingual_model_finds_english_tools():
     selector = ToolSelector(TOOLS, embedder=MULTILINGUAL, cache_dir=None)
     requests = {
@@ -67,6 +70,7 @@ def test_a_multilingual_model_finds_english_tools():
     assert {request: selector.select(request).ids[0] for request in requests} == requests
 
 
+@pytest.mark.torch
 def test_a_model_that_cannot_be_downloaded_names_the_fix(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(ModelError, match=r"'org/absent' could not be downloaded.*Check its name"):

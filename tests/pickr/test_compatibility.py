@@ -4,19 +4,22 @@ import dataclasses
 import inspect
 
 import pytest
-import toolpickr
-from toolpickr.embeddings.openai import OpenAIEmbeddings
 
 import toolpickr_integrations
 from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER, UNTUNED_EMBEDDER
 
 from ..models.mock_server import MockEmbeddings
 
+pytestmark = pytest.mark.torch  # toolpickr requires it, so each test imports toolpickr for itself.
+
 MODEL = "openai/text-embedding-3-small"
 
 
 @pytest.fixture
 def both(tmp_path, monkeypatch):
+    import toolpickr
+    from toolpickr.embeddings.openai import OpenAIEmbeddings
+
     monkeypatch.chdir(tmp_path)  # toolpickr writes its cache here.
     monkeypatch.delenv("OPENAI_API_BASE", raising=False)
     monkeypatch.setitem(OpenAIEmbeddings._DIMENSIONS, "text-embedding-3-small", 256)  # The mock's width.
@@ -130,6 +133,8 @@ def test_every_method_takes_the_same_arguments():
             for p in parameters
             if p.kind is not p.KEYWORD_ONLY
         ]
+
+    import toolpickr
 
     for name in ["__init__", *(name for name in vars(toolpickr.ToolPickr) if not name.startswith("_"))]:
         ours, theirs = getattr(toolpickr_integrations.ToolPickr, name), getattr(toolpickr.ToolPickr, name)

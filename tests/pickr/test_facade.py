@@ -206,7 +206,9 @@ CALLS = st.fixed_dictionaries(
 @given(CALLS | CALLS.map(json.dumps) | JSON, st.booleans())
 def test_anything_gives_a_short_result(args, auto_execute):
     result = make(auto_execute=auto_execute).handle_tool_call(args)
-    assert result.success or 0 < len(f"{result.action}{result.tool_name}{result.error}") < 2_000
+    assert result.success != bool(result.error)
+    assert len(f"{result.action}{result.tool_name}{result.error}") < 2_000
+    assert len(repr(result)) < 10_000
 
 
 @pytest.mark.parametrize("noise", ["\ud800", "\0", "word " * 200_000], ids=["surrogate", "null", "huge"])

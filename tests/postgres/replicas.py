@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import textwrap
-import time
 import zlib
 from collections import defaultdict
 from contextlib import contextmanager
@@ -36,13 +35,6 @@ def embed(texts):
 
 def best(catalog, request):
     return ToolSelector(catalog, k=1).select(request).ids
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline, "It did not happen in 30 seconds."
-        time.sleep(0.02)
 
 
 def schema_of(catalog):
@@ -80,7 +72,8 @@ def other_process(url, schema, code, in_memory=True):
     """Runs `code` with `catalog` open."""
     start = f"""
         import os, sys
-        from tests.postgres.replicas import ZEBRA, best, embed, eventually
+        from tests.postgres.replicas import ZEBRA, best, embed
+        from tests.waiting import eventually
         from toolpickr_integrations import Tool, ToolSelector
         from toolpickr_integrations.postgres import PostgresCatalog
         catalog = PostgresCatalog({url!r}, schema={schema!r}, embedder=embed, in_memory={in_memory})

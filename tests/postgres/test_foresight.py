@@ -1,7 +1,8 @@
 """Learning from runs, and explaining, with a shared catalog."""
 
-from tests.postgres.replicas import both_modes, eventually
+from tests.postgres.replicas import both_modes
 from tests.selection.test_foresight import TOOLS, bound, call, chances, run, user
+from tests.waiting import eventually
 from toolpickr_integrations import Tool, ToolSelector
 
 FIRST, SECOND = "billing__export_payout", "fleet__share_driver"

@@ -13,13 +13,13 @@ from tests.postgres.replicas import (
     best,
     both_modes,
     embed,
-    eventually,
     other_process,
     run_sql,
     schema_of,
 )
 from tests.postgres_server import Server
 from tests.sample_tools import TOOLS
+from tests.waiting import eventually
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
 from toolpickr_integrations.errors import DatabaseError
 from toolpickr_integrations.postgres import PostgresCatalog, _compat, database, tables, views

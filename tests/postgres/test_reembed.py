@@ -15,7 +15,6 @@ from tests.postgres.replicas import (
     best,
     both_modes,
     embed,
-    eventually,
     other_process,
     run_sql,
     schema_of,
@@ -23,6 +22,7 @@ from tests.postgres.replicas import (
 from tests.postgres.test_format import TOOLS as STORED_TOOLS
 from tests.postgres.test_format import restored
 from tests.sample_tools import TOOLS
+from tests.waiting import eventually
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
 from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ConfigurationError, DatabaseError, ModelError

@@ -7,8 +7,9 @@ import traceback
 import pytest
 
 from tests.models.counting import Counting
-from tests.postgres.replicas import ZEBRA, best, both_modes, embed, eventually, run_sql, schema_of
+from tests.postgres.replicas import ZEBRA, best, both_modes, embed, run_sql, schema_of
 from tests.sample_tools import TOOLS
+from tests.waiting import eventually
 from toolpickr_integrations import BindingPolicy, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, DatabaseError
 from toolpickr_integrations.postgres import PostgresCatalog, database

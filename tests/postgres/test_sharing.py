@@ -10,13 +10,13 @@ from tests.postgres.replicas import (
     best,
     both_modes,
     embed,
-    eventually,
     other_process,
     run_sql,
     schema_of,
 )
 from tests.sample_tools import TOOLS, get_weather
 from tests.visible import OURS
+from tests.waiting import eventually
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.errors import (
     DatabaseError,

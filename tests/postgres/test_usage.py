@@ -1,8 +1,9 @@
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from tests.postgres.replicas import best, both_modes, embed, eventually, run_sql, schema_of
+from tests.postgres.replicas import best, both_modes, embed, run_sql, schema_of
 from tests.sample_tools import TOOLS
+from tests.waiting import eventually
 from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.errors import DatabaseError
 from toolpickr_integrations.postgres import PostgresCatalog

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,12 +8,14 @@ from rank_bm25 import BM25Okapi
 
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import Tool, ToolSelector
-from toolpickr_integrations.ranking.scorers.postings import K1, B, Counts, Postings, idf
+from toolpickr_integrations.ranking.scorers.postings import K1, B, Counts, Postings
 
 
 class PositiveIdf(BM25Okapi):
+    """With Lucene's IDF, written out so that the oracle shares nothing with the code under test."""
+
     def _calc_idf(self, nd):
-        self.idf = {term: idf(count, self.corpus_size) for term, count in nd.items()}
+        self.idf = {term: math.log((self.corpus_size + 1) / (count + 0.5)) for term, count in nd.items()}
 
 
 words = st.sampled_from("abcdefgh")

@@ -44,6 +44,7 @@ def data(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.torch
 def test_the_encoder_is_trained_to_the_same_change_each_time(data, monkeypatch):
     from training.encoder import __main__ as recipe
 

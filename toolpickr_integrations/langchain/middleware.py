@@ -46,6 +46,19 @@ class ToolPickrMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         name: Needed only to use two of these in one agent.
         always: Names or patterns of tools to offer on every call, besides the selector's.
         options: Those of `ToolSelector`, when `selector` is not one.
+
+    Examples:
+        ```python
+        from langchain.agents import create_agent
+        from toolpickr_integrations.langchain import ToolPickrMiddleware
+
+        def refund_order(order_id: int) -> str:
+            "Refund an order."
+            return f"Refunded order {order_id}"
+
+        agent = create_agent(chat_model, middleware=[ToolPickrMiddleware([refund_order])])
+        agent.invoke({"messages": [("user", "Give me my money back for order 7")]})
+        ```
     """
 
     # The hooks' inputs hold the whole catalog, which would be uploaded with every traced call.

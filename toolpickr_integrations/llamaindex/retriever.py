@@ -48,6 +48,19 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
     Args:
         selector: A `ToolSelector`, or a list of tools to make one from.
         context: Passed to the selector's `allow`.
+
+    Examples:
+        ```python
+        from llama_index.core.agent.workflow import FunctionAgent
+        from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever
+
+        def refund_order(order_id: int) -> str:
+            "Refund an order."
+            return f"Refunded order {order_id}"
+
+        agent = FunctionAgent(llm=llm, tool_retriever=ToolPickrObjectRetriever([refund_order]))
+        await agent.run("Give me my money back for order 7")
+        ```
     """
 
     def __init__(self, selector: ToolSelector | Iterable[object], *, context: Any = None) -> None:

@@ -42,6 +42,21 @@ class PostgresCatalog(Catalog, Shared):
     Raises:
         DatabaseError: The database cannot be used, or its tables have another format version.
         ConfigurationError: The tables were made with another embedder.
+
+    Examples:
+        ```python
+        import os
+        from toolpickr_integrations import Tool, ToolSelector
+        from toolpickr_integrations.postgres import PostgresCatalog
+
+        with PostgresCatalog(os.environ["DATABASE_URL"], schema="shop") as catalog:
+            catalog.add(Tool(name="refund_order", description="Refund an order."), replace=True)
+            print(ToolSelector(catalog).select("Give me my money back").ids)
+        ```
+
+        ```text
+        ['refund_order']
+        ```
     """
 
     def __init__(

@@ -76,7 +76,7 @@ def reembed(
     The old embedder is not needed. If this fails or is killed, the catalog stays as it was.
 
     Args:
-        url, schema, embedder, cache_dir: As for `PostgresCatalog`.
+        url: As for `PostgresCatalog`, as are `schema`, `embedder` and `cache_dir`.
         progress: Show a bar.
 
     Returns:

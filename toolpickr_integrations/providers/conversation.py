@@ -49,6 +49,27 @@ class Conversation:
 
     Attributes:
         headers: HTTP headers that the requests need, for the SDK's `extra_headers`.
+
+    Examples:
+        ```python
+        from toolpickr_integrations.providers import Conversation
+
+        def refund_order(order_id: int) -> str:
+            "Refund an order."
+            return f"Refunded order {order_id}"
+
+        conversation = Conversation([refund_order], "anthropic")
+        messages = [{"role": "user", "content": "Refund order 7"}]
+        definitions, sent = conversation.prepare(messages)
+        # Send tools=definitions and messages=sent. This stands for the response:
+        response = [{"type": "tool_use", "id": "t1", "name": "refund_order", "input": {"order_id": 7}}]
+        messages += conversation.answer(response)
+        print(messages[-1]["content"][0]["content"])
+        ```
+
+        ```text
+        Refunded order 7
+        ```
     """
 
     def __init__(

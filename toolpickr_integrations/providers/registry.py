@@ -39,6 +39,25 @@ class ToolRegistry(Guarded):
         allow: `allow(tool, context)`, for what is listed, exported, selected and executed. Looking a
             tool up by name, as with `get_tool`, is your own code's access and is not checked.
         namespaces: As for `ToolSelector`. It holds wherever `allow` does.
+
+    Examples:
+        ```python
+        from toolpickr_integrations import ToolRegistry
+
+        def refund_order(order_id: int) -> str:
+            "Refund an order."
+            return f"Refunded order {order_id}"
+
+        registry = ToolRegistry([refund_order])
+        print(registry.get_schemas(api_format="anthropic")[0]["name"])
+        call = {"type": "tool_use", "id": "t1", "name": "refund_order", "input": {"order_id": 7}}
+        print(registry.execute_tool_calls([call])["t1"])
+        ```
+
+        ```text
+        refund_order
+        Refunded order 7
+        ```
     """
 
     def __init__(

@@ -76,6 +76,21 @@ class ToolSelector(Guarded):
         card_packer: `card_packer(tool, score)` makes the `Card`s of selections and of browsing.
         on_event: Called with a `CallEvent` for each model call, and a `SearchEvent` for each search.
         event_text: Let events hold the user's request and the model's queries.
+
+    Examples:
+        ```python
+        from toolpickr_integrations import Tool, ToolSelector
+
+        tools = [
+            Tool(name="get_weather", description="Get the weather forecast for a city."),
+            Tool(name="refund_order", description="Refund an order."),
+        ]
+        print(ToolSelector(tools, k=1).select("Do I need an umbrella in Oslo?").ids)
+        ```
+
+        ```text
+        ['get_weather']
+        ```
     """
 
     def __init__(

@@ -27,6 +27,23 @@ class Catalog:
     Args:
         tools: Any mix of functions, LangChain and LlamaIndex tools, `Tool`s, and OpenAI, Anthropic,
             Gemini and MCP definitions.
+
+    Examples:
+        ```python
+        from toolpickr_integrations import Catalog
+
+        def get_weather(city: str) -> str:
+            "Get the weather forecast for a city."
+            return f"Rain in {city}"
+
+        catalog = Catalog([get_weather])
+        catalog.add({"name": "refund_order", "description": "Refund an order."})
+        print([tool.id for tool in catalog])
+        ```
+
+        ```text
+        ['get_weather', 'refund_order']
+        ```
     """
 
     # Internal: what kind of catalog this is. A subclass that keeps its tools elsewhere sets these.

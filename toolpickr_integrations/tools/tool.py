@@ -37,8 +37,25 @@ class Tool(BaseModel):
         depends_on: Tools that are bound along with this one.
         provides: Capabilities, which other tools name in `requires`.
         requires: Capabilities whose providers are bound along with this tool.
-        metadata: Your own data. It is neither searched nor sent to the model.
+        metadata: Your own data. It is not searched, and not sent, except that the "mcp" format takes
+            its `title`, `annotations` and `outputSchema`.
         handler: A sync or async callable, which gets the arguments as keywords.
+
+    Examples:
+        ```python
+        from toolpickr_integrations import Tool
+
+        def get_weather(city: str) -> str:
+            "Get the weather forecast for a city."
+            return f"Rain in {city}"
+
+        tool = Tool(name="forecast", namespace="weather", handler=get_weather, tags=["rain"])
+        print(tool.id, tool.run({"city": "Oslo"}), sep=": ")
+        ```
+
+        ```text
+        weather__forecast: Rain in Oslo
+        ```
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

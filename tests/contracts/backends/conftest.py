@@ -6,7 +6,7 @@ import pytest
 from tests.models.counting import Counting
 from toolpickr_integrations import Catalog
 
-SHARED = ["mirrored", "in_database"]
+SHARED = [pytest.param(mode, marks=pytest.mark.postgres) for mode in ("mirrored", "in_database")]
 _schemas = itertools.count()
 
 

@@ -1,7 +1,6 @@
 """Tools, and a selector that embeds as the `make` fixture's catalogs do."""
 
 import itertools
-import time
 
 import pytest
 
@@ -46,10 +45,3 @@ def assert_alike(found, expected):
     for match, other in zip(found, expected, strict=True):
         tied = sum(abs(score - other.score) < 1e-4 for score in scores) > 1
         assert match.tool.id == other.tool.id or tied
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

@@ -8,12 +8,13 @@ from langchain_core.tools import tool as langchain_tool
 from llama_index.core.agent.workflow import FunctionAgent
 from mcp import Client
 
-from tests.contracts.backends.samples import crowd, until
+from tests.contracts.backends.samples import crowd
 from tests.langchain.agents import SURFACES, build, run, texts
 from tests.langchain.scripted import ScriptedModel, call
 from tests.llamaindex import scripted as llamaindex
 from tests.sample_tools import TOOLS, delete_file, get_weather, refund_order
 from tests.visible import OURS
+from tests.waiting import eventually
 from toolpickr_integrations import Catalog, Tool, ToolPickr, ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import DatabaseError
 from toolpickr_integrations.evaluation import evaluate
@@ -152,7 +153,7 @@ def test_the_registry_and_native_search(writer, catalog, selector):
         "arguments": {"query": "refund"},
     }
     assert openai.answer(item)["tools"][0]["name"] == "refund_order"
-    until(lambda: "refund_order" in writer)
+    eventually(lambda: "refund_order" in writer)
 
 
 def test_toolpickr(writer, catalog):
@@ -168,7 +169,7 @@ def test_toolpickr(writer, catalog):
     assert "delete_file" not in found
     assert execute("delete_file", path="a").error == DENIED
     writer.add(refund_order)
-    until(lambda: "refund_order" in catalog)
+    eventually(lambda: "refund_order" in catalog)
     pickr.register_handler("refund_order", refund_order)
     assert execute("refund_order", order_id=7).data == {"result": "Refunded order 7"}
 

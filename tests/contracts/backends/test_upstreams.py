@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from mcp import Client
 
-from tests.contracts.backends.samples import until
 from tests.mcp.faulty_server import entry
+from tests.waiting import eventually
 from toolpickr_integrations import Tool
 from toolpickr_integrations.errors import DatabaseError, ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager, create_server
@@ -35,7 +35,7 @@ def test_each_replica_runs_the_shared_tools_on_its_own_connection(replica, watch
             run(manager, "change", remove="late", announce=0)
         with ThreadPoolExecutor() as pool:
             list(pool.map(UpstreamManager.refresh, [first, second]))
-        until(lambda: "a__late" not in first.catalog and "a__late" not in second.catalog)
+        eventually(lambda: "a__late" not in first.catalog and "a__late" not in second.catalog)
         assert first.not_ready() == second.not_ready() == {}
     assert caplog.text == ""
 
@@ -76,8 +76,8 @@ def test_a_failing_database_leaves_the_server_connected_and_is_tried_again(repli
         with monkeypatch.context() as patch:
             patch.setattr("toolpickr_integrations.postgres.database.Database.write", refuse)
             run(manager, "change", add="late")
-            until(lambda: "The database is down" in caplog.text)
-        until(lambda: "a__late" in manager.catalog)  # A restarted server would not have it.
+            eventually(lambda: "The database is down" in caplog.text)
+        eventually(lambda: "a__late" in manager.catalog)  # A restarted server would not have it.
 
 
 def test_the_proxy_of_a_second_replica_waits_for_its_own_connection(replica, watch, caplog):

@@ -52,6 +52,20 @@ class UpstreamManager(Shared):
         config: The path of an MCP config file, or its contents.
         catalog: A catalog to add the tools to, in place of a new one. Replicas may share one.
         roots: Folders to name to the servers that ask where they may work.
+
+    Examples:
+        ```python
+        import sys
+        from toolpickr_integrations.mcp import UpstreamManager
+
+        server = {"command": sys.executable, "args": ["-m", "mcp_server_time"]}  # pip install mcp-server-time
+        with UpstreamManager({"mcpServers": {"time": server}}) as manager:
+            print(sorted(tool.id for tool in manager.catalog))
+        ```
+
+        ```text
+        ['time__convert_time', 'time__get_current_time']
+        ```
     """
 
     def __init__(
