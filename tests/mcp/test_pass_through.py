@@ -9,9 +9,10 @@ import pytest
 import uvicorn
 from mcp import Client, MCPError, types
 
-from toolpickr_integrations import ToolSelector
+from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError, ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager, create_server
+from toolpickr_integrations.mcp.proxy.approval import check_runner
 from toolpickr_integrations.mcp.upstream import connection, requests
 
 from .asking_server import MARK, RULE, entry
@@ -216,6 +217,14 @@ async def test_each_runner_covers_only_its_own_risk():
                 assert "was not run" in refusal and runners[risk] in refusal
             for runner in runners[risk:]:
                 assert not (await client.call_tool(runner, {"tool_id": f"a__{name}"})).is_error
+
+
+def test_a_read_only_proxy_does_not_run_a_tool_that_wants_each_call_approved():
+    marks = {"annotations": {"readOnlyHint": True}}
+    check_runner("tool_execute", Tool(name="look", metadata=marks), read_only=True)
+    asking = Tool(name="peek", metadata=marks | {"_meta": {"anthropic/requiresUserInteraction": True}})
+    with pytest.raises(ToolCallError, match="pin it"):
+        check_runner("tool_execute", asking, read_only=True)
 
 
 def test_in_a_catalog_servers_get_the_given_roots_and_as_many_rounds_as_they_need(tmp_path):

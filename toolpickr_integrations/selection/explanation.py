@@ -36,7 +36,7 @@ class Explanation(Standing):
     """Why a tool is offered for a request, or is not. Print it, or leave it last in a notebook's cell.
 
     Attributes:
-        rule: The one that decided, as listed in docs/ranking.md. `reason` says it in a sentence.
+        rule: The one that decided, as in docs/ranking-reference.md. `reason` says it in a sentence.
         words: Each word of the request that matched, with the parts of the tool that it matched.
         indexed: The tool's texts, by part. It is empty for a tool that the caller may not use.
         rivals: Up to five allowed tools that rank above it, or are likelier and offered in its stead.

@@ -6,9 +6,8 @@ from ...tools.tool import Tool
 from ..config.json_files import lookup
 from .meta_tools import DESTRUCTIVE, EXECUTE, READ, RUNNERS
 
-_ALWAYS_ASK = (
-    "anthropic/requiresUserInteraction"  # Claude Code asks its user about every call of such a tool.
-)
+# Claude Code asks its user about every call of such a tool.
+_ALWAYS_ASK = "anthropic/requiresUserInteraction"
 
 
 def runner_of(tool: Tool) -> str:
@@ -24,7 +23,12 @@ def runner_of(tool: Tool) -> str:
     return READ if read_only is True else DESTRUCTIVE if destructive else EXECUTE
 
 
-def check_runner(runner: str, tool: Tool) -> None:
+def check_runner(runner: str, tool: Tool, *, read_only: bool) -> None:
+    """Raise ToolCallError unless `runner` may run the tool. A `read_only` proxy has only `tool_execute`."""
+    if read_only and runner_of(tool) == DESTRUCTIVE:
+        raise ToolCallError(
+            f"Tool '{tool.id}' was not run, as each call needs approval. Ask the user to pin it."
+        )
     if RUNNERS.index(runner) < RUNNERS.index(needed := runner_of(tool)):
         risk = "may be destructive" if needed == DESTRUCTIVE else "is not marked as read-only"
         raise ToolCallError(f"Tool '{tool.id}' was not run, as it {risk}. Run it with {needed}.")

@@ -127,8 +127,7 @@ class Proxy:
             given = check_arguments(name, schema, repair_arguments(name, arguments))
             if name in RUNNERS:
                 tool = await self._tool(given["tool_id"])
-                if not self._config.read_only:
-                    check_runner(name, tool)
+                check_runner(name, tool, read_only=self._config.read_only)
                 return await self._run(tool, given.get("arguments", {}), progress)
             if name == VIEW:
                 return tool_result(

@@ -50,7 +50,7 @@ def gather(
     scoring: Scoring,
     allowed: Callable[[int], object],
 ) -> Evidence:
-    """The evidence. docs/foresight.md says what each feature means.
+    """The evidence. docs/foresight-reference.md says what each feature means.
 
     Args:
         request: For the latest request, the scores and how near each is to the best for some clause.
