@@ -63,7 +63,7 @@ lint: .venv-test/with-lint
 	.venv-test/bin/lint-imports
 
 docs: .venv-test/with-docs
-	.venv-test/bin/mkdocs build --strict
+	PATH="$(CURDIR)/.venv-test/bin:$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build --strict
 
 # One environment grows by an extra at a time. `dev` is all of them at once.
 .venv-test/with-%: .venv-test/installed

@@ -32,6 +32,7 @@ nav:
       - CHANGELOG.md
 
 validation:
+  omitted_files: ignore  # Such as training/README.md, which joins the site through a link.
   absolute_links: warn
   anchors: warn
   unrecognized_links: warn

@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from tests import postgres_server
 
+collect_ignore = ["benchmarks"] if os.name == "nt" else []  # They measure memory with `resource`.
+
 settings.register_profile(
     "seeded",
     derandomize=True,

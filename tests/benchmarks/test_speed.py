@@ -16,7 +16,7 @@ from benchmarks.speed.sections import SECTIONS
 from benchmarks.speed.targets import verdicts
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations.models.base import normalise
-from toolpickr_integrations.models.minilm import default_embedder
+from toolpickr_integrations.models.minilm import MiniLM, default_embedder
 from toolpickr_integrations.ranking.text.documents import full_text, name_text
 
 pytestmark = pytest.mark.slow
@@ -75,9 +75,9 @@ def test_a_peer_starts_warm_without_embedding_a_tool(name, data, monkeypatch):
     folder, first, second = data / "aws", timed.load(name, True), timed.load(name, True)
     first.index(folder, data)
     first.persist(data)
-    embedded, real = [], type(default_embedder()).embed_documents
+    embedded, real = [], MiniLM.embed_documents
     monkeypatch.setattr(
-        type(default_embedder()),
+        MiniLM,
         "embed_documents",
         lambda self, texts: embedded.extend(texts) or real(self, texts),
     )

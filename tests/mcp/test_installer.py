@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 from typer.testing import CliRunner
 
+from tests.platforms import posix_only
 from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.mcp import install, read_config
@@ -81,6 +82,7 @@ def test_where_clients_keep_their_files(home, monkeypatch, client, platform, pla
 
 
 @pytest.mark.parametrize("text", [CURSOR, "\ufeff" + CURSOR.replace("\n", "\r\n")], ids=["plain", "windows"])
+@posix_only
 def test_install_repeat_and_undo(home, cursor, text):
     write(cursor, text)
     change = install("cursor")
@@ -118,6 +120,7 @@ def test_later_changes_survive_a_repeat_and_an_undo(cursor):
     assert servers(undone.backups[-1])["time"]["command"] == "time-server"
 
 
+@posix_only
 def test_a_link_and_its_targets_mode_are_kept(home):
     target = write(home / "dotfiles/cursor.json", CURSOR)
     target.chmod(0o640)
@@ -385,6 +388,7 @@ install("cursor", config=sys.argv[1], undo=True)
 @pytest.mark.parametrize(
     "step", [("os.rename", ".bak"), ("os.rename", "mcp.json"), ("os.remove", ".toolpickr.json")]
 )
+@posix_only
 def test_a_killed_undo_leaves_no_copy_in_the_project_and_the_next_one_ends_it(home, step):
     path = write(home / "project/.cursor/mcp.json", CURSOR)
     private = install("cursor", config=path).proxy_config.parent

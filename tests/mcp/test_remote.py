@@ -9,6 +9,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from tests.platforms import posix_only
 from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager, install
@@ -59,6 +60,7 @@ def test_a_json_reply_is_limited_after_unzipping(monkeypatch):
 
 
 @pytest.mark.parametrize("sse", [False, True], ids=["http", "sse"])
+@posix_only
 def test_signing_in_renewing_and_signing_out(tmp_path, caplog, opened, sse):
     caplog.set_level(logging.DEBUG)
     with remote_server(locked=True, sse=sse) as server:

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.platforms import posix_only
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.models import cache
@@ -65,6 +66,7 @@ def test_a_probe_allows_for_noise(tmp_path):
     assert noisy.documents == []
 
 
+@posix_only
 def test_models_that_give_zeros_for_the_probe_share_nothing(tmp_path):
     def counts(words):
         return load_embedder(lambda texts: [[text.count(word) for word in words] for text in texts])

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.models.counting import Counting
+from tests.platforms import posix_only
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import ToolSelector, UsageLog
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
@@ -63,6 +64,7 @@ def test_a_read_only_log_that_holds_it_is_an_error_and_the_rest_is_done(tmp_path
         selector.forget(" ")
 
 
+@posix_only
 def test_a_cache_with_requests_is_its_owners_alone(tmp_path):
     selector = ToolSelector(TOOLS, embedder=Counting(), cache_dir=tmp_path)
     selector.prepare(progress=False)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.platforms import posix_only
 from toolpickr_integrations import UsageLog
 from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.selection.usage import rows as usage_rows
@@ -44,6 +45,7 @@ def test_version_1_is_read_and_written_as_ever(path):
     assert path.read_bytes() == FIXTURE.read_bytes().splitlines(keepends=True)[0]
 
 
+@posix_only
 def test_a_missing_file_is_empty_and_is_created_for_its_owner_also_after_erasing(path):
     log = UsageLog(path)
     assert list(log) == [] and list(path.parent.iterdir()) == []
@@ -151,6 +153,7 @@ def test_another_kind_of_file_is_refused_and_left_alone(path, content):
     assert path.read_bytes() == content
 
 
+@posix_only
 def test_a_path_that_cannot_be_written_is_refused_up_front(path):
     os.mkfifo(path)
     for bad in (path, path.parent, path.parent / "missing" / "usage.jsonl", path / "usage.jsonl"):

@@ -8,6 +8,7 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.platforms import posix_only
 from toolpickr_integrations import Catalog, Tool
 from toolpickr_integrations._support.files import storage
 from toolpickr_integrations.errors import DuplicateToolError, FileFormatError
@@ -181,6 +182,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@posix_only
 def test_writing_keeps_links_and_permissions(tmp_path):
     real, link = tmp_path / "real.json", tmp_path / "link.json"
     real.touch(0o600)
