@@ -60,11 +60,13 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
-            filters: ["!^_", "!^(snapshot|in_memory|is_shared|backend|look_up|after_fork|send_request|server_capabilities|expect_clients)$"]
+            filters: ["!^_", "!^(snapshot|in_memory|is_shared|backend|look_up|after_fork|send_request|server_capabilities|expect_clients|needs_extra)$"]
             group_by_category: false
+            inherited_members: true
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_if_no_docstring: true
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
