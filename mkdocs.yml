@@ -2,6 +2,7 @@ site_name: toolpickr-integrations
 site_description: Give an agent only the tools it needs.
 site_dir: build/site
 use_directory_urls: false  # So that the pages also open as files.
+extra_css: [docs/site.css]
 hooks: [docs/hooks.py]
 watch: [README.md, CONTRIBUTING.md, CHANGELOG.md, toolpickr_integrations]
 
@@ -60,9 +61,11 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
-            filters: ["!^_", "!^(snapshot|in_memory|is_shared|backend|look_up|after_fork|send_request|server_capabilities|expect_clients|needs_extra)$"]
+            extensions: [dataclasses, docs/api_members.py]  # The first makes signatures of fields.
+            filters: public
             group_by_category: false
             inherited_members: true
+            line_length: 100
             members_order: source
             merge_init_into_class: true
             separate_signature: true

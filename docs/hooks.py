@@ -32,7 +32,7 @@ def on_config(config):
 
 def on_files(files, config):
     site = Files([file for file in files if file.src_dir != config.docs_dir])  # The theme's own.
-    waiting = _listed(config.nav)
+    waiting = _listed(config.nav) + config.extra_css
     while waiting:
         name = waiting.pop()
         # A link that leads nowhere is left for MkDocs to report.
@@ -58,7 +58,7 @@ def _listed(nav):
 def _file(name, config):
     path = ROOT / name
     file = File(name, str(ROOT), config.site_dir, False, inclusion=InclusionLevel.INCLUDED)
-    if file.is_documentation_page() or path.suffix in (".png", ".svg", ".jpg", ".gif"):
+    if file.is_documentation_page() or path.suffix in (".css", ".png", ".svg", ".jpg", ".gif"):
         return file
     # MkDocs would publish a name that starts with a dot, but many servers would hide it.
     page = _Shown(name, None, config.site_dir, False, dest_uri=f"{name.lstrip('.')}.html")
@@ -85,7 +85,7 @@ def _cell(cell):
         if "image/png" in data:
             yield f'<img alt="A plot" src="data:image/png;base64,{"".join(data["image/png"].split())}">'
         elif "text/html" in data:
-            yield f"<div>{data['text/html']}</div>"
+            yield f'<div class="output">{data["text/html"]}</div>'
         else:
             yield _fenced(data.get("text/plain") or "".join(output.get("text", "")))
 
