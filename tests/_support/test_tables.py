@@ -1,10 +1,11 @@
+import re
 from xml.etree import ElementTree
 
 import nbclient
 import nbformat
 
 from toolpickr_integrations import Catalog, Match, Selection, Tool
-from toolpickr_integrations._support.tables import print_table, progress_bar
+from toolpickr_integrations._support.tables import Table, html_table, print_table, progress_bar, tables_text
 
 MARKUP = "<script>x</script> & [bold]b[/red] :smile: $1 to $2 \\(x\\)"
 
@@ -66,3 +67,9 @@ def test_a_notebook_gets_one_bar_few_messages_and_html_tables():
     bar, table = nbclient.execute(nbformat.v4.new_notebook(cells=[cell])).cells[0].outputs
     assert '<progress value="5000" max="5000">' in bar.data["text/html"]
     assert rows(table.data["text/html"]) == [["<b>"]]
+
+
+def test_figures_are_set_to_the_right_also_where_they_come_formatted():
+    table = Table("Costs", ("Tool", "Tokens"), [("a", "11,631"), ("b2", "9"), ("c", "-")])
+    assert re.findall(r'<th style="text-align:(\w+)', html_table(table)) == ["left", "right"]
+    assert {len(line) for line in tables_text([table]).splitlines()[1:]} == {len("Tool   Tokens")}

@@ -140,7 +140,7 @@ def test_small_talk_alone_has_no_recall():
         ({"retrievers": ["bm52"]}, "'bm52' is not a retriever"),
         ({"retrievers": []}, "no retrievers"),
         ({"baseline": "tfidf"}, "not evaluated"),
-        ({"embedder": None}, "needs an embedder"),
+        ({"embedder": None, "retrievers": "embeddings"}, "needs an embedder"),
     ],
 )
 def test_bad_options_are_refused(options, message):
@@ -316,5 +316,21 @@ def test_a_usage_log_is_a_case_a_turn_and_says_what_it_cannot_show(tmp_path, cap
             assert "never offered" in shown
     assert "the catalog lacks: retired" in caplog.text
     taught = ToolSelector(CATALOG, embedder=None, usage_log=log)
-    assert "seen the answers" in evaluate(CATALOG, log, retrievers=taught).notes[-1]
-    assert not evaluate(CATALOG, CASES, retrievers=taught).notes
+    assert "seen the answers" in evaluate(CATALOG, log, retrievers=taught).notes[1]
+    assert not evaluate(CATALOG, CASES, 5, retrievers=taught).notes
+
+
+def test_a_selector_with_no_k_and_no_embedder_gets_a_report_that_says_so():
+    tools = [Tool(name=f"read_sensor_{number}") for number in range(12)]
+    cases = [{"query": "read a sensor", "relevant": ["read_sensor_0"]}]
+    report = evaluate(ToolSelector(tools, embedder=None), cases, embedder=None)
+    assert list(report.results) == ["all-tools", "bm25", "selector"]
+    assert report["selector"].figures["offered"] == 12
+    assert report.notes[0].startswith("No k is set for 'selector'")
+    assert not evaluate(ToolSelector(tools, embedder=None), cases, k=2, embedder=None).notes
+
+
+def test_a_miss_lists_whole_ids_and_counts_the_rest():
+    tools = [Tool(name="unrelated"), *(Tool(name=f"read_sensor_{number}") for number in range(30))]
+    report = evaluate(tools, [{"query": "read a sensor", "relevant": ["unrelated"]}], 30, "bm25")
+    assert " and 25 more<" in report._repr_html_()

@@ -208,3 +208,10 @@ def test_opentelemetry_gets_spans_and_counters():
         "toolpickr.tokens": 2 * call["toolpickr.tokens"],
         "toolpickr.tokens_saved": 2 * call["toolpickr.tokens_saved"],
     }
+
+
+def test_printed_totals_and_their_json_hold_the_share_and_the_tools_searched_for():
+    totals = Totals(calls=4, calls_that_searched=1, searches=1, most_searched={"refund_order": 1})
+    assert "75.0%" in str(totals) and "refund_order" in str(totals)
+    assert totals.to_dict()["share_without_search"] == 0.75
+    assert totals.to_dict()["most_searched"] == {"refund_order": 1}

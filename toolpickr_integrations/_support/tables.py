@@ -18,6 +18,7 @@ MAX_ROWS = 50  # A notebook shows a sample of a large catalog, not all of it.
 _MAX_CELL = 200  # Characters. A long description would push the other rows off the screen.
 _PIPED_WIDTH = 140  # Room for the longest id on one line.
 _REDRAW_SECONDS = 0.2  # Jupyter drops a kernel's output past 1,000 messages a second.
+_FIGURE = re.compile(r"(under )?[-+]?\d[\d,.]*%?")
 _Update = Callable[[int, int], None]
 Cell = str | int | float
 
@@ -83,7 +84,7 @@ def _print_table(
     table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     body = [cells(row) for row in rows]
     for position, title in enumerate(cells(columns)):
-        numeric = any(not isinstance(row[position], str) for row in rows)
+        numeric = _numeric(rows, position)
         short = all(row[position].cell_len <= console.width // 2 for row in body)
         table.add_column(
             title,
@@ -140,6 +141,25 @@ def counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}{cut}"
 
 
+def some_ids(ids: Sequence[str], most: int) -> str:
+    """The first ids and a count of the rest, such that a cell cuts none of it."""
+    rest = f" and {len(ids) - most:,} more" if len(ids) > most else ""
+    text = ", ".join(ids[:most]) + rest
+    return text if len(text) <= _MAX_CELL or most == 1 else some_ids(ids, most - 1)
+
+
+def percent(chance: float) -> str:
+    return f"{chance:.1%}" if chance >= 0.001 else "under 0.1%"
+
+
+def _numeric(rows: Sequence[Sequence[Cell]], position: int) -> bool:
+    """Whether a column holds figures, also where they come formatted. Those are set to the right."""
+    cells = [row[position] for row in rows if row[position] not in ("", "-")]
+    return any(not isinstance(cell, str) for cell in cells) or (
+        bool(cells) and all(_FIGURE.fullmatch(str(cell)) for cell in cells)
+    )
+
+
 def _cell(value: Cell, longest: int = _MAX_CELL) -> str:
     text = f"{value:.3f}" if isinstance(value, float) else str(value)
     return printable(shorten(" ".join(text.split()), longest))
@@ -155,15 +175,18 @@ def _escape_html(text: str) -> str:
 
 
 def html_table(table: Table) -> str:
+    sides = ["right" if _numeric(table.rows, at) else "left" for at in range(len(table.columns))]
+
     def line(tag: str, row: Sequence[Cell]) -> str:
         cells = "".join(
-            f'<{tag} style="text-align:left">{_escape_html(_cell(value))}</{tag}>' for value in row
+            f'<{tag} style="text-align:{side}">{_escape_html(_cell(value))}</{tag}>'
+            for value, side in zip(row, sides, strict=True)
         )
         return f"<tr>{cells}</tr>"
 
     body = "".join(line("td", row) for row in table.rows)
     # Left alone, a caption wraps at the width of a narrow table, and Jupyter puts it underneath.
-    style = "caption-side:top;text-align:left;white-space:nowrap"
+    style = "caption-side:top;text-align:left;white-space:nowrap;font-weight:bold"
     return (
         f'<table class="tex2jax_ignore mathjax_ignore">'
         f'<caption style="{style}">{_escape_html(_cell(table.title))}</caption>'

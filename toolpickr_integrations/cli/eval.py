@@ -9,7 +9,7 @@ import typer
 
 from ..evaluation import evaluate
 from ..evaluation.report import ROWS
-from ..evaluation.retrievers import ALL_TOOLS, DEFAULT_RETRIEVERS, NAMES
+from ..evaluation.retrievers import DEFAULT_RETRIEVERS, NAMES, WORDS_ALONE
 from ..models.cross_encoder import DEFAULT_RERANKER
 from ..models.loading import DEFAULT_EMBEDDER, model_or_none
 from .catalogs import load_catalog
@@ -62,7 +62,7 @@ def evaluate_catalog(
     models = [model_or_none(name) for name in listed(embedder) or [DEFAULT_EMBEDDER]]
     cross_encoder = model_or_none(reranker)
     defaults = [
-        *(DEFAULT_RETRIEVERS if any(models) else (ALL_TOOLS, "bm25")),
+        *(DEFAULT_RETRIEVERS if any(models) else WORDS_ALONE),
         *["hybrid+rerank"] * bool(cross_encoder),
     ]
     with redirect_stdout(sys.stderr):  # Model libraries may print while they load.

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._support.checks import check_count
-from .._support.tables import Cell, Table, html_table, show_tables
+from .._support.tables import Cell, Table, html_table, show_tables, some_ids
 from .._support.text import printable
 from ..errors import ConfigurationError, needs_extra
 from .cases import Case
@@ -152,7 +152,8 @@ class Report:
 
     def __repr__(self) -> str:
         recalls = (f"{label} {_format(r.figures['recall'], '.3f')}" for label, r in self.results.items())
-        summary = f"recall@{counts(self.results)} on {len(self.cases)} cases: {', '.join(recalls)}"
+        cases = f"{len(self.cases)} case{'s' * (len(self.cases) != 1)}"
+        summary = f"recall@{counts(self.results)} on {cases}: {', '.join(recalls)}"
         return printable(f"<Report of {'. '.join([summary, *self.notes[:1]])}>")
 
     def _tables(self, retriever: str | None, rows: int, details: bool = False) -> list[Table]:
@@ -175,7 +176,7 @@ class Report:
             **({"small_talk_without_tools": ("Quiet", ".3f")} if small_talk else {}),
             "offered": ("Tools", ",.1f"),
             "tokens": ("Tokens", ",.0f"),
-            "tokens_saved": ("Saved", ".0%"),
+            "tokens_saved": ("Saved", ".1%"),
             "latency_ms": ("ms", ".1f"),
         }
         title = f"k = {counts(self.results)}, tools: {self.tools:,} ({covered:,} with cases)"
@@ -211,7 +212,7 @@ class Report:
                 miss.id,
                 miss.query,
                 ", ".join(f"{tool} ({rank or '-'})" for tool, rank in miss.missing.items()),
-                ", ".join(miss.selected),
+                some_ids(miss.selected, 5),
             ]
             for miss in self[label].misses
         ]

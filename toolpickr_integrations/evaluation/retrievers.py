@@ -16,6 +16,7 @@ from ..tools.catalog import Catalog
 
 ALL_TOOLS = "all-tools"
 DEFAULT_RETRIEVERS = (ALL_TOOLS, "bm25", "embeddings", "hybrid")
+WORDS_ALONE = (ALL_TOOLS, "bm25")  # The default where there is no embedder.
 _LEXICAL = ("bm25", "tfidf", "fuzzy")
 NAMES = (ALL_TOOLS, *_LEXICAL, "embeddings", "hybrid", "hybrid+rerank")
 

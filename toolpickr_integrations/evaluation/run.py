@@ -27,6 +27,7 @@ from .results import Allowance, Outcome, Result
 from .retrievers import (
     ALL_TOOLS,
     DEFAULT_RETRIEVERS,
+    WORDS_ALONE,
     Retriever,
     Retrievers,
     Variant,
@@ -73,6 +74,8 @@ def evaluate(
         progress: Whether to show progress bars. By default, terminals and notebooks get them.
     """
     depth, seed = check_count("depth", depth), check_count("seed", seed, 0)
+    if embedder is None and retrievers is DEFAULT_RETRIEVERS:
+        retrievers = WORDS_ALONE
     labelled = label_retrievers(retrievers)
     if isinstance(catalog, ToolSelector) and catalog not in labelled.values():
         labelled[next(name for name in ("selector", "given selector") if name not in labelled)] = catalog
@@ -116,6 +119,8 @@ def evaluate(
             results[label] = Result(checked, outcomes, selector.k, reach, allowances, descriptions)
     first_k = next((result.k for result in results.values() if result.k), DEFAULT_K)
     notes = _log_notes(labelled) if any(case.logged for case in checked) else []
+    if k is None:
+        notes += _open_ended_notes(labelled)
     return Report(results, checked, len(catalog), first_k, baseline, seed, is_estimate(), notes)
 
 
@@ -159,6 +164,13 @@ def _log_notes(labelled: Mapping[str, Retriever]) -> list[str]:
             if isinstance(retriever, ToolSelector) and retriever._logs
         ),
     ]
+
+
+def _open_ended_notes(labelled: Mapping[str, Retriever]) -> list[str]:
+    """The title gives a k, which would be misread as the number of tools that these offer."""
+    labels = [repr(label) for label, r in labelled.items() if isinstance(r, ToolSelector) and r._k is None]
+    note = f"No k is set for {', '.join(labels)}. There, k = {DEFAULT_K} applies only to the ranks."
+    return [note] if labels else []
 
 
 def _check_labels(label: str, catalog: Catalog, needed: set[str]) -> None:

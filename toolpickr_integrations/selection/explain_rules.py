@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .._support.forking import cached_property
+from .._support.tables import percent
 from ..errors import InvalidToolError
 from ..messages.conversation import Event, turn_ends
 from ..ranking.foresight.traits import traits
 from ..schema.formats.layouts import check_well_formed
 from ..tools.tool import Tool
 from .delivery.lists import with_results
-from .explanation import Standing, percent
+from .explanation import Standing
 from .pipeline import tool_list
 from .reasons import Reason
 from .view import View

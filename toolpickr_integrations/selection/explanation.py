@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .._support.tables import Cell, Table, html_table, show_tables, tables_text
+from .._support.tables import Cell, Table, html_table, percent, show_tables, tables_text
 from .._support.text import shorten
 from .result import signals_text
 
@@ -63,7 +63,7 @@ class Explanation(Standing):
         findings = [
             ("Why", self.reason),
             *([("Words matched", matched or "None")] if self.indexed else []),
-            *(("To change", each) for each in self.advice),
+            *(("Or" if number else "To change", each) for number, each in enumerate(self.advice)),
         ]
         tables = [Table(self._verdict(), ("Finding", "Detail"), _wrapped(findings))]
         if self.rivals or self.score is not None or self.chance is not None:
@@ -98,10 +98,6 @@ def _row(each: Standing) -> Sequence[Cell]:
         "yes" if each.offered else "no",
         signals_text(each.signals),
     )
-
-
-def percent(chance: float) -> str:
-    return f"{chance:.1%}" if chance >= 0.001 else "under 0.1%"
 
 
 def _wrapped(texts: Iterable[tuple[str, str]]) -> list[Sequence[Cell]]:

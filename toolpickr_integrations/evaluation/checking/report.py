@@ -6,12 +6,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..._support.checks import check_count
-from ..._support.tables import Table, html_table, show_tables
+from ..._support.tables import Table, html_table, show_tables, some_ids
 from ..report import ROWS, first_rows
 from .findings import HEADINGS, Finding, Kind
 
 FORMAT_VERSION = 1  # Of `to_dict`. Raise it when a reader of the old layout would misread the new.
-_IDS_SHOWN = 3  # Of one group of twins, so that the count of the rest fits in its cell.
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class CheckReport:
 
     def _found(self, kind: Kind) -> Table:
         findings = [finding for finding in self.findings if finding.kind == kind]
-        body = [[_listed(finding.tools), finding.severity, finding.problem] for finding in findings]
+        body = [[some_ids(finding.tools, 3), finding.severity, finding.problem] for finding in findings]
         fixes = list(dict.fromkeys(finding.fix for finding in findings))
         return Table(
             HEADINGS[kind], ["Tools" if kind == "twins" else "Tool", "Level", "Problem"], body, fixes
@@ -104,8 +103,3 @@ class CheckReport:
         return Table(
             title, ["Tool", "Tokens", "In the description", "Share"], body, [f"Checked {self._summary()}."]
         )
-
-
-def _listed(ids: Sequence[str]) -> str:
-    more = len(ids) - _IDS_SHOWN
-    return ", ".join(ids[:_IDS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

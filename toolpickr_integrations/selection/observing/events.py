@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..._support.tables import MAX_ROWS, Table, counted, html_table
+from ..._support.tables import MAX_ROWS, Table, counted, html_table, percent
 from ...ranking.foresight.traits import traits
 from ...tools.tool import Tool
 from ..reasons import Reason, Why
@@ -92,7 +92,10 @@ class CallEvent:
         return f"<CallEvent {tools or 'of no tools'}; {self._summary()}>"
 
     def _repr_html_(self) -> str:
-        rows = [["" if cell is None else cell for cell in tool] for tool in self.tools[:MAX_ROWS]]
+        rows = [
+            (key, reason, "" if score is None else score, "" if chance is None else percent(chance), *rest)
+            for key, reason, score, chance, *rest in self.tools[:MAX_ROWS]
+        ]
         title = f"{counted(len(self.tools), 'tool', 'tools')}: {self._summary()}"
         return html_table(Table(title, ("Tool", "Reason", "Score", "Chance", "Delivery", "Tokens"), rows))
 

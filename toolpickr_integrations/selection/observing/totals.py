@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..._support.forking import Lock
-from ..._support.tables import Cell, Table, html_table
+from ..._support.tables import Cell, Table, html_table, tables_text
 from .events import CallEvent, SearchEvent
 
 MAX_COUNTED = 1_000  # Tools whose searches are counted. At twice as many, the rarer half is dropped.
 _SHOWN = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Totals:
     """A selector's figures at one moment.
 
@@ -34,14 +34,27 @@ class Totals:
     tokens: int = 0
     tokens_saved: int = 0
     seconds: float = 0.0
-    most_searched: dict[str, int] = field(default_factory=dict, repr=False)
+    most_searched: dict[str, int] = field(default_factory=dict)
 
     @property
     def share_without_search(self) -> float | None:
         """The share of model calls that needed no search. None before the first."""
         return 1 - self.calls_that_searched / self.calls if self.calls else None
 
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, as JSON data."""
+        return {**asdict(self), "share_without_search": self.share_without_search}
+
+    def __repr__(self) -> str:
+        return f"<Totals calls={self.calls} searches={self.searches} tokens_saved={self.tokens_saved}>"
+
+    def __str__(self) -> str:
+        return tables_text(self._tables())
+
     def _repr_html_(self) -> str:
+        return "".join(map(html_table, self._tables()))
+
+    def _tables(self) -> list[Table]:
         share = self.share_without_search
         figures: list[tuple[str, Cell]] = [
             ("Model calls", f"{self.calls:,}"),
@@ -55,9 +68,7 @@ class Totals:
         sought = Table(
             "Most often searched for", ("Tool", "Searches"), [*self.most_searched.items()][:_SHOWN]
         )
-        return html_table(Table("Totals", ("Figure", "Value"), figures)) + (
-            html_table(sought) if sought.rows else ""
-        )
+        return [table for table in (Table("Totals", ("Figure", "Value"), figures), sought) if table.rows]
 
 
 class Tally:
