@@ -76,7 +76,7 @@ def _written(name: str, arguments: dict[str, object]) -> str:
 
 
 async def run_agent(name: str, model: BaseChatModel) -> None:
-    selector = ToolSelector(example_catalog(), k=5)  # Without k, a catalog this small may be sent whole.
+    selector = ToolSelector(example_catalog())
     everything = await without_selection(AGENTS[name], selector.catalog)
     print(f"\n=== {name} agent, {len(selector.catalog)} tools ===")
     for conversation in CONVERSATIONS:

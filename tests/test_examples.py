@@ -8,9 +8,10 @@ from langchain_core.messages import convert_to_messages, convert_to_openai_messa
 
 from examples import demo
 from examples.agents import AGENTS
+from examples.jobs import JOBS
 from examples.measure import converse
-from examples.scripted import ScriptedModel
-from examples.tools import example_catalog
+from examples.scripted import ScriptedModel, names_in
+from examples.tools import example_catalog, office
 from toolpickr_integrations import Catalog, Tool, ToolSelector
 from toolpickr_integrations.tokens import count_tokens, schema_tokens
 
@@ -87,11 +88,36 @@ CALLS = [
 
 def test_every_example_tool_works():
     catalog = example_catalog()
-    assert sorted(name for name, _, _ in CALLS) == sorted(tool.id for tool in catalog)
+    assert sorted(name for name, _, _ in CALLS) == sorted(tool.id for tool in catalog if not tool.namespace)
     for name, values, expected in CALLS:
         tool = catalog[name]
         result = tool.run(dict(zip(tool.parameters.get("properties", {}), values, strict=False)))
         assert expected in str(result), name
+
+
+def test_every_kind_of_record_can_be_created_found_changed_and_deleted():
+    catalog = example_catalog()
+    for app, kinds in office.APPS.items():
+        for kind, (_, fields) in kinds.items():
+            create, search, update, get, delete = (
+                catalog[f"{app}.{verb}_{kind}"].run
+                for verb in ("create", "search", "update", "get", "delete")
+            )
+            field, key = fields.split()[0], {f"{kind}_id": 2}
+            create({field: "Acme"})
+            assert search({"words": "acme"}) == [{**key, field: "Acme"}]
+            update({**key, field: "Globex"})
+            assert get(key) == {field: "Globex"}
+            delete(key)
+            assert all(str(run(key)).startswith("No such") for run in (get, update, delete))
+
+
+def test_the_catalog_is_not_sent_whole_and_the_calls_of_the_jobs_work():
+    catalog = example_catalog()
+    assert len(catalog) == 210  # As the README and the notebooks say.
+    assert len(ToolSelector(catalog).bind("Where is order 1042?")) < 50
+    for job in JOBS.values():
+        assert not any(str(catalog[name].run(arguments)).startswith("No ") for name, arguments in job.calls)
 
 
 async def test_the_demo_runs_every_request_in_both_agents(capsys):
@@ -115,7 +141,7 @@ async def test_the_demo_runs_every_request_in_both_agents(capsys):
 
 @pytest.mark.parametrize("agent", AGENTS)
 async def test_the_demos_long_task_finds_a_tool_that_was_not_offered(agent):
-    selector, (model, _) = ToolSelector(example_catalog(), k=5), demo.choose_model()
+    selector, (model, _) = ToolSelector(example_catalog()), demo.choose_model()
     (turn,) = [turn async for turn in converse(AGENTS[agent], model, selector, demo.CONVERSATIONS[-1])]
     names = [arguments["name"] if name == "call_tool" else name for name, arguments in turn.calls]
     assert names == ["list_unread_emails", "read_email", "search_tools", "refund_order", "reply_to_email"]
@@ -166,9 +192,10 @@ async def test_with_a_key_both_agents_use_chatopenai_and_report_what_was_on_the_
     last_calls = [openai_requests[at - 1] for at in (*starts[1:], 0)]
     assert len(last_calls) == 10 and any(map(definitions, last_calls))
     assert re.findall(r"offered (.*)", output) == [
-        ", ".join(tool["function"]["name"] for tool in openai_requests[at]["tools"]) for at in starts
+        ", ".join([*(tool["function"]["name"] for tool in body["tools"]), *names_in(definitions(body))])
+        for body in (openai_requests[at] for at in starts)
     ]
-    assert re.findall(r"tokens  (\d+)", output) == [
+    assert re.findall(r"tokens  (\d+)", output.replace(",", "")) == [
         str(schema_tokens(body["tools"]) + sum(map(count_tokens, definitions(body)))) for body in last_calls
     ]
 

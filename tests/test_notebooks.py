@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import nbformat
@@ -6,6 +7,17 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+# What the text of each says that its cells show. `learning` asserts its own conclusions.
+SHOWN = {
+    "quickstart": [
+        "Sent 'Re: Broken lamp' to sam@example.com.",
+        "searched: refund_order",
+        "refund_order is not offered",
+        "Offered now: True",
+    ],
+    "learning": ["Missed tools", "after learning"],
+    "evaluation": ["2 errors, 1 warning", "Misses of selector", "hybrid@10"],
+}
 
 
 def outputs(notebook):
@@ -20,21 +32,13 @@ def test_a_notebook_is_saved_with_clean_outputs(path):
     assert outputs(notebook)
     # Warnings and tracebacks quote paths of the machine that ran them.
     assert not [o for o in outputs(notebook) if o.output_type == "error" or o.get("name") == "stderr"]
+    assert not re.search(r"/(tmp|home|root|Users)/|site-packages", path.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
 def test_a_notebook_runs(path):
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, timeout=240, resources={"metadata": {"path": FOLDER}}).execute()
-    if path.name == "quickstart.ipynb":
-        printed = "".join(output.get("text", "") for output in outputs(notebook))
-        assert printed.count("answer  Order 1043 (1 x kettle) is in transit.") == 2
-        assert sum("<table" in o.get("data", {}).get("text/html", "") for o in outputs(notebook)) >= 2
-    if path.name == "learning.ipynb":
-        shown = [output.get("data", {}).get("text/plain", "") for output in outputs(notebook)]
-        missed, learned = (text for text in shown if text.startswith("<Selection"))
-        assert "get_balance" not in missed
-        assert learned.startswith("<Selection get_balance")
-        (log,) = (text for text in shown if "Am I broke?" in text)
-        assert "lock_door, set_light_brightness" in log
-        assert "9999" not in log
+    shown = "".join(o.get("text", "") + o.get("data", {}).get("text/html", "") for o in outputs(notebook))
+    for part in SHOWN[path.stem]:
+        assert part in shown

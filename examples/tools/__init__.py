@@ -1,4 +1,4 @@
-"""Sixty small working tools over in-memory data, written in three styles."""
+"""210 small working tools over in-memory data, written in four styles."""
 
 from .catalog import example_catalog
 

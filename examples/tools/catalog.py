@@ -2,9 +2,10 @@
 
 from toolpickr_integrations import Catalog
 
-from . import agenda, home, mail, money, shop, text
+from . import agenda, home, mail, money, office, shop, text
 
 
 def example_catalog() -> Catalog:
-    """Plain functions, LangChain tools and LlamaIndex tools. Each call starts from fresh data."""
-    return Catalog(tool for domain in (agenda, home, mail, money, shop, text) for tool in domain.tools())
+    """Plain functions, and the tools of LangChain, LlamaIndex and this library, with fresh data."""
+    domains = (agenda, home, mail, money, office, shop, text)
+    return Catalog(tool for domain in domains for tool in domain.tools())
