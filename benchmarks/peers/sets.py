@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+Row = dict[str, Any]
+
 # By size of catalog, so that an interrupted run has finished as many as it could.
 SETS = (
     "bfcl_multiturn",
@@ -20,8 +22,8 @@ SETS = (
 )
 
 
-def read_rows(folder: Path, kind: str) -> list[dict[str, Any]]:
-    """The "tools" or the "queries" of one set."""
+def read_rows(folder: Path, kind: str) -> list[Row]:
+    """The "tools", the "queries" or the "episodes" of one set."""
     rows = []
     for number, line in enumerate(_content(folder, kind).splitlines(), 1):
         try:

@@ -3,7 +3,10 @@ import zipfile
 
 import pytest
 
-from benchmarks import build_bfcl
+from benchmarks.data import bfcl
+from benchmarks.data.__main__ import write
+from benchmarks.data.layout import split
+from benchmarks.data.sources import Sources
 from benchmarks.peers.sets import read_rows
 
 
@@ -31,7 +34,7 @@ def sets(tmp_path):
         ("Count down", [timer], ["clock"]),
         ("Wake me", [alarm], ["clock"]),
     ]
-    categories = [name for names in build_bfcl.SINGLE_TURN.values() for name in names]
+    categories = [name for names in bfcl.SINGLE_TURN.values() for name in names]
     files = {f"{folder}BFCL_v4_{name}": [] for name in categories for folder in ("", "possible_answer/")}
     for number, (text, offered, gold) in enumerate(single):
         files["BFCL_v4_multiple"].append({"id": f"q{number}", "question": [said(text)], "function": offered})
@@ -49,10 +52,11 @@ def sets(tmp_path):
         {"id": "chat", "ground_truth": [["add(a=1)", "add(a=2)"], [], ["add(3)"]]}
     ]
     files["multi_turn_func_doc/math_api"] = [function("add", "Add.")]
-    with zipfile.ZipFile(tmp_path / "data.whl", "w") as wheel:
+    with zipfile.ZipFile(tmp_path / "{}-{}.whl".format(*bfcl.PACKAGE), "w") as wheel:
         for name, rows in files.items():
             wheel.writestr(f"bfcl_eval/data/{name}.json", "\n".join(map(json.dumps, rows)))
-    build_bfcl.build(tmp_path / "data.whl", tmp_path)
+    for build in (bfcl.bfcl, bfcl.bfcl_multiturn):
+        write(build(Sources(downloads=tmp_path)), tmp_path / build.__name__)
     return tmp_path
 
 
@@ -92,7 +96,7 @@ def test_a_turn_without_calls_is_history_but_no_query(sets):
 
 def test_usage_shares_no_text_with_the_sample():
     queries = [{"id": number, "query": f"text {number % 900}"} for number in range(1000)]
-    sample, usage = build_bfcl.split(queries)
+    sample, usage = split(queries).values()
     measured, learned = ({row["query"] for row in rows} for rows in (sample, usage))
     assert len(sample) == 600
     assert not measured & learned
