@@ -5,13 +5,18 @@ EXTRAS_demo = langchain,llamaindex,openai
 EXTRAS_test = dev
 EXTRAS_oldest = test-quick
 OPTIONS_oldest = --constraint build/oldest.txt
-EXTRAS_benchmark = sentence-transformers,notebooks
+EXTRAS_benchmark = sentence-transformers,notebooks,langchain,llamaindex
+# Recorded runs are played to us and to the peers in one process.
+OPTIONS_benchmark = --constraint benchmarks/peers/requirements.txt toolpickr
+# Where the benchmarks' data is built. CLONES may name a folder of clones to use in place of GitHub.
+DATA = build/data
+RUNS_DATA = "$(DATA)/episodes" "$(DATA)/catalogs/mcp_servers.jsonl"
 # One contract for each surface, and the calls that must not run.
 QUICK_TESTS = tests/contracts/test_surfaces.py tests/contracts/test_denied.py tests/contracts/test_unwanted_calls.py \
 	tests/contracts/test_stored_formats.py tests/langchain/test_middleware.py tests/langchain/test_execution.py \
 	tests/selection tests/schema
 
-.PHONY: postgres help demo test test-oldest lint benchmark benchmark-accuracy benchmark-speed benchmark-data
+.PHONY: postgres help demo test test-oldest lint benchmark benchmark-runs benchmark-accuracy benchmark-speed benchmark-data
 
 help:
 	@echo "make demo   run a LangGraph and a LlamaIndex agent over the example tools (no key, no torch)"
@@ -19,8 +24,9 @@ help:
 	@echo "make test-oldest   run a quick subset with the oldest versions that pyproject.toml admits"
 	@echo "make postgres   install PostgreSQL and pgvector into .postgres, without which their tests are skipped"
 	@echo "make lint   run ruff, mypy and import-linter"
-	@echo "make benchmark DATA=FOLDER   measure recall and speed beside the peers (see docs/benchmarks.md)"
-	@echo "make benchmark-speed DATA=FOLDER   measure speed alone; pass sections or options with ARGS='select --quick'"
+	@echo "make benchmark   build the data, and measure agent runs, recall and speed beside the peers (see docs/benchmarks.md)"
+	@echo "make benchmark-runs   measure agent runs alone; pass options with ARGS='--runs 10'"
+	@echo "make benchmark-speed   measure speed alone; pass sections or options with ARGS='select --quick'"
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python -m examples.demo
@@ -52,10 +58,16 @@ lint: .venv-test/installed
 	.venv-test/bin/lint-imports
 
 # One after the other even under make -j, since other work would spoil the timings.
-benchmark: benchmark-accuracy
+benchmark:
+	$(MAKE) benchmark-runs ARGS=
+	$(MAKE) benchmark-accuracy
 	$(MAKE) benchmark-speed
 
-# DATA is checked first, since the environments take minutes to install.
+# The data comes first, since the environments take minutes to install.
+benchmark-runs: benchmark-data .venv-benchmark/installed
+	.venv-benchmark/bin/python -m benchmarks.runs $(RUNS_DATA) $(ARGS)
+	.venv-benchmark/bin/python -m benchmarks.whole_catalog $(RUNS_DATA)
+
 benchmark-accuracy: benchmark-data .venv-benchmark/installed .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json
 	.venv-benchmark/bin/python -m benchmarks.accuracy "$(DATA)" --peers build/peers.json
@@ -66,9 +78,9 @@ benchmark-speed: benchmark-data .venv-benchmark/installed .venv-peers/installed
 	$(if $(ARGS),,.venv-benchmark/bin/python -m benchmarks.speed.report build/speed.json --plot build/speed.svg > build/speed.md)
 
 benchmark-data:
-	@test -d "$(DATA)" || { \
-		echo "DATA must name the folder of labelled sets: make benchmark DATA=FOLDER (it is now '$(DATA)')." >&2; \
-		echo "To make three of the sets: $(PYTHON) benchmarks/build_bfcl.py FOLDER" >&2; exit 1; }
+	$(PYTHON) -m benchmarks.data "$(DATA)" $(if $(CLONES),--clones "$(CLONES)")
+
+.venv-benchmark/installed: benchmarks/peers/requirements.txt
 
 # Our environment comes first, because its rule checks the version of Python.
 .venv-peers/installed: benchmarks/peers/requirements.txt | .venv-benchmark/installed

@@ -1,7 +1,6 @@
 """Searches and cost on recorded agent runs: python -m benchmarks.agent_runs EPISODES PADDING
 
-EPISODES has a folder for each set, with tools.jsonl and episodes.jsonl. Every second run is measured, so that
-the figures with and without learning from the others are of the same runs.
+For work on the selector, which is compared with our own search alone. `benchmarks.runs` has the peers.
 """
 
 import argparse
@@ -13,32 +12,36 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from toolpickr_integrations import Catalog, ToolSelector
+from benchmarks.peers.sets import Row
+from benchmarks.runs.recorded import RecordedSet, argument_parser, read_sets
+from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.evaluation import ReplayReport, replay
 from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER, model_or_none
 
 FLOORS = Path(__file__).with_name("floors.json")
-SMALL_CATALOG = 100  # With fewer tools there is little to select, so other servers' tools are added.
 
 
-def measure(folder: Path, options: argparse.Namespace) -> ReplayReport:
-    tools = list(Catalog.from_file(folder / "tools.jsonl"))
-    tools += Catalog.from_file(options.padding) if len(tools) < SMALL_CATALOG else ()
-    lines = (folder / "episodes.jsonl").read_text("utf-8").rstrip("\n").split("\n")
-    taught, measured = lines[::2], lines[1::2]
+def measure(recorded: RecordedSet, options: argparse.Namespace) -> ReplayReport:
+    tools, taught, measured = recorded.padded(options.padding), recorded.taught, recorded.measured
     if options.unseen:
-        hidden = [f'"{tool.qualified_name}"' for tool in tools if zlib.crc32(tool.id.encode()) % 5 == 0]
-        taught = [line for line in taught if not any(name in line for name in hidden)]
-        measured = [line for line in measured if any(name in line for name in hidden)]
+        hidden = {tool.qualified_name for tool in tools if zlib.crc32(tool.id.encode()) % 5 == 0}
+        taught = [run for run in taught if not hidden & _names_called(run)]
+        measured = [run for run in measured if hidden & _names_called(run)]
     selector = ToolSelector(tools, embedder=model_or_none(options.embedder))
     if options.held_out:
-        weights = json.loads((options.held_out / f"{folder.name}.json").read_bytes())
+        weights = json.loads((options.held_out / f"{recorded.name}.json").read_bytes())
         selector._ranker = replace(
             selector._ranker, foresight=replace(selector._ranker.foresight, weights=weights)
         )
     if options.learned:
-        selector.learn(map(json.loads, taught))
-    return replay(selector, map(json.loads, measured[: options.runs]))
+        selector.learn(taught)
+    return replay(selector, measured[: options.runs])
+
+
+def _names_called(run: Row) -> set[str]:
+    return {
+        call["function"]["name"] for message in run["messages"] for call in message.get("tool_calls") or ()
+    }
 
 
 def shares(reports: Mapping[str, ReplayReport]) -> dict[str, float]:
@@ -71,13 +74,10 @@ def failures(reports: Mapping[str, ReplayReport], limits: Mapping[str, float]) -
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("episodes", type=Path, help="a folder of sets, or one set")
-    parser.add_argument("padding", type=Path, help="a catalog file whose tools are added to small catalogs")
+    parser = argument_parser(__doc__)
     parser.add_argument(
         "--learned", action="store_true", help="first learn from the runs that are not measured"
     )
-    parser.add_argument("--runs", type=int, metavar="N", help="measure only this many runs of each set")
     parser.add_argument("--embedder", default=DEFAULT_EMBEDDER, help='a model string, or "none"')
     parser.add_argument("--held-out", type=Path, help="the folder of weights that training.foresight wrote")
     parser.add_argument(
@@ -85,10 +85,7 @@ def main() -> None:
     )
     parser.add_argument("--check", action="store_true", help="fail if a figure is worse than floors.json")
     options = parser.parse_args()
-    folders = sorted(path.parent for path in options.episodes.rglob("episodes.jsonl"))
-    if not folders:
-        parser.error(f"{options.episodes} holds no episodes.jsonl")
-    reports = {folder.name: measure(folder, options) for folder in folders}
+    reports = {each.name: measure(each, options) for each in read_sets(options.episodes)}
     print(*table(reports), sep="\n")
     if options.check:
         limits = json.loads(FLOORS.read_text("utf-8"))["agent_runs"][

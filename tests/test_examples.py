@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +9,7 @@ from examples.agents import AGENTS
 from examples.measure import converse
 from examples.scripted import ScriptedModel
 from examples.tools import example_catalog
-from toolpickr_integrations import Catalog, Tool, ToolSelector
+from toolpickr_integrations import ToolSelector
 from toolpickr_integrations.tokens import count_tokens, schema_tokens
 
 from .json_server import JsonServer
@@ -171,14 +169,3 @@ async def test_with_a_key_both_agents_use_chatopenai_and_report_what_was_on_the_
     assert re.findall(r"tokens  (\d+)", output) == [
         str(schema_tokens(body["tools"]) + sum(map(count_tokens, definitions(body)))) for body in last_calls
     ]
-
-
-def test_the_benchmark_reports_savings_and_fails_on_a_tool_that_cannot_be_called(tmp_path):
-    impossible = {"type": "object", "properties": {"a": {"not": {}}}, "required": ["a"]}
-    clock = Tool(name="get_current_time", namespace="time", description="The time in a time zone.")
-    Catalog([*TOOLS, clock, Tool(name="broken", parameters=impossible)]).to_file(tmp_path / "tools.jsonl")
-    command = [sys.executable, ROOT / "benchmarks/agents_on_mcp_tools.py", tmp_path / "tools.jsonl"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    for line in ("Without selection: 12 tools", "called for 1 of 1", "run: 11 of 12", "FAILED  broken"):
-        assert done.stdout.count(line) == 2, done.stdout + done.stderr
-    assert done.returncode == 1

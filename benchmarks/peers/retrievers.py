@@ -53,16 +53,24 @@ class Toolpickr:
         # The constructor takes only the name of a model.
         with mock.patch("toolpickr.pickr.create_embedding_provider", return_value=self._embeddings):
             self._picker = ToolPickr()
-        # Parameters are left out: toolpickr does not rank by them, and rejects some valid schemas.
         self._picker.register_tools(
             [
-                ToolDefinition(name=tool["id"], description=tool["description"], category=tool["namespace"])
+                ToolDefinition(
+                    name=tool["id"],
+                    description=tool["description"],
+                    category=tool["namespace"],
+                    parameters=self._parameters(tool),
+                )
                 for tool in tools
             ]
         )
         # It always writes its cache under the working directory.
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(self._folder or scratch):
             self._picker.build()
+
+    def _parameters(self, tool: Row) -> Row | None:
+        """None, as toolpickr does not rank by them, and rejects some valid schemas."""
+        return None
 
     def search(self, query: str, k: int) -> list[str]:
         return [result.tool_name for result in self._picker.retrieve(query, top_k=k)]

@@ -1,0 +1,1 @@
+"""Recorded agent runs, played to us and to the peers with `replay`'s scripted model and cache model."""
