@@ -19,7 +19,7 @@ from toolpickr_integrations.selection import view
 from toolpickr_integrations.selection.runs import read_runs
 
 SIZES = (2_000, 3_000, 4_000, 6_000, 8_000, 16_000)
-RUNS = 20
+RUNS = 12
 
 
 def tokens(tool: Tool) -> int:
