@@ -186,6 +186,14 @@ def test_runs_are_learned_at_once_under_allow_and_unused_tools_stay(embedder):
     )
 
 
+def test_learning_takes_nothing_from_a_job_that_is_unlike_the_runs():
+    taught, request = ToolSelector(TOOLS, embedder=None), user("Update the vaccine")
+    before = chances(taught, request)
+    taught.learn(RUNS)
+    after = chances(taught, request)
+    assert all(after[key] >= 0.99 * chance for key, chance in before.items() if key.startswith("clinic"))
+
+
 def test_a_log_teaches_what_its_runs_would_in_order_and_across_turns(tmp_path):
     log, messages = UsageLog(tmp_path / "usage.jsonl"), []
     for request, names in (

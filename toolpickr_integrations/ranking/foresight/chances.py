@@ -18,6 +18,8 @@ WEIGHTS = Path(__file__).with_name("weights.json")  # Written by training/foresi
 LIKELIEST = 80  # Tools that are listed. The others' chances are too small to pay for any definition.
 _TIES = 1_000  # Among so many equals, none has a chance that could pay.
 _SCORE_TO_LOGIT = 10  # The options are on the scale of scores, whose softmax has a temperature of 0.1.
+# The chances are worked out with all features, and without those whose names hold these words.
+_LEFT_OUT = ((), ("result",), ("learned",), ("result", "learned"))
 _USUAL_BONUS = 0.05  # The default of `namespace_bonus`, at which the fitted weights hold.
 
 
@@ -52,23 +54,34 @@ class Foresight:
         names = list(evidence.tools)
         features = np.array(list(evidence.tools.values()), np.float32)
         weights = np.array(
-            [[self._weight(name), self._weight(name) * ("result" not in name)] for name in names], np.float32
+            [[self._weight(name) * _counts(name, parts) for parts in _LEFT_OUT] for name in names], np.float32
         )
-        logits, unprompted = np.einsum("fw,ft->wt", weights, features)  # Unlike `@`, it starts no threads.
-        logits[called] -= _SCORE_TO_LOGIT * self.called_penalty
+        rows = np.einsum("fw,ft->wt", weights, features)  # Unlike `@`, it starts no threads.
+        logits = rows[0]
+        rows[:, called] -= _SCORE_TO_LOGIT * self.called_penalty
         ordered = filter(allowed, best_first(logits, eligible))
         best = list(islice(ordered, LIKELIEST))
         # Tools that tie with the last one count too. Else, with no evidence, the first ids would seem likely.
         tied = islice(takewhile(lambda column: logits[column] == logits[best[-1]], ordered), _TIES)
-        rest = sum(self.weights["rest"][name] * value for name, value in evidence.rest.items())
         new = [column for column in (*best, *tied) if column not in called]
-        chances, without = (
-            np.exp(np.minimum(row[best] - np.logaddexp.reduce(row[new], initial=rest), 0)).tolist()
-            for row in (logits, unprompted)
+        rest = [
+            sum(
+                self.weights["rest"][name] * value
+                for name, value in evidence.rest.items()
+                if _counts(name, parts)
+            )
+            for parts in _LEFT_OUT
+        ]
+        totals = np.logaddexp(np.logaddexp.reduce(rows[:, new], axis=1, initial=-np.inf), rest)
+        with_all, unprompted, unlearned, with_neither = np.exp(np.minimum(rows[:, best] - totals[:, None], 0))
+        # Learned runs may lower a chance only as far as the request is like theirs, or new jobs would suffer.
+        strange = 1 - situation.familiarity
+        chances = np.maximum(with_all, strange * unlearned).tolist()
+        without = np.maximum(unprompted, strange * with_neither).tolist()
+        found = map(
+            Chance, filter(None, map(allowed, best)), chances, situation.scores[best].tolist(), without
         )
-        return list(
-            map(Chance, filter(None, map(allowed, best)), chances, situation.scores[best].tolist(), without)
-        )
+        return sorted(found, key=lambda each: -each.chance)
 
     def _weight(self, name: str) -> float:
         weight = self.weights["tools"][name]
@@ -77,3 +90,7 @@ class Foresight:
         if name in ("toolkit in use", "toolkit just called"):
             return weight * self.namespace_bonus / _USUAL_BONUS
         return weight
+
+
+def _counts(name: str, left_out: tuple[str, ...]) -> bool:
+    return not any(word in name for word in left_out)

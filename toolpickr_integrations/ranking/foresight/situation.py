@@ -19,6 +19,9 @@ from .habits import Habits
 from .moment import Moment
 from .relations import Relations
 
+# Similarities. Requests for other jobs stay under the first, and rewordings of one job reach the second.
+_STRANGE_TO_FAMILIAR = (0.25, 0.55)
+
 
 @dataclass(frozen=True)
 class Situation:
@@ -27,6 +30,7 @@ class Situation:
     Attributes:
         scores: For the latest user message, which is `request`.
         allowed: Gives a column's tool, if the caller may use it.
+        familiarity: From 0 if no learned request is like this one, to 1.
     """
 
     index: Index
@@ -35,6 +39,7 @@ class Situation:
     evidence: Evidence
     called: list[int]
     allowed: Callable[[int], Tool | None]
+    familiarity: float
 
 
 def situations(search: Search, indexes: IndexSource, scoring: Scoring) -> Iterator[Situation]:
@@ -57,13 +62,15 @@ def _situation(search: Search, plan: Plan, moment: Moment, index: Index, scoring
     request = relations.kept(asked, lambda: _request_rows(search, plan, index, scoring))
     called = list(filter(allowed, index.columns(moment.called)))
     evidence = gather(request, moment, called, index, scoring, allowed)
+    familiarity = 0.0
     if usage and usage.uses:
         similarity = relations.kept(
             (usage.allowed, moment.request), lambda: usage.alike(moment.request, scoring.failures)
         )
+        familiarity = float(np.interp(similarity.max(), _STRANGE_TO_FAMILIAR, (0, 1)))
         habits = Habits.of(usage).evidence(similarity, called, len(index.ids))
         evidence = Evidence(evidence.tools | habits.tools, evidence.rest | habits.rest)
-    return Situation(index, plan.turns[0].message, request[0], evidence, called, allowed)
+    return Situation(index, plan.turns[0].message, request[0], evidence, called, allowed, familiarity)
 
 
 def _request_rows(search: Search, plan: Plan, index: Index, scoring: Scoring) -> np.ndarray:
