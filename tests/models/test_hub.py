@@ -76,6 +76,7 @@ def test_a_hub_that_sends_nothing_is_given_up(mock_hub, tmp_path, fault):
     assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
 
+@pytest.mark.torch
 def test_another_model_does_not_wait_for_a_silent_hub_either(mock_hub):
     mock_hub.files = {}
     with pytest.raises(ModelError, match="could not be downloaded"):

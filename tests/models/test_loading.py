@@ -9,7 +9,7 @@ from llama_index.core.embeddings import BaseEmbedding
 from toolpickr_integrations.errors import ConfigurationError, MissingExtraError, ModelError
 from toolpickr_integrations.models.encoder import Encoder
 from toolpickr_integrations.models.loading import load_embedder
-from toolpickr_integrations.models.minilm import default_embedder
+from toolpickr_integrations.models.minilm import default_embedder, untuned_embedder
 from toolpickr_integrations.models.redaction import redact
 
 from .counting import assert_vectors, expected
@@ -51,7 +51,7 @@ async def embed_async(texts):
     ],
 )
 def test_minilm_runs_on_onnx(spec):
-    assert load_embedder(spec) is default_embedder()
+    assert load_embedder(spec) is untuned_embedder() is not default_embedder()
 
 
 @pytest.mark.parametrize(

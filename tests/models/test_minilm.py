@@ -62,8 +62,14 @@ def test_a_vector_depends_on_its_text_alone(texts):
 @pytest.mark.parametrize(
     ("clauses", "own_passes"),
     [
-        (["Book a flight to Rome.", "The flight should leave on Monday."], 0),
-        (["Water the tomatoes in my greenhouse.", "Calculate compound interest on the mortgage loan."], 2),
+        (["Book a flight to Rome.", "The flight to Rome should be a direct flight."], 0),
+        (
+            [
+                "Water the tomatoes, the basil and the cucumbers in my greenhouse every morning.",
+                "Calculate the compound interest on a thirty-year mortgage loan at six percent.",
+            ],
+            2,
+        ),
         (["word " * 300, "word at the far end"], 2),
     ],
 )

@@ -21,7 +21,10 @@ print(selector.select("umbrella?").ids[0], bool(sys.modules.get("faiss")), token
     [
         "sys.modules.update(faiss=None, tiktoken=None)",
         "real, sys.platform = sys.platform, 'darwin'; kernels._faiss(); sys.platform = real",
-        "real, sys.platform = sys.platform, 'win32'; kernels._faiss(); sys.platform = real",  # With torch.
+        pytest.param(
+            "real, sys.platform = sys.platform, 'win32'; kernels._faiss(); sys.platform = real",
+            marks=pytest.mark.torch,
+        ),
     ],
 )
 def test_selection_needs_neither_faiss_nor_tiktoken(setup):
