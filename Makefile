@@ -16,10 +16,10 @@ RUNS_DATA = "$(DATA)/episodes" "$(DATA)/catalogs/mcp_servers.jsonl"
 # The markers of the tests that `make test` leaves to `make test-all`.
 REST = postgres or slow or torch
 PYTEST = -m pytest --numprocesses logical --maxprocesses 8 --dist worksteal
-# One contract for each surface, and the calls that must not run.
+# One contract for each surface, and the calls that must not run. None may need Anthropic's clients.
 OLDEST_TESTS = tests/contracts/test_surfaces.py tests/contracts/test_denied.py tests/contracts/test_unwanted_calls.py \
 	tests/contracts/test_stored_formats.py tests/langchain/test_middleware.py tests/langchain/test_execution.py \
-	tests/selection tests/schema
+	tests/schema/test_validate.py tests/selection --ignore tests/selection/test_ways.py
 
 .PHONY: postgres help demo test test-all test-oldest lint docs
 .PHONY: benchmark benchmark-runs benchmark-accuracy benchmark-speed benchmark-data

@@ -92,6 +92,7 @@ def test_phrases_are_runs_of_tokens_that_reach_the_end(words, width, starts):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_a_child_embeds_and_avoids_a_session_that_was_in_use_at_the_fork():
     idle, *busy = in_new_process(FORKS).split()
     assert idle == "shares"

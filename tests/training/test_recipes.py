@@ -73,6 +73,7 @@ def test_the_encoder_is_trained_to_the_same_change_each_time(data, monkeypatch):
     assert (base + change).tobytes() == changes[1]
 
 
+@pytest.mark.slow
 def test_foresight_is_fitted_with_the_features_that_are_shipped(data, monkeypatch):
     from training.foresight import __main__ as recipe
 
