@@ -31,6 +31,7 @@ def run(request, *words):
 
 
 @pytest.mark.filterwarnings("ignore:The middleware `ToolSearchMiddleware` is in beta")
+@pytest.mark.torch  # One of the peers is toolpickr.
 def test_a_tool_that_the_request_does_not_name_takes_a_search_or_ends_the_run(tmp_path):
     runs = [run("An apple", "apple"), run("apple brick cloud drum eagle", "zebra"), run("Hello")]
     measured = dict(systems.measure(TOOLS, runs[:1], runs, embed))
