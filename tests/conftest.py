@@ -55,7 +55,7 @@ def postgres():
         (pytest.fail if os.environ.get("TOOLPICKR_REQUIRE_POSTGRES") else pytest.skip)(
             postgres_server.MISSING
         )
-    with postgres_server.Server(fsync="off") as server:
+    with postgres_server.Server(within=postgres_server.memory_folder(), fsync="off") as server:
         yield server
 
 

@@ -21,12 +21,17 @@ def is_installed():
     return (BIN / "initdb").exists()
 
 
+def memory_folder():
+    """A folder in memory with room for the tests' data, or None. On a slow disk, deleting that takes minutes."""
+    return "/dev/shm" if os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 4e9 else None
+
+
 class Server:
     """Runs inside a `with` block, which also deletes its data. `settings` go to postgresql.conf."""
 
-    def __init__(self, standby_of=None, **settings):
+    def __init__(self, standby_of=None, within=None, **settings):
         self._primary = standby_of
-        self.folder = Path(tempfile.mkdtemp(prefix="toolpickr-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="toolpickr-postgres-", dir=within))
         if _USER:
             shutil.chown(self.folder, _USER)
         with socket.create_server(("127.0.0.1", 0)) as free:

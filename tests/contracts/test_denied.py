@@ -5,6 +5,7 @@ makes the same calls through `call_tool`, which must run nothing on a surface th
 """
 
 import asyncio
+import importlib.util
 import json
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -104,6 +105,8 @@ def retrievers(scene):
     found = retriever.to_tools(retriever.invoke(scene.request, {"configurable": {"context": scene.context}}))
     for tool in found:
         tool.invoke({})
+    if not importlib.util.find_spec("langchain.agents.middleware.tool_search"):  # An older LangChain.
+        return [tool.name for tool in found]
     every = list(map(to_langchain, selector.catalog))
     return [
         hit.tool.name for hit in ToolSearchRetriever(selector, k=9).retrieve(scene.request, every, runtime)
