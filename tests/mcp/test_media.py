@@ -197,7 +197,7 @@ def test_a_wrong_type_is_mended_and_the_bytes_are_sent_once(selector):
     jpeg = picture("JPEG")
     assert anthropic_content(selector, reply(image(jpeg), structuredContent={"data": jpeg})) == [
         {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": jpeg}},
-        {"type": "text", "text": '{"data": "(attached)"}'},
+        {"type": "text", "text": '{"data": "(binary content)"}'},
     ]
 
 

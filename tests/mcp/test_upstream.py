@@ -121,6 +121,7 @@ async def test_refresh_finds_silent_changes_and_otherwise_changes_nothing(manage
 
 
 SAMPLING = {"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 1}}
+IMAGE = {"type": "image", "mimeType": "image/png", "data": PNG}
 
 
 def text(value):
@@ -135,7 +136,16 @@ def text(value):
         ([text('{ "n": 1 }')], {"n": 1}, '{ "n": 1 }'),
         ([text("a"), text("b")], {"result": ["a", "b"]}, "a\nb"),
         ([text("One row.")], {"n": 1}, 'One row.\n{"n": 1}'),
-        ([{"type": "image", "mimeType": "image/png", "data": PNG}], None, "[image/png content, not shown]"),
+        ([text("a\nb")], {"content": "a\nb"}, "a\nb"),
+        ([text("a")], {"content": "b"}, 'a\n{"content": "b"}'),
+        ([IMAGE], None, "[image/png content, not shown]"),
+        ([IMAGE], {"content": [IMAGE]}, "[image/png content, not shown]"),
+        ([IMAGE], {"shot": IMAGE["data"]}, '[image/png content, not shown]\n{"shot": "(binary content)"}'),
+        (
+            [{"type": "resource", "resource": {"uri": "file:///a", "blob": IMAGE["data"]}}],
+            {"file": IMAGE["data"]},
+            '[file:///a: binary content, not shown]\n{"file": "(binary content)"}',
+        ),
         ([{"type": "resource", "resource": {"uri": "file:///a", "text": "Hi"}}], None, "Hi"),
         ([{"type": "resource_link", "uri": "file:///a", "name": "a"}], None, "[a: file:///a]"),
     ],

@@ -24,7 +24,6 @@ _TEXT_ONLY = re.compile(
 )
 _GEMINI = re.compile(r"gemini-(\d+)")
 _GEMINI_SINCE = 3  # Earlier versions refuse parts in a function's response.
-_REPEAT_SIZE = 64  # Less base64 than this may be in a text by chance.
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,6 @@ def parts(text: str, media: Iterable[Media], takes: Takes) -> list[str | Media]:
     What the text no longer mentions, as after a redaction, is left out.
     """
     found: list[str | Media] = []
-    shown: list[Media] = []
     start = position = 0
     for item in media:
         if (at := text.find(item.mention, position)) < 0:
@@ -103,15 +101,10 @@ def parts(text: str, media: Iterable[Media], takes: Takes) -> list[str | Media]:
         position = at + len(item.mention)
         if takes(item):
             found += [text[start:at], item]
-            shown.append(item)
             start = position
-    rest = text[start:]
-    for item in shown:  # Structured content may hold the same bytes again.
-        if len(item.data) >= _REPEAT_SIZE:
-            rest = rest.replace(item.data, "(attached)")
     # Providers refuse a blank text block.
-    pieces = (part.strip("\n") if isinstance(part, str) else part for part in (*found, rest))
-    return [part for part in pieces if isinstance(part, Media) or part.strip()] if shown else []
+    pieces = (part.strip("\n") if isinstance(part, str) else part for part in (*found, text[start:]))
+    return [part for part in pieces if isinstance(part, Media) or part.strip()] if found else []
 
 
 def taken_by(api_format: str | None, model: str = "") -> Takes:

@@ -20,6 +20,7 @@ from .listing import Warn
 Call = Callable[[str, dict[str, Any]], Awaitable[CallToolResult]]
 
 _RACES = 5  # Retries of an update that another replica got to first.
+_REPEAT_SIZE = 64  # Less base64 than this may be in a text by chance.
 
 
 class UpstreamHandler(ForeignHandler):
@@ -123,9 +124,17 @@ def _value(result: CallToolResult) -> Any:
         return text
     if not text:
         return data
+    # The official filesystem server sends its text, or its blocks, again under "content".
+    blocks = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+    if data in ({"content": text}, {"content": blocks}):
+        return text
     if any(_repeats(_text(block), data) for block in result.content):
         return text
-    return f"{text}\n{json.dumps(data, ensure_ascii=False)}"
+    written = json.dumps(data, ensure_ascii=False)
+    for block in blocks:  # Base64 would fill the context, whether or not the model takes the block itself.
+        if len(encoded := block.get("data") or block.get("resource", {}).get("blob", "")) >= _REPEAT_SIZE:
+            written = written.replace(encoded, "(binary content)")
+    return f"{text}\n{written}"
 
 
 def _repeats(text: str, data: Any) -> bool:
