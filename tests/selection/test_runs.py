@@ -4,7 +4,8 @@ import json
 import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import convert_to_messages
+from langchain_core.load import dumpd
+from langchain_core.messages import convert_to_messages, messages_to_dict
 from langgraph.checkpoint.memory import InMemorySaver
 from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
 from llama_index.core.memory import ChatMemoryBuffer, Memory
@@ -61,6 +62,22 @@ def test_a_langgraph_thread():
     state = agent.get_state(config)
     assert said([state, state.values]) == [READ, READ]
     assert said(state) == [READ]
+
+
+@pytest.mark.parametrize("save", [messages_to_dict, dumpd, lambda run: [each.model_dump() for each in run]])
+def test_each_way_that_langchain_saves_messages(tmp_path, save):
+    saved = save(convert_to_messages([{"content": "", **message} for message in RUN]))
+    (tmp_path / "runs.jsonl").write_text(lines(saved, {"messages": saved}))
+    (tmp_path / "one.json").write_text(json.dumps(saved))
+    assert said(tmp_path / "runs.jsonl") == [READ, READ]
+    assert said(tmp_path / "one.json") == said(saved) == [READ]
+
+
+def test_messages_that_were_saved_as_their_str_are_refused(tmp_path):
+    state = {"messages": convert_to_messages([{"content": "", **message} for message in RUN])}
+    (tmp_path / "runs.jsonl").write_text(json.dumps(state, default=str))
+    with pytest.raises(FileFormatError, match=r"line 1: .*model_dump"):
+        read(tmp_path / "runs.jsonl")
 
 
 def test_llamaindex_messages_and_memories():

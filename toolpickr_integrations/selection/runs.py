@@ -129,7 +129,7 @@ def _run(row: _Row, id_of: Callable[[str], str | None]) -> Run:
     given = row.value if held is None else held() if callable(held) else held
     if not isinstance(given, (list, tuple)) or is_message(given) or _state(given) is not given:
         raise ConfigurationError(f"{shorten(repr(row.value), 60)} is not a run. {_EXAMPLE}")
-    plain = [each for m in given for each in (as_chat_messages(m) if is_llamaindex_message(m) else [m])]
+    plain = [each for message in given for each in _plain(message)]
     own = {name for name in (*SEARCH_NAMES, *DISPATCHER_NAMES) if id_of(name) != name}
     read = read_messages(plain, free_name(DISPATCHER_NAMES, lambda name: name not in own))
     messages = [
@@ -140,6 +140,22 @@ def _run(row: _Row, id_of: Callable[[str], str | None]) -> Run:
     unknown = [call.tool for call in calls if id_of(call.tool) is None]
     context = read_field(row.value, "context") if isinstance(row.value, Mapping) else None
     return Run(messages, context, unknown, _alternatives(plain, id_of), row.label)
+
+
+def _plain(message: object) -> Sequence[object]:
+    """A message of a framework, or what the framework saved of it, in a layout that selection reads."""
+    match message:
+        case {"lc": int(), "kwargs": {"type": str()} as fields} | {
+            "type": str(),
+            "data": {"content": _} as fields,
+        }:
+            # LangChain's `dumpd` and `messages_to_dict`. Older releases gave the type only on the outside.
+            return [{"type": read_field(message, "type"), **fields}]
+        case str() if message.startswith("content=") and " additional_kwargs=" in message:
+            raise ConfigurationError(
+                "a message was saved as its `str`, which cannot be read back. Save `message.model_dump()`."
+            )
+    return as_chat_messages(message) if is_llamaindex_message(message) else [message]
 
 
 def _without_ours(messages: Iterable[list[Event]], own: set[str]) -> Iterator[list[Event]]:
