@@ -3,6 +3,7 @@
 import logging
 import os
 import webbrowser
+from contextlib import ExitStack
 
 import httpx2
 import pytest
@@ -42,6 +43,16 @@ def test_an_sse_server(kind):
         with pytest.raises(ToolCallError, match="connection was lost"):
             run(manager, "a__repeat", times=1)
     assert not token_folder().exists()
+
+
+def test_a_stream_that_breaks_off_is_not_told_as_junk(caplog):
+    with ExitStack() as stack:
+        with remote_server(sse=True) as server:
+            manager = stack.enter_context(UpstreamManager(config(a={"url": server.url, "type": "sse"})))
+        with pytest.raises(ToolCallError):
+            run(manager, "a__repeat", times=1)
+    assert "the connection was lost" in caplog.text
+    assert "not MCP" not in caplog.text
 
 
 def test_a_wrong_address_gives_its_first_status():

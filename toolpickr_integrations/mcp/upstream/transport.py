@@ -125,6 +125,8 @@ class Transport:
                 if not isinstance(message, Exception):
                     junk = 0
                     await sink.send(message)
+                elif isinstance(message, httpx2.TransportError):
+                    continue  # An SSE stream broke off, which is told as a lost connection.
                 elif warned:
                     if (junk := junk + 1) > _FLOOD:  # Read slowly, so that other servers get their turn.
                         await anyio.sleep(0.001)
