@@ -48,6 +48,10 @@ def test_eval():
         ('{"servers": {"a": {"type": "sse", "url": "http://127.0.0.1"}}}', "none of its servers"),
         ('{"mcpServers": {}, "toolpickr": {"denny": []}}', 'Did you mean "deny"'),
         ('{"mcpServers": {"a" {}}}', "not valid JSON"),
+        ('{"name": "extension", "mcpServers": {"a": {"command": "${UNSET}"}}}', "none of its servers"),
+        ('{"name": "agent", "tools": ["@a"], "mcpServers": {"a": {"command": "${UNSET}"}}}', "none of its"),
+        ('// Mine.\n{"mcp_servers": {"a": {"command": "${UNSET}"}}}', "none of its servers"),
+        ('// Mine.\n{"context_servers": {"a": {"command": "x"}}}', "Zed's settings"),
     ],
 )
 def test_a_config_that_cannot_work_is_an_error(text, message):

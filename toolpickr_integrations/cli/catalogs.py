@@ -12,7 +12,7 @@ from ..tools.catalog import Catalog
 logger = logging.getLogger(__name__)
 
 _CONFIG_KEYS = {"mcpServers", "servers", "mcp", "mcp_servers", "context_servers", "projects"}
-_SERVERS_KEY = re.compile(r"""(?:"|^)(?:mcpServers|servers)"?\s*:""", re.MULTILINE)
+_SERVERS_KEY = re.compile(r"""(?:"|^)(?:mcpServers|(?:mcp_|context_)?servers)"?\s*:""", re.MULTILINE)
 # An OpenAPI document has `servers` too, and a broken one deserves its own error.
 _CATALOG_KEYS = {"tools", "openapi", "swagger", "asyncapi", "openrpc", "paths"}
 _PATHS_KEY = re.compile(r"""(?:"|^)paths"?\s*:""", re.MULTILINE)
@@ -40,9 +40,11 @@ def _lists_servers(path: Path) -> bool:
     value = first.value if first else None
     if not isinstance(value, dict):
         return False
-    # Gemini CLI's settings have an object of "tools" beside their servers.
-    is_geminis = "mcpServers" in value and isinstance(value.get("tools"), dict)
-    return is_geminis or (not value.keys() & _CATALOG_KEYS and bool(_CONFIG_KEYS & value.keys()))
+    # Beside their servers, Gemini CLI's settings have an object of "tools", and an agent's a list of names.
+    tools = value.get("tools")
+    if "mcpServers" in value and isinstance(tools, (dict, list)):
+        return not any(isinstance(tool, dict) for tool in tools)
+    return not value.keys() & _CATALOG_KEYS and bool(_CONFIG_KEYS & value.keys())
 
 
 def _ask_servers(path: Path) -> Catalog:

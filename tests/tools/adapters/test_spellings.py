@@ -69,6 +69,8 @@ def test_depends_on_may_name_the_files_own_ids(load):
     ("data", "seems"),
     [
         ({"mcpServers": {"a": {"command": "x"}}}, "an MCP config"),
+        ({"name": "plugin", "description": "Mine.", "mcpServers": {"a": {"command": "x"}}}, "an MCP config"),
+        ({"a": {"command": "x"}, "b": {"url": "http://b.test"}}, "the servers of an MCP config"),
         ({"info": {"name": "Shop"}, "item": [{"name": "List"}]}, "a Postman collection"),
         ({"asyncapi": "3.0.0", "servers": {}}, "an AsyncAPI"),
         ({"name": "drive", "discoveryVersion": "v1", "parameters": {"alt": {}}}, "a Google Discovery"),

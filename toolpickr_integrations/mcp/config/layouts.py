@@ -55,7 +55,7 @@ def seeming(document: Mapping[str, Any]) -> str | None:
         if key in document:
             return f"It seems to be {what}."
     if isinstance(document.get("tools"), list):
-        return "It seems to be a list of tools. Give it as a catalog."
+        return "It seems to be a list of tools. Give it as a catalog, in JSON or YAML."
     if any(map(_is_entry, document.values())):
         return 'It seems to be the servers alone. Write {"mcpServers": ...} around them.'
     for key, value in document.items():

@@ -174,7 +174,9 @@ def _find_schema(fields: dict[str, Any], extra: dict[str, Any]) -> None:
 
 def _check_is_function(fields: Mapping[str, Any], extra: Mapping[str, Any]) -> None:
     kind = extra.get("type")
-    if "name" in fields and "discoveryVersion" not in extra:
+    # A Discovery document has a name too, and so has the MCP config of an extension or an agent.
+    is_other = "discoveryVersion" in extra or ("mcpServers" in extra and "parameters" not in fields)
+    if "name" in fields and not is_other:
         if "parameters" not in fields and isinstance(kind, str) and _BUILT_IN_TYPE.fullmatch(kind):
             raise _built_in(kind)
     elif isinstance(kind, str) and kind not in ("function", "object"):

@@ -58,6 +58,10 @@ def seeming_layout(definition: Mapping[str, Any]) -> str | None:
     for key, value in definition.items():
         if isinstance(value, list) and value and isinstance(value[0], Mapping) and "name" in value[0]:
             return f"a list of tools under {str(key)[:60]!r}. Rename that key to 'tools'"
+    if definition and all(
+        isinstance(v, Mapping) and v.keys() & {"command", "url"} for v in definition.values()
+    ):
+        return 'the servers of an MCP config. Write {"mcpServers": ...} around them'
     if definition and all(isinstance(v, Mapping) and "description" in v for v in definition.values()):
         return "a map of names to tools. Make it a list, and give each its 'name'"
     return None

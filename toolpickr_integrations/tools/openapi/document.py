@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..._support.text import shorten
-from ...errors import InvalidToolError
 from ...schema.refs import follow_ref
 
 logger = logging.getLogger(__name__)
@@ -47,9 +46,7 @@ class Document:
         self._losses: dict[str, dict[str, None]] = defaultdict(dict)
         version = str(root.get("openapi", root.get("swagger")))
         if not re.match(r"[23](\.|$)", version):
-            raise InvalidToolError(
-                f"This OpenAPI document has the version {shorten(version, 40)!r}. Convert it to 3.1."
-            )
+            raise ValueError(f"it has the version {shorten(version, 40)!r}. Convert it to 3.1")
         self.is_swagger = version.startswith("2")
         components = expect(root.get("components"), dict, "'components'")
         schemes = root.get("securityDefinitions") or components.get("securitySchemes")
