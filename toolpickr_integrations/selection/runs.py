@@ -142,7 +142,7 @@ def _run(row: _Row, id_of: Callable[[str], str | None]) -> Run:
     return Run(messages, context, unknown, _alternatives(plain, id_of), row.label)
 
 
-def _plain(message: object) -> Sequence[object]:
+def _plain(message: object) -> Iterable[object]:
     """A message of a framework, or what the framework saved of it, in a layout that selection reads."""
     match message:
         case {"lc": int(), "kwargs": {"type": str()} as fields} | {
