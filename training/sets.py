@@ -16,8 +16,6 @@ PUBLIC_SETS = (
     "apibank",
     "clinc150",
     "thingpedia",
-    "nestools",
-    "tldr",
 )
 
 
