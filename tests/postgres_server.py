@@ -22,7 +22,7 @@ def is_installed():
 
 
 def memory_folder():
-    """A folder in memory with room for the tests' data, or None. On a slow disk, deleting that takes minutes."""
+    """A folder in memory with room for the data, or None. Deleting it from a slow disk takes minutes."""
     return "/dev/shm" if os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 4e9 else None
 
 
