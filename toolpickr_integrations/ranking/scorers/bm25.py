@@ -1,8 +1,10 @@
 """BM25 over a tool's words."""
 
+import functools
 from collections.abc import Sequence
 from itertools import chain, groupby
 from operator import itemgetter
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +16,13 @@ from ..text.words import terms
 from ..weights import DEFAULT_WEIGHTS, Weights
 from .changes import Changes
 from .postings import NO_COUNTS, Corpus, Counts, Postings, Tally, idf
+from .stored_counts import stored_counts
 from .tool_list import ToolList
 
 _SHORTEST_TYPO = 5  # Letters. A shorter word is one edit away from too many others.
 _SMALL_CATALOG = 100  # With fewer tools, scores are raised to what this many would give.
-_BATCH = 1_000  # Tools whose terms are in memory at once.
+_BATCH = 200  # Tools whose terms are in memory at once. More would set off full garbage collections.
+_TURNOVER = 1_000  # Tools that may be read, beyond twice the catalog, before the count starts afresh.
 
 
 class BM25Index:
@@ -80,9 +84,10 @@ class BM25Scorer:
 
     name = "bm25"
 
-    def __init__(self, weights: Weights = DEFAULT_WEIGHTS) -> None:
+    def __init__(self, weights: Weights = DEFAULT_WEIGHTS, cache_dir: Path | None = None) -> None:
         self.weight = weights.bm25
         self._weights = weights
+        self._cache_dir = cache_dir
         self._last = _Counted()
 
     def index(self, tools: Sequence[Tool]) -> BM25Index:
@@ -90,17 +95,23 @@ class BM25Scorer:
             columns = zip(*(own.fields() for own in shortlist.terms), strict=True)
             return BM25Index(list(map(Counts.of, columns)), self._weights, shortlist.corpus)
         # The terms of removed tools keep their numbers, so after much turnover the count starts afresh.
-        last = self._last if self._last.read <= 2 * len(tools) + _BATCH else _Counted()
+        last = self._last if self._last.read <= 2 * len(tools) + _TURNOVER else _Counted()
         changes = Changes.between(last.tools, tools)
-        tallies = [Tally(counts, changes.sources) for counts in last.counts]
-        for start in range(0, len(changes.new), _BATCH):
-            rows = changes.new[start : start + _BATCH]
-            fields = zip(*(ToolTerms.of(tools[row]).fields() for row in rows), strict=True)
-            for tally, documents in zip(tallies, fields, strict=True):
-                tally.add(rows, documents)
-        counts = [tallies.pop(0).counts() for _ in range(FIELD_COUNT)]  # Each is freed once it is used.
+        count = functools.partial(_count, tools, last.counts, changes)
+        is_start = not self._last.read
+        counts = stored_counts(tools, self._cache_dir, count) if is_start and self._cache_dir else count()
         self._last = _Counted(tools, counts, last.read + len(changes.new))
         return BM25Index(counts, self._weights)
+
+
+def _count(tools: Sequence[Tool], earlier: Sequence[Counts], changes: Changes) -> list[Counts]:
+    tallies = [Tally(counts, changes.sources) for counts in earlier]
+    for start in range(0, len(changes.new), _BATCH):
+        rows = changes.new[start : start + _BATCH]
+        fields = zip(*(ToolTerms.of(tools[row]).fields() for row in rows), strict=True)
+        for tally, documents in zip(tallies, fields, strict=True):
+            tally.add(rows, documents)
+    return [tallies.pop(0).counts() for _ in range(FIELD_COUNT)]  # Each is freed once it is used.
 
 
 class _Counted(NamedTuple):

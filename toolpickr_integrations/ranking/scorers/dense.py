@@ -11,7 +11,7 @@ from ...models.base import Vectors, normalise
 from ...models.encoder import Encoder, Store
 from ...tools.tool import Tool
 from ..protocols import Scores
-from ..text.documents import full_text, name_text
+from ..text.documents import full_text, name_text, opening_text
 from ..text.words import split_identifiers
 from ..weights import DEFAULT_WEIGHTS, Weights
 from .changes import Changes
@@ -95,6 +95,8 @@ class DenseScorer:
         """A row for each tool: the vector that came with it, its row in the last matrix, or a new one."""
         earlier, known = self._last
         sources, new = Changes.between(earlier, tools)
+        if not earlier and not tools.vectors:
+            return tool_vectors(self.encoder, tools, tools.progress)
         for column in new:
             sources[column] = _unchanged_row(tools[column], earlier)
         vectors = {c: tools.vectors[key][0] for c in new if (key := tools[c].id) in tools.vectors}
@@ -111,8 +113,7 @@ class DenseScorer:
 
 def tool_texts(tool: Tool, words: int | None = None) -> tuple[str, str]:
     """The two texts that are embedded for a tool: the first `words` words of it all, and its name."""
-    text = full_text(tool)
-    return " ".join(text.split()[:words]) if words else text, name_text(tool)
+    return opening_text(tool, words) if words else full_text(tool), name_text(tool)
 
 
 def tool_vectors(encoder: Encoder, tools: Sequence[Tool], progress: Progress = None) -> Vectors:

@@ -1,6 +1,7 @@
 """From what a user passes as `scorers=` to the scorers."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ..._support.checks import check_weight
 from ...errors import ConfigurationError
@@ -12,10 +13,10 @@ from .dense import DenseScorer
 from .fuzzy import FuzzyScorer
 from .tfidf import TfidfScorer
 
-_LEXICAL: dict[str, Callable[[Weights], Scorer]] = {
+_LEXICAL: dict[str, Callable[[Weights, Path | None], Scorer]] = {
     "bm25": BM25Scorer,
-    "tfidf": lambda _: TfidfScorer(),
-    "fuzzy": lambda _: FuzzyScorer(),
+    "tfidf": lambda *_: TfidfScorer(),
+    "fuzzy": lambda *_: FuzzyScorer(),
 }
 
 
@@ -24,6 +25,7 @@ def load_scorers(
     weights: Weights,
     load_encoder: Callable[[], Encoder] | None,
     approximate: bool,
+    cache_dir: Path | None,
 ) -> tuple[list[Scorer], Encoder | None]:
     """The scorers, and the encoder if one of them needs it.
 
@@ -46,7 +48,7 @@ def load_scorers(
         elif isinstance(spec, Scorer):
             scorers.append(spec)
         elif isinstance(spec, str) and spec in _LEXICAL:
-            scorers.append(_LEXICAL[spec](weights))
+            scorers.append(_LEXICAL[spec](weights, cache_dir))
         else:
             raise ConfigurationError(
                 f"{spec!r} is not a scorer. Use dense, {', '.join(_LEXICAL)}, "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..._support.text import keep_ends
 from ...schema.refs import follow_ref
 from ...tools.tool import Tool
-from .words import split_identifiers, terms
+from .words import first_words, split_identifiers, terms
 
 # PostgreSQL stores what is derived from these texts, so a change of a limit changes its format.
 MAX_DESCRIPTION = 4_000  # Characters, half from each end.
@@ -61,6 +61,14 @@ def full_text(tool: Tool) -> str:
     """The name, summary and parameters as one passage, for a model to read."""
     parameters = parameter_text(tool, _ENUM_VALUES_EMBEDDED)
     return split_identifiers(f"{name_text(tool)}: {summary_text(tool)} {parameters}")
+
+
+def opening_text(tool: Tool, words: int) -> str:
+    """The first words of `full_text`. Most of a long text is never looked at."""
+    found = first_words(f"{name_text(tool)}: {summary_text(tool)}", words)
+    if len(found) < words:
+        found += first_words(parameter_text(tool, _ENUM_VALUES_EMBEDDED), words - len(found))
+    return " ".join(found)
 
 
 def _parameter_words(root: Mapping[str, Any], enum_values: int | None) -> Iterator[str]:

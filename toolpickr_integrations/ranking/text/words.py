@@ -63,9 +63,19 @@ def split_identifiers(text: str) -> str:
     return " ".join(map(_split_identifier, text.split()))
 
 
+def first_words(text: str, count: int) -> list[str]:
+    """The first words of `split_identifiers(text)`, without splitting the rest."""
+    words: list[str] = []
+    while text and (wanted := count - len(words)) > 0:  # A chunk such as "__" gives no word.
+        chunks = text.split(None, wanted)
+        text = chunks.pop() if len(chunks) > wanted else ""
+        words += " ".join(map(_split_identifier, chunks)).split()
+    return words[:count]
+
+
 @cached_by_word
 def _split_identifier(chunk: str) -> str:
-    chunk = _JOINT.sub(" ", chunk)
+    chunk = chunk if chunk.isalnum() else _JOINT.sub(" ", chunk)
     return _CASE_CHANGE.sub(" ", chunk) if _INNER_CAPITAL.search(chunk) else chunk
 
 
