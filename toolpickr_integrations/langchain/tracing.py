@@ -11,7 +11,7 @@ from langchain_core.runnables.config import ensure_config, patch_config, set_con
 from langgraph.constants import TAG_NOSTREAM
 
 from .._support.text import shorten
-from ..messages.conversation import Request, read_conversation
+from ..messages.conversation import Request, latest_request
 from ..selection.observing.events import CallEvent, OfferedTool
 from ..selection.observing.reporting import MAX_TEXT
 from ..selection.selector import ToolSelector
@@ -77,8 +77,7 @@ class Traced(Generic[T]):
             self._results.append(result := work())
             return _documents(*offered(result))
 
-        requests = (event.text for event in reversed(read_conversation(messages)) if event.kind == "user")
-        self._query = shorten(next(requests, ""), MAX_TEXT)
+        self._query = shorten(latest_request(messages), MAX_TEXT)
         self._step = _Step(step=step)
 
     def run(self, config: RunnableConfig | None = None) -> T:

@@ -53,6 +53,17 @@ def read_conversation(request: Request) -> list[Event]:
     return dialogue(chain.from_iterable(read_messages(request)))
 
 
+def latest_request(request: Request) -> str:
+    """What the user last said. Plain text means the same wherever it stands, so the rest is seldom read."""
+    if isinstance(request, (list, tuple)):
+        others = (m for m in map(as_message, reversed(request)) if _speaker(m) not in ("assistant", "tool"))
+        last = next(others, None)
+        is_plain = _speaker(last) == "user" and not read_blocks(last) and source_of(last) is None
+        if is_plain and (said := read_conversation([last])):
+            return said[-1].text
+    return next((event.text for event in reversed(read_conversation(request)) if event.kind == "user"), "")
+
+
 def dialogue(events: Iterable[Event]) -> list[Event]:
     return [event for event in events if event.kind in DIALOGUE]
 
@@ -184,10 +195,14 @@ class _Reader:
         return _result(_as_text(value), read_field(answer, "name"))
 
 
+def _speaker(message: object) -> str | None:
+    return ROLES.get(str(read_field(message, "role", "type")).strip().lower())
+
+
 def _hides_its_text(message: object) -> bool:
     """Whether it would pass for an empty message, like those of Cohere and Pydantic AI."""
     if read_field(message, "parts", "content") is None:
-        is_user = ROLES.get(str(read_field(message, "role", "type")).strip().lower()) == "user"
+        is_user = _speaker(message) == "user"
         return (
             is_user and isinstance(message, Mapping) and bool(read_field(message, "text", "message", "data"))
         )

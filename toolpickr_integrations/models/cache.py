@@ -22,7 +22,7 @@ PRIVATE_FILE_NAME = "requests-v1.sqlite3"
 COUNTS_FILE_NAME = "words-v1.sqlite3"
 MAX_BYTES = 1_000_000_000  # Past it, the vectors that were stored first are dropped.
 MAX_PRIVATE_BYTES = 200_000_000
-MAX_COUNT_BYTES = 200_000_000  # 21,000 tools take 13 MB.
+MAX_COUNT_BYTES = 200_000_000  # 21,000 tools take 12 MB.
 BUSY_SECONDS = 5.0  # How long another process's lock is waited for.
 # Between unit vectors: a cosine of 0.9998, which leaves room for the noise of GPUs and hosted models.
 PROBE_TOLERANCE = 0.02

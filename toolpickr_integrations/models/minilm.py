@@ -3,8 +3,10 @@
 import functools
 import os
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,17 +29,19 @@ FILES = {  # With their SHA-256. A damaged model may well load, and then gives w
 MAX_TOKENS = 256  # Of one text. The rest is cut off.
 PHRASE_TOKENS = 5  # The length of a phrase.
 MAX_PHRASES = 16  # About this many for one text: in a long one they are further apart.
-SAME_SUBJECT = 0.8  # A clause with a lower cosine to the rest gets its own pass. Checked on queries.jsonl.
+# Both were chosen on the requests of the labelled sets, and on pairs of them joined into one.
+SAME_SUBJECT = 0.6  # A clause with a lower cosine to the rest of its message gets its own pass.
+BLUR = 0.3  # Attention mixes the rest into a clause's tokens. This much of its mean is taken out again.
 _MAX_THREADS = 8  # Passes that run at once.
 
 T = TypeVar("T")
 
 
 class _Pass(NamedTuple):
-    """A vector for each token, and the tokenizer's account of where each stands in the text."""
+    """A vector for each token, and where in the text each starts and ends."""
 
     tokens: Vectors
-    encoding: Any
+    offsets: list[tuple[int, int]]
 
 
 class MiniLM(Embedder):
@@ -116,7 +120,7 @@ class MiniLM(Embedder):
             vectors: Vectors = self._session.run(None, feed)[0][0]
         finally:
             running.pop()
-        return _Pass(vectors, encoding)
+        return _Pass(vectors, encoding.offsets)
 
 
 class TunedMiniLM(MiniLM):
@@ -148,13 +152,16 @@ def _tokens_of(clause: str, whole: str, read: _Pass) -> Vectors | None:
     """The clause's token vectors from the pass over `whole`. None if cut off, or unlike the rest."""
     if clause == whole:
         return read.tokens
-    start, offsets = whole.index(clause), read.encoding.offsets[1:-1]
-    end, words = start + len(clause), read.tokens[1:-1]
-    inside = np.array([start <= first and last <= end for first, last in offsets], dtype=bool)
-    if not inside.any() or offsets[-1][1] < end:
+    start, offsets, words = whole.index(clause), read.offsets[1:-1], read.tokens[1:-1]
+    end = start + len(clause)
+    first, last = bisect_left(offsets, start, key=itemgetter(0)), bisect_right(offsets, end, key=itemgetter(1))
+    if first >= last or offsets[-1][1] < end:
         return None
-    own, rest = normalise(np.stack([words[inside].sum(axis=0), words[~inside].sum(axis=0)]))
-    return words[inside] if own @ rest > SAME_SUBJECT else None
+    own: Vectors = words[first:last]
+    if len(own) == len(words):
+        return read.tokens
+    rest = (words[:first].sum(axis=0) + words[last:].sum(axis=0)) / (len(words) - len(own))
+    return own - BLUR * rest if normalise(own.sum(axis=0)) @ normalise(rest) > SAME_SUBJECT else None
 
 
 def _phrases(tokens: Vectors) -> Vectors:

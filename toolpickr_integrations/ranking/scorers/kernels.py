@@ -44,12 +44,14 @@ def inner_products(queries: Vectors, matrix: Vectors) -> Scores:
     _check_width(queries, matrix)
     queries, matrix = (np.ascontiguousarray(array, dtype=np.float32) for array in (queries, matrix))
     scores = np.empty((len(queries), len(matrix)), dtype=np.float32)
-    for query, row in zip(queries, scores, strict=True):
-        if faiss := _faiss():
-            pointers = map(faiss.swig_ptr, (row, query, matrix))
-            with native:
-                faiss.fvec_inner_products_ny(*pointers, matrix.shape[1], len(matrix))
-        else:  # Not `@`: BLAS has threads, and rounds a row according to its position.
+    if faiss := _faiss():
+        scan, pointer = faiss.fvec_inner_products_ny, faiss.swig_ptr
+        rows, (count, width) = pointer(matrix), matrix.shape
+        with native:
+            for query, row in zip(queries, scores, strict=True):
+                scan(pointer(row), pointer(query), rows, width, count)
+    else:  # Not `@`: BLAS has threads, and rounds a row according to its position.
+        for query, row in zip(queries, scores, strict=True):
             np.einsum("ij,j->i", matrix, query, out=row)
     return scores
 
