@@ -11,7 +11,7 @@ from ..tools.catalog import Catalog
 
 logger = logging.getLogger(__name__)
 
-_CONFIG_KEYS = {"mcpServers", "servers", "mcp", "projects"}
+_CONFIG_KEYS = {"mcpServers", "servers", "mcp", "mcp_servers", "context_servers", "projects"}
 _SERVERS_KEY = re.compile(r"""(?:"|^)(?:mcpServers|servers)"?\s*:""", re.MULTILINE)
 # An OpenAPI document has `servers` too, and a broken one deserves its own error.
 _CATALOG_KEYS = {"tools", "openapi", "swagger", "asyncapi", "openrpc", "paths"}
@@ -30,13 +30,19 @@ def load_catalog(path: Path) -> Catalog:
 
 
 def _lists_servers(path: Path) -> bool:
+    if path.suffix.lower() == ".toml":  # No catalog is.
+        return True
     try:
         first = next(read_records(path), None)
     except FileFormatError:  # A config may have comments, and a broken one deserves the config's own error.
         text = read_text(path)
         return bool(_SERVERS_KEY.search(text)) and not _PATHS_KEY.search(text)
     value = first.value if first else None
-    return isinstance(value, dict) and not value.keys() & _CATALOG_KEYS and bool(_CONFIG_KEYS & value.keys())
+    if not isinstance(value, dict):
+        return False
+    # Gemini CLI's settings have an object of "tools" beside their servers.
+    is_geminis = "mcpServers" in value and isinstance(value.get("tools"), dict)
+    return is_geminis or (not value.keys() & _CATALOG_KEYS and bool(_CONFIG_KEYS & value.keys()))
 
 
 def _ask_servers(path: Path) -> Catalog:
