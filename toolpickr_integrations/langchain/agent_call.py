@@ -71,7 +71,7 @@ def catalog_tools(
     view = View(
         selector,
         request.runtime.context,
-        lambda tool: tool.id not in excluded,
+        (lambda tool: tool.id not in excluded) if excluded else None,
         _taken(others, stack),
         always=always,
     )

@@ -3,6 +3,7 @@
 The record is kept in the reply's `response_metadata`, which checkpointers store and providers never see.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -16,9 +17,10 @@ from ..messages.fields import read_field
 from ..messages.thinking import without_signed_thinking
 from ..schema.validate import with_object_root
 from ..selection.delivery.model_call import ModelCall
-from ..selection.delivery.record import Record, digest, entry_name
+from ..selection.delivery.record import Record, digest, written_name
 from ..selection.delivery.ways import choose_way
 from ..selection.pipeline import plan_request
+from ..selection.search import compact_json
 from ..selection.view import View
 from ..tools.tool import Tool
 from .entries import entry_of, tool_for, without_extras
@@ -88,8 +90,8 @@ class Exchange:
         self.other_names = set(map(name_of, self._others))
         self.offered = self._delivery.offered, self._delivery.visible
         self.sent = self._delivery.sent
-        self._entries = self._delivery.repeated or [
-            entry_of(self._bindable(t)) for t in self._delivery.listed
+        self._entries = self._delivery.opening or [
+            compact_json(entry_of(self._bindable(tool))) for tool in self._delivery.listed
         ]
         self.tools = [*self._others, *map(self._tool_for, self._entries)]
         self.messages = fitted(self._with_definitions(messages), intake(model, model_may_change))
@@ -101,7 +103,7 @@ class Exchange:
 
     def as_dicts(self) -> list[Any]:
         """`tools`, with ours as plain definitions."""
-        return [*self._others, *map(without_extras, self._entries)]
+        return [*self._others, *(without_extras(json.loads(entry)) for entry in self._entries)]
 
     def may_dispatch(self, name: object) -> bool:
         return isinstance(name, str) and self._view.is_dispatcher(name)
@@ -123,10 +125,8 @@ class Exchange:
         queries = [call["args"].get("query") for call in calls if call["name"] == self._view.search_name]
         answers = {digest(q): self._view.hits(q) for q in queries if is_narrowed and isinstance(q, str)}
         changes = {"dispatched": names, "withdrawn": list(withdrawn), "answers": answers}
-        records = {
-            **_records_in(reply),
-            self._owner: self._delivery.record(self._entries).model_copy(update=changes).stored(),
-        }
+        record = self._delivery.record(map(json.loads, self._entries)).model_copy(update=changes)
+        records = {**_records_in(reply), self._owner: record.stored()}
         metadata = reply.response_metadata | {RECORD_KEY: records}
         return reply.model_copy(update=(fields if names else {}) | {"response_metadata": metadata})
 
@@ -141,8 +141,8 @@ class Exchange:
                 return to_bindable(tool, schema)
         return own if isinstance(own, Mapping) else to_bindable(tool)
 
-    def _tool_for(self, entry: dict[str, Any]) -> Any:
-        name = entry_name(entry)
+    def _tool_for(self, entry: str) -> Any:
+        name = written_name(entry)
         current = self._shown[name][1] if name in self._shown else self._view.snapshot.tools.get(name)
         return tool_for(entry, current, self._mark(name))
 

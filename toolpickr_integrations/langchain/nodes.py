@@ -1,6 +1,5 @@
 """Tool selection for a graph of your own."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NotRequired
@@ -15,7 +14,7 @@ from ..errors import ConfigurationError
 from ..messages.conversation import Event
 from ..messages.fields import read_field
 from ..selection.delivery.lists import continued_list, frozen_at
-from ..selection.delivery.record import Record, entry_name
+from ..selection.delivery.record import Record, written_name
 from ..selection.pipeline import report_list, tool_list
 from ..selection.search import compact_json
 from ..selection.selector import ToolSelector, as_selector
@@ -154,10 +153,10 @@ def _record(state: Any) -> Record:
     return Record.read(read_field(state, "tool_record")) or Record()
 
 
-def _frozen_entries(record: Record, view: View, events: Sequence[Event]) -> dict[str, dict[str, Any]]:
-    """By name, the definitions to send again as they were, even of a tool that is now denied or gone."""
+def _frozen_entries(record: Record, view: View, events: Sequence[Event]) -> dict[str, str]:
+    """By name, the entries to send again as they were, even of a tool that is now denied or gone."""
     entries = record.opening if frozen_at(events, view.policy) is not None else None
-    return {entry_name(entry): entry for entry in map(json.loads, entries or ())}
+    return {written_name(entry): entry for entry in entries or ()}
 
 
 def searches_are_answered(selector: ToolSelector, config: RunnableConfig | None) -> bool | None:

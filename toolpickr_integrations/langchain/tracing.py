@@ -50,7 +50,7 @@ def _documents(tools: Iterable[Tool], visible: Iterable[OfferedTool]) -> list[Do
 
 class _Step(BaseRetriever):
     name: str | None = "ToolPickr"
-    step: Callable[[], list[Document]]
+    step: Callable[[], Offered]
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun
@@ -59,7 +59,8 @@ class _Step(BaseRetriever):
         callbacks = run_manager.get_child()
         callbacks.add_tags([TAG_NOSTREAM])
         with set_config_context(patch_config(None, callbacks=callbacks)) as context:
-            return context.run(self.step)
+            offered = context.run(self.step)
+        return _documents(*offered) if run_manager.handlers else []
 
 
 class Traced(Generic[T]):
@@ -73,9 +74,9 @@ class Traced(Generic[T]):
     def __init__(self, messages: Request, work: Callable[[], T], offered: Callable[[T], Offered]) -> None:
         self._results: list[T] = []
 
-        def step() -> list[Document]:
+        def step() -> Offered:
             self._results.append(result := work())
-            return _documents(*offered(result))
+            return offered(result)
 
         self._query = shorten(latest_request(messages), MAX_TEXT)
         self._step = _Step(step=step)

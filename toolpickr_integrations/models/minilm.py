@@ -154,7 +154,10 @@ def _tokens_of(clause: str, whole: str, read: _Pass) -> Vectors | None:
         return read.tokens
     start, offsets, words = whole.index(clause), read.offsets[1:-1], read.tokens[1:-1]
     end = start + len(clause)
-    first, last = bisect_left(offsets, start, key=itemgetter(0)), bisect_right(offsets, end, key=itemgetter(1))
+    first, last = (
+        bisect_left(offsets, start, key=itemgetter(0)),
+        bisect_right(offsets, end, key=itemgetter(1)),
+    )
     if first >= last or offsets[-1][1] < end:
         return None
     own: Vectors = words[first:last]

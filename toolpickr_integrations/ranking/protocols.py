@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ class Search(NamedTuple):
 
     Attributes:
         namespaces: If given, `keep` accepts no tool outside them, so no other need be looked at.
+        scored: Searches with the same `keep` may share one dict, so that a request is scored once.
     """
 
     events: Sequence[Event]
@@ -29,6 +30,7 @@ class Search(NamedTuple):
     depth: int
     keep: Callable[[Tool], bool]
     namespaces: Collection[str | None] | None
+    scored: dict[object, Any] | None = None
 
 
 @dataclass(frozen=True)

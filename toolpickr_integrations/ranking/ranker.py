@@ -51,7 +51,7 @@ class Ranker:
         deep = search._replace(depth=max(search.depth, self.rerank_depth)) if self.reranker else search
         matches: list[Match] = []
         for index in self.indexes.widening(deep, plan):
-            if rows := score(plan, index, self.scoring, search.keep):
+            if rows := score(plan, index, self.scoring, search):
                 fused = fuse(rows, self.scoring.weights)
                 matches = self._best_allowed(deep, index, fused)
             if len(matches) == deep.depth or (index.ids and not rows):

@@ -11,7 +11,7 @@ from ..models.encoder import Encoder
 from ..tools.tool import Tool
 from .degrade import Failures
 from .index.index import Index
-from .protocols import Scorer, Scores
+from .protocols import Scorer, Scores, Search
 from .request.parts import Part
 from .request.plan import Plan
 from .scorers.learned import UsageView
@@ -43,8 +43,21 @@ class Row(NamedTuple):
         return self._replace(part=Part(self.part.text, self.part.weight * factor))
 
 
-def score(plan: Plan, index: Index, scoring: Scoring, keep: Callable[[Tool], bool]) -> list[Row]:
+def score(plan: Plan, index: Index, scoring: Scoring, search: Search) -> list[Row]:
     """Score the latest message, and each earlier one only while the one after it is likely to be a reply."""
+    scored = {} if search.scored is None else search.scored
+    key = id(index), *((turn.message, turn.lead, turn.may_be_reply) for turn in plan.turns)
+    known: tuple[Index, list[Row]] | None = scored.get(key)  # It holds the index, so the id stays in use.
+    if known is None:
+        failed = scoring.failures.count
+        known = index, _score(plan, index, scoring, search.keep)
+        scored.clear()
+        if failed == scoring.failures.count:  # Else it lacks a model's part.
+            scored[key] = known
+    return known[1]
+
+
+def _score(plan: Plan, index: Index, scoring: Scoring, keep: Callable[[Tool], bool]) -> list[Row]:
     usage = index.usage.view(keep) if index.usage else None
     rows: list[Row] = []
     share = 1.0  # Of the weight, what later turns have left to this one and those before it.

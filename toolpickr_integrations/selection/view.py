@@ -71,6 +71,7 @@ class View(Allowed):
         self.selector = selector
         self.policy = selector.policy
         self.mentioned = functools.cache(self._mentioned)
+        self._scored: dict[object, Any] = {}
         self._where = where
         self._taken = taken
         self._always = always
@@ -106,15 +107,13 @@ class View(Allowed):
 
     def select(self, events: Sequence[Event], k: int | None = None) -> Selection:
         """The best tools for the latest user message, and their prerequisites."""
-        search = Search(dialogue(events), self.snapshot, k or self.selector.k, self.keep, self.scope)
+        search = self._search(dialogue(events), k)
         matches = self.selector._ranker.rank(search, self.selector.min_score)
         return Selection(matches, self.needed_by(match.tool for match in matches), self.selector.card_packer)
 
     def foresee(self, events: Sequence[Event]) -> list[Chance]:
         """The tools that the next model call is likeliest to need, of those that reach `min_score`."""
-        chances = self.selector._ranker.foresee(
-            Search(events, self.snapshot, self.selector.k, self.keep, self.scope)
-        )
+        chances = self.selector._ranker.foresee(self._search(events))
         least = self.selector.min_score
         return [each for each in chances if least is None or each.score >= least]
 
@@ -177,6 +176,9 @@ class View(Allowed):
 
     def is_dispatcher(self, name: str) -> bool:
         return name in DISPATCHER_NAMES and name == self.dispatcher_name and not self.policy.rebinds
+
+    def _search(self, events: Sequence[Event], k: int | None = None) -> Search:
+        return Search(events, self.snapshot, k or self.selector.k, self.keep, self.scope, self._scored)
 
     def _dispatch(self, /, **arguments: Any) -> Any:
         call = dispatched_call(self.dispatcher_name, arguments)

@@ -68,7 +68,7 @@ def _situation(search: Search, plan: Plan, moment: Moment, index: Index, scoring
 
 def _request_rows(search: Search, plan: Plan, index: Index, scoring: Scoring) -> np.ndarray:
     """Each tool's score, and how near it comes to the best tool for any one part of the request."""
-    if not (rows := score(plan, index, scoring, search.keep)):
+    if not (rows := score(plan, index, scoring, search)):
         return np.zeros((2, len(index.ids)), np.float32)
     weights = scoring.weights
     nearness = [

@@ -5,7 +5,7 @@ the provider's prompt cache, and Claude's signed thinking valid.
 """
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from ..reasons import Offers, Why
 from ..search import compact_json, dispatcher_tool, search_tool, written_definition
 from ..view import View
 from .model_call import ModelCall, Past, forced_tools
-from .record import Record, digest, entry_name, history_digests, unbroken_chain
+from .record import Record, digest, history_digests, unbroken_chain
 
 ANTHROPIC_BETA = "inline-tools-2026-09-15"
 
@@ -29,6 +29,7 @@ class Delivery(NamedTuple):
     """What to send. Our part of `tools` is `repeated`, or else `listed` as the surface writes them.
 
     Attributes:
+        opening: The entries of `repeated`, as JSON.
         offered: The tools in play now.
         visible: All whose definitions the model can see, with those of earlier turns.
         chain: By position, the records whose calls and additions this request repeats.
@@ -37,7 +38,7 @@ class Delivery(NamedTuple):
         stale: Positions of replies whose signed thinking was made for another request, and must be left out.
     """
 
-    repeated: list[dict[str, Any]]
+    opening: list[str]
     listed: list[Tool]
     offered: list[Tool]
     visible: list[OfferedTool]
@@ -47,12 +48,16 @@ class Delivery(NamedTuple):
     stale: set[int]
     draft: Record
 
-    def record(self, entries: Sequence[Mapping[str, Any]]) -> Record:
+    def record(self, entries: Iterable[Mapping[str, Any]]) -> Record:
         """The record to keep with the reply, given the entries that were sent in `tools`."""
         keeps_entries = self.listed and self.draft.defined  # A list that is rebound is not sent again.
         return self.draft.model_copy(
             update={"opening": list(map(compact_json, entries))} if keeps_entries else {}
         )
+
+    @property
+    def repeated(self) -> list[dict[str, Any]]:
+        return list(map(json.loads, self.opening))
 
     @property
     def sent(self) -> set[str]:
@@ -72,7 +77,7 @@ def deliver(view: View, call: ModelCall, past: Past, offered: Offers) -> Deliver
     tools = _with_our_own(view, call, list(offered), past.sent)
     new = _later(view, call, past, tools) if past.chain else _opening(view, call, tools)
     defined = {tool.id: _digest(tool) for tool in chain(*new)}
-    repeated, setting, earlier = past.entries, past.setting, past.chain
+    opening, setting, earlier = past.entries, past.setting, past.chain
     if call.way == "rebind":  # Thinking stays valid for as long as the list is the same.
         setting, defined = digest(setting, list(defined.items())), {}
         earlier = unbroken_chain(call.records, setting, past.histories)
@@ -91,7 +96,7 @@ def deliver(view: View, call: ModelCall, past: Past, offered: Offers) -> Deliver
     )
     texts, additions = _placed({**earlier, len(call.messages): record}, call.messages)
     stale = _stale(call, earlier, notes)
-    return Delivery(repeated, list(new.listed), tools, visible, earlier, texts, additions, stale, record)
+    return Delivery(opening, list(new.listed), tools, visible, earlier, texts, additions, stale, record)
 
 
 def _visible(view: View, past: Past, new: _Split, offered: Offers) -> list[OfferedTool]:
@@ -146,7 +151,7 @@ def _searched_for_again(view: View, call: ModelCall, past: Past, tools: Sequence
     """The hits of a search that found nothing new. A later middleware may have cut their text out."""
     latest = dialogue(chain.from_iterable(call.messages[max(past.chain) :]))
     hits = {tool_id for event in latest for tool_id in hits_in(view, event)}
-    listed = set(map(entry_name, past.entries))
+    listed = past.listed
     return [tool for tool in tools if tool.id in hits and tool.id not in listed]
 
 
@@ -181,7 +186,12 @@ def _text(tools: Sequence[Tool], dispatcher: str | None) -> str:
 
 
 def _digest(tool: Tool) -> str:
-    return digest(tool.description, tool.parameters)[:8]
+    # Kept on the tool, since every model call asks. `model_copy` may bring it along to another definition.
+    known: tuple[str, object, str] | None = vars(tool).get("_digest")
+    if known is None or known[0] != tool.description or known[1] is not tool.parameters:
+        definition = tool.description, tool.parameters
+        known = vars(tool)["_digest"] = (*definition, digest(*definition)[:8])
+    return known[2]
 
 
 def _placed(

@@ -1,17 +1,16 @@
 """A request that is about to be sent, and what the records say about those before it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...messages.conversation import Event
 from ...tools.tool import Tool
 from ..policy import Way, chosen_names
 from ..reasons import Offers
 from ..view import View
-from .record import Record, digest, entry_name, history_digests, unbroken_chain
+from .record import Record, digest, history_digests, unbroken_chain, written_name
 from .ways import Model
 
 
@@ -72,9 +71,14 @@ class Past(NamedTuple):
         return {key: value for record in self.chain.values() for key, value in record.defined.items()}
 
     @property
-    def entries(self) -> list[dict[str, Any]]:
-        """Our part of `tools`, as the opening request had it."""
-        return [json.loads(entry) for record in self.chain.values() for entry in record.opening or ()]
+    def entries(self) -> list[str]:
+        """Our part of `tools` as the opening request had it, each entry as JSON."""
+        return [entry for record in self.chain.values() for entry in record.opening or ()]
+
+    @property
+    def listed(self) -> set[str]:
+        """The names in `entries`."""
+        return set(map(written_name, self.entries))
 
 
 def recall(view: View, call: ModelCall) -> Past:
@@ -83,9 +87,7 @@ def recall(view: View, call: ModelCall) -> Past:
         setting, histories, unbroken_chain(call.records, setting, histories), _in_play(view, call, histories)
     )
     # A provider can be made to call only what is in `tools`.
-    if (forced := {tool.id for tool in forced_tools(view, call)}) and not forced <= set(
-        map(entry_name, past.entries)
-    ):
+    if any(tool.id not in past.listed for tool in forced_tools(view, call)):
         return past._replace(chain={})
     is_full = view.has_search and len(past.sent.keys() - view.pinned) >= view.policy.max_sticky
     return past._replace(is_full=is_full and bool(past.chain))

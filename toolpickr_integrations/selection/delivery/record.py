@@ -1,5 +1,6 @@
 """The stored record of what a model call added to its conversation."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -58,10 +59,11 @@ class Record(BaseModel):
             return None
         try:
             record = cls.model_validate(stored)
-            entries = [json.loads(entry) for entry in (*(record.opening or ()), *record.additions)]
+            for entry in (*(record.opening or ()), *record.additions):
+                written_name(entry)
         except (ValidationError, ValueError, RecursionError):
             return None
-        return record if all(isinstance(entry, dict) for entry in entries) else None
+        return record
 
     def stored(self) -> dict[str, Any]:
         offered = {"offered": list(map(list, self.offered))} if self.offered else {}  # JSON has no tuples.
@@ -111,3 +113,11 @@ def unbroken_chain(
 def entry_name(entry: Mapping[str, Any]) -> str:
     """The name in an entry of `tools`, in any provider's format."""
     return str(entry.get("function", entry).get("name"))
+
+
+@functools.lru_cache(maxsize=1_000)  # Each model call reads the same records again.
+def written_name(text: str) -> str:
+    """The same for an entry as JSON. Raises ValueError if it is no entry."""
+    if not isinstance(entry := json.loads(text), dict) or not isinstance(entry.get("function", entry), dict):
+        raise ValueError("An entry of tools must be an object.")
+    return entry_name(entry)
