@@ -1,10 +1,12 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from openai.types.chat import ChatCompletion
 
 from tests.sample_tools import TOOLS
 from toolpickr_integrations import ToolRegistry, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
-from toolpickr_integrations.messages.conversation import Event, read_conversation
+from toolpickr_integrations.messages.conversation import Event, latest_request, read_conversation
 
 
 @pytest.mark.parametrize("role", ["User", "HUMAN", " user "])
@@ -117,3 +119,25 @@ def test_a_message_with_its_text_in_an_unknown_place_does_not_pass_for_an_empty_
 )
 def test_a_lone_block_and_bedrocks_guarded_text_are_read(content):
     assert [event.text for event in read_conversation([{"role": "user", "content": content}])] == ["rain?"]
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                "first",
+                ("user", "second <system-reminder>a note</system-reminder>"),
+                ("user", "<system-reminder>only a note</system-reminder>"),
+                ("assistant", "a reply"),
+                ("system", "rules"),
+                {"role": "tool", "content": "a result"},
+                {"role": "user", "content": [{"type": "text", "text": "The image"}, {"type": "image"}]},
+                {"role": "user", "content": "a summary", "additional_kwargs": {"lc_source": "summarization"}},
+            ]
+        ),
+        max_size=4,
+    )
+)
+def test_the_latest_request_is_that_of_the_whole_conversation(messages):
+    said = [event.text for event in read_conversation(messages) if event.kind == "user"]
+    assert latest_request(messages) == ["", *said][-1]

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from toolpickr_integrations.models.base import normalise
 from toolpickr_integrations.models.minilm import default_embedder
 
 WORDS = st.sampled_from(["send", "email", "weather", "Zoë", "東京", "42", "unsubscribing", "?"])
@@ -63,7 +64,13 @@ def test_a_vector_depends_on_its_text_alone(texts):
     ("clauses", "own_passes"),
     [
         (["Book a flight to Rome.", "The flight should leave on Monday."], 0),
-        (["Water the tomatoes in my greenhouse.", "Calculate compound interest on the mortgage loan."], 2),
+        (
+            [
+                "Water the tomatoes and the cucumbers in my greenhouse every morning before the sun is up.",
+                "Calculate the compound interest on a mortgage loan of 200,000 dollars at a fixed rate.",
+            ],
+            2,
+        ),
         (["word " * 300, "word at the far end"], 2),
     ],
 )
@@ -72,6 +79,18 @@ def test_only_a_clause_on_another_subject_or_past_the_limit_gets_its_own_pass(cl
     _, *vectors = model.embed_phrases([message, *clauses])
     alone = [model.embed_phrases([clause])[0] for clause in clauses]
     assert sum(map(np.array_equal, vectors, alone)) == own_passes
+
+
+def test_a_clause_is_nearer_its_own_vector_with_the_rest_taken_out():
+    model, clause = default_embedder(), "Water the tomatoes in my greenhouse."
+    message = f"{clause} Calculate compound interest on the mortgage loan."
+    alone = normalise(model.embed_documents([clause])[0])
+    pooled = model._read(message).tokens[1 : len(model._read(clause).tokens) - 1].mean(axis=0)
+    assert (
+        normalise(pooled) @ alone + 0.03
+        < normalise(model.embed_phrases([message, clause])[1][0]) @ alone
+        < 0.99
+    )
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_the_assistants_words_bring_another_toolkit_to_the_next_request(embedder
     ],
 )
 def test_the_system_prompt_and_the_toolkit_in_use_count(selector, before):
-    request, wanted = user("Look up the newest one, and export it"), "garden__search_sprinkler"
+    request, wanted = user("Look up the oldest one, and export it"), "garden__search_sprinkler"
     assert chances(selector, before + request)[wanted] > 1.5 * chances(selector, request).get(wanted, 0)
 
 
@@ -308,3 +308,15 @@ def test_a_resumed_thread_does_not_call_the_embedder_for_each_turn(surface, as_f
     hosted.calls.clear()
     ask(messages + call("hotel__get_room", says="Now the room."))
     assert hosted.calls in ([], [["Now the room."]])
+
+
+def test_a_model_call_scores_its_request_once():
+    class Listening:
+        name, weight = "listening", 1.0
+
+        def index(self, tools):
+            return lambda texts: heard.extend(texts) or np.zeros((len(texts), len(tools)))
+
+    heard, tools = [], [Tool(name=f"weather{n}", description="Gives a forecast. " * 20) for n in range(200)]
+    assert ToolSelector(tools, scorers=["bm25", Listening()]).bind("the weather forecast")
+    assert heard.count("the weather forecast") == 1

@@ -1,6 +1,7 @@
 """The second stage: a row of scores for each planned text, with a column for each tool."""
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -46,11 +47,11 @@ class Row(NamedTuple):
 def score(plan: Plan, index: Index, scoring: Scoring, search: Search) -> list[Row]:
     """Score the latest message, and each earlier one only while the one after it is likely to be a reply."""
     scored = {} if search.scored is None else search.scored
-    key = id(index), *((turn.message, turn.lead, turn.may_be_reply) for turn in plan.turns)
-    known: tuple[Index, list[Row]] | None = scored.get(key)  # It holds the index, so the id stays in use.
-    if known is None:
+    key = tuple((turn.message, turn.lead, turn.may_be_reply) for turn in plan.turns)
+    known: tuple[weakref.ref[Index], list[Row]] | None = scored.get(key)  # A replaced index must be freed.
+    if known is None or known[0]() is not index:
         failed = scoring.failures.count
-        known = index, _score(plan, index, scoring, search.keep)
+        known = weakref.ref(index), _score(plan, index, scoring, search.keep)
         scored.clear()
         if failed == scoring.failures.count:  # Else it lacks a model's part.
             scored[key] = known

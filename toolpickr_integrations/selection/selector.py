@@ -63,8 +63,8 @@ class ToolSelector(Guarded):
         allow: `allow(tool, context)`, one rule for selection, search and execution. An exception denies.
         min_score: Leave out matches that score less.
         policy: What else is offered, and how; see `BindingPolicy`.
-        cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
-            user's cache folder; None turns the cache off.
+        cache_dir: Where vectors, and a large catalog's word counts, are kept between runs. The default is
+            `TOOLPICKR_CACHE_DIR` or the user's cache folder; None turns the cache off.
         namespaces: Only tools in these are allowed. A list, or a function from the context to a list (or to
             `...`, for all). It holds wherever `allow` does, and spares a search the other tools.
         approximate: Compare a request with only the likeliest tools' vectors. For catalogs of 50,000 or more.

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -70,7 +70,6 @@ class View(Allowed):
         self.keep: Filter = Among(allowed.ids, keep) if isinstance(allowed, Among) else keep
         self.selector = selector
         self.policy = selector.policy
-        self.mentioned = functools.cache(self._mentioned)
         self._scored: dict[object, Any] = {}
         self._where = where
         self._taken = taken
@@ -80,6 +79,11 @@ class View(Allowed):
     @cached_property
     def pinned(self) -> list[str]:
         return self.allowed([*self.selector.always, *self.snapshot.matching(self._always)])
+
+    @cached_property
+    def mentioned(self) -> Callable[[str], list[Tool]]:
+        """Gives the tools that a text names. It holds no view, whose scores would then await a collection."""
+        return functools.cache(functools.partial(mentioned_tools, snapshot=self.snapshot, keep=self.keep))
 
     @property
     def has_search(self) -> bool:
@@ -183,9 +187,6 @@ class View(Allowed):
     def _dispatch(self, /, **arguments: Any) -> Any:
         call = dispatched_call(self.dispatcher_name, arguments)
         return View(self.selector, self.context, self._where).resolve(call.name).run(call.arguments)
-
-    def _mentioned(self, text: str) -> list[Tool]:
-        return mentioned_tools(text, self.snapshot, self.keep)
 
     def _is_taken(self, name: str) -> bool:
         return name in self._taken or name in self.snapshot.tools
