@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 def read_field(item: object, *keys: str) -> Any:
     """The first of these fields that is set."""
-    get = _getter(item.__class__)
+    kind: type = item.__class__
+    get = _getter(kind)
     for key in keys:
         if (value := get(item, key)) is not None:
             return value
