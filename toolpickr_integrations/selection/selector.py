@@ -63,8 +63,8 @@ class ToolSelector(Guarded):
         allow: `allow(tool, context)`, one rule for selection, search and execution. An exception denies.
         min_score: Leave out matches that score less.
         policy: What else is offered, and how; see `BindingPolicy`.
-        cache_dir: Where vectors are kept between runs. The default is `TOOLPICKR_CACHE_DIR` or the
-            user's cache folder; None turns the cache off.
+        cache_dir: Where vectors, and a large catalog's word counts, are kept between runs. The default is
+            `TOOLPICKR_CACHE_DIR` or the user's cache folder; None turns the cache off.
         namespaces: Only tools in these are allowed. A list, or a function from the context to a list (or to
             `...`, for all). It holds wherever `allow` does, and spares a search the other tools.
         approximate: Compare a request with only the likeliest tools' vectors. For catalogs of 50,000 or more.
@@ -119,8 +119,9 @@ class ToolSelector(Guarded):
             raise ConfigurationError("A navigator needs the whole catalog in memory. Leave it out.")
         backend = self.catalog.backend or Backend()
         weights = weights if isinstance(weights, Weights) else Weights(factors=dict(weights or {}))
-        load_encoder = backend.encoder(embedder, cache_folder(cache_dir))
-        loaded, encoder = load_scorers(scorers, weights, load_encoder, approximate)
+        folder = cache_folder(cache_dir)
+        load_encoder = backend.encoder(embedder, folder)
+        loaded, encoder = load_scorers(scorers, weights, load_encoder, approximate, folder)
         self._scoring = Scoring(loaded, encoder, weights, Failures(policy.strict))
         indexes = backend.indexes(self.catalog, self._scoring)
         self._trees = Trees(indexes)
