@@ -11,7 +11,7 @@ from langchain_core.runnables.config import ensure_config, patch_config, set_con
 from langgraph.constants import TAG_NOSTREAM
 
 from .._support.text import shorten
-from ..messages.conversation import Request, read_conversation
+from ..messages.conversation import Request, latest_request
 from ..selection.observing.events import CallEvent, OfferedTool
 from ..selection.observing.reporting import MAX_TEXT
 from ..selection.selector import ToolSelector
@@ -50,7 +50,7 @@ def _documents(tools: Iterable[Tool], visible: Iterable[OfferedTool]) -> list[Do
 
 class _Step(BaseRetriever):
     name: str | None = "ToolPickr"
-    step: Callable[[], list[Document]]
+    step: Callable[[], Offered]
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun
@@ -59,7 +59,8 @@ class _Step(BaseRetriever):
         callbacks = run_manager.get_child()
         callbacks.add_tags([TAG_NOSTREAM])
         with set_config_context(patch_config(None, callbacks=callbacks)) as context:
-            return context.run(self.step)
+            offered = context.run(self.step)
+        return _documents(*offered) if run_manager.handlers else []
 
 
 class Traced(Generic[T]):
@@ -73,12 +74,11 @@ class Traced(Generic[T]):
     def __init__(self, messages: Request, work: Callable[[], T], offered: Callable[[T], Offered]) -> None:
         self._results: list[T] = []
 
-        def step() -> list[Document]:
+        def step() -> Offered:
             self._results.append(result := work())
-            return _documents(*offered(result))
+            return offered(result)
 
-        requests = (event.text for event in reversed(read_conversation(messages)) if event.kind == "user")
-        self._query = shorten(next(requests, ""), MAX_TEXT)
+        self._query = shorten(latest_request(messages), MAX_TEXT)
         self._step = _Step(step=step)
 
     def run(self, config: RunnableConfig | None = None) -> T:

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -70,7 +70,7 @@ class View(Allowed):
         self.keep: Filter = Among(allowed.ids, keep) if isinstance(allowed, Among) else keep
         self.selector = selector
         self.policy = selector.policy
-        self.mentioned = functools.cache(self._mentioned)
+        self._scored: dict[object, Any] = {}
         self._where = where
         self._taken = taken
         self._always = always
@@ -79,6 +79,11 @@ class View(Allowed):
     @cached_property
     def pinned(self) -> list[str]:
         return self.allowed([*self.selector.always, *self.snapshot.matching(self._always)])
+
+    @cached_property
+    def mentioned(self) -> Callable[[str], list[Tool]]:
+        """Gives the tools that a text names. It holds no view, whose scores would then await a collection."""
+        return functools.cache(functools.partial(mentioned_tools, snapshot=self.snapshot, keep=self.keep))
 
     @property
     def has_search(self) -> bool:
@@ -106,15 +111,13 @@ class View(Allowed):
 
     def select(self, events: Sequence[Event], k: int | None = None) -> Selection:
         """The best tools for the latest user message, and their prerequisites."""
-        search = Search(dialogue(events), self.snapshot, k or self.selector.k, self.keep, self.scope)
+        search = self._search(dialogue(events), k)
         matches = self.selector._ranker.rank(search, self.selector.min_score)
         return Selection(matches, self.needed_by(match.tool for match in matches), self.selector.card_packer)
 
     def foresee(self, events: Sequence[Event]) -> list[Chance]:
         """The tools that the next model call is likeliest to need, of those that reach `min_score`."""
-        chances = self.selector._ranker.foresee(
-            Search(events, self.snapshot, self.selector.k, self.keep, self.scope)
-        )
+        chances = self.selector._ranker.foresee(self._search(events))
         least = self.selector.min_score
         return [each for each in chances if least is None or each.score >= least]
 
@@ -178,12 +181,12 @@ class View(Allowed):
     def is_dispatcher(self, name: str) -> bool:
         return name in DISPATCHER_NAMES and name == self.dispatcher_name and not self.policy.rebinds
 
+    def _search(self, events: Sequence[Event], k: int | None = None) -> Search:
+        return Search(events, self.snapshot, k or self.selector.k, self.keep, self.scope, self._scored)
+
     def _dispatch(self, /, **arguments: Any) -> Any:
         call = dispatched_call(self.dispatcher_name, arguments)
         return View(self.selector, self.context, self._where).resolve(call.name).run(call.arguments)
-
-    def _mentioned(self, text: str) -> list[Tool]:
-        return mentioned_tools(text, self.snapshot, self.keep)
 
     def _is_taken(self, name: str) -> bool:
         return name in self._taken or name in self.snapshot.tools
