@@ -14,7 +14,7 @@ from openai.types.chat import ChatCompletionMessageFunctionToolCall
 
 from tests.llamaindex.scripted import ScriptedLLM, call
 from tests.sample_tools import TOOLS, get_weather
-from toolpickr_integrations import Tool, ToolSelector
+from toolpickr_integrations import BindingPolicy, Tool, ToolSelector
 from toolpickr_integrations.errors import ConfigurationError
 from toolpickr_integrations.llamaindex import ToolPickrObjectRetriever, run
 
@@ -38,14 +38,14 @@ async def test_an_agent_is_shown_k_tools_and_runs_the_right_one(build, streaming
 async def test_plain_retrieval_takes_text_or_a_bundle():
     retriever = ToolPickrObjectRetriever(lexical(always=["play_song"]))
     for query in ("refund it", QueryBundle("refund it")):
-        assert names(retriever.retrieve(query)) == ["play_song", "search_tools", "refund_order"]
-        assert names(await retriever.aretrieve(query)) == ["play_song", "search_tools", "refund_order"]
-    assert names(retriever.retrieve("")) == ["play_song", "search_tools"]
+        assert names(retriever.retrieve(query)) == ["play_song", "refund_order"]
+        assert names(await retriever.aretrieve(query)) == ["play_song", "refund_order"]
+    assert names(retriever.retrieve("")) == ["play_song"]
     assert ToolPickrObjectRetriever([]).retrieve("refund it") == []
 
 
 async def test_the_base_class_properties_work():
-    retriever = ToolPickrObjectRetriever(lexical())
+    retriever = ToolPickrObjectRetriever(lexical(policy=BindingPolicy(search_tool=True)))
     search, hit = await retriever.retriever.aretrieve("refund it")
     assert retriever.retriever.retrieve("refund it") == [search, hit]
     assert "refund_order" in retriever.object_node_mapping.from_node(search.node)(query="refund").content
@@ -66,16 +66,13 @@ async def test_retrieval_from_a_tool_or_a_custom_step_is_a_plain_search():
 
     llm = ScriptedLLM(call("what_can_do", task="refund it"))
     await FunctionAgent(llm=llm, tools=[what_can_do], tool_retriever=retriever).run("hello")
-    assert llm.results == ["['search_tools', 'refund_order']"]
-    assert await Custom().run() == ["search_tools", "refund_order"]
+    assert llm.results == ["['refund_order']"]
+    assert await Custom().run() == ["refund_order"]
 
 
 async def test_an_id_resolves_whatever_the_threshold(build):
     selector = lexical(min_score=99)
-    assert names(ToolPickrObjectRetriever(selector).retrieve("book_flight")) == [
-        "search_tools",
-        "book_flight",
-    ]
+    assert names(ToolPickrObjectRetriever(selector).retrieve("book_flight")) == ["book_flight"]
     llm = ScriptedLLM(call("play_song", title="Help"))
     await build(llm, selector).run("play a song")
     assert (llm.seen, llm.results) == ([[], ["play_song"]], ["Playing Help"])
@@ -236,7 +233,7 @@ def test_a_catalog_tool_named_handoff_is_refused_or_left_out_with_a_warning(capl
         ToolPickrObjectRetriever(lexical([Tool(name="handoff")]))
     retriever = ToolPickrObjectRetriever(lexical([]))
     retriever.selector.catalog.add(Tool(name="handoff"))
-    assert names(retriever.retrieve("handoff")) == ["search_tools"]
+    assert names(retriever.retrieve("handoff")) == []
     assert "reserves" in caplog.text
 
 

@@ -79,7 +79,9 @@ class ToolPickrObjectRetriever(ObjectRetriever[BaseTool]):
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """The tools for a request that stands alone. A tool's id always finds it, if it is allowed."""
         events = [Event("user", _text(str_or_query_bundle))]
-        return list(map(to_llamaindex, tool_list(self._view(), events, may_freeze=False).tools))
+        # With no conversation, a search's hits would never join the list, so it must be asked for.
+        view = self._view(answers_searches=self.selector.policy.search_tool is True)
+        return list(map(to_llamaindex, tool_list(view, events, may_freeze=False).tools))
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         """Like `retrieve`. When an agent calls it, it reads the agent's conversation."""
