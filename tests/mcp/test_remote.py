@@ -11,6 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 from tests.platforms import posix_only
+from tests.waiting import eventually
 from toolpickr_integrations.cli import app
 from toolpickr_integrations.errors import ToolCallError
 from toolpickr_integrations.mcp import UpstreamManager, install
@@ -52,7 +53,7 @@ def test_a_stream_that_breaks_off_is_not_told_as_junk(caplog):
             manager = stack.enter_context(UpstreamManager(config(a={"url": server.url, "type": "sse"})))
         with pytest.raises(ToolCallError):
             run(manager, "a__repeat", times=1)
-    assert "the connection was lost" in caplog.text
+        eventually(lambda: "'a' is not available" in caplog.text)  # The call may fail before that is logged.
     assert "not MCP" not in caplog.text
 
 
