@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.embeddings import Embeddings
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 
 from toolpickr_integrations import BindingPolicy, Tool, ToolSelector, UsageLog
-from toolpickr_integrations.errors import ConfigurationError
+from toolpickr_integrations.errors import ConfigurationError, FileFormatError
 from toolpickr_integrations.providers import Conversation
 from toolpickr_integrations.ranking import degrade
 from toolpickr_integrations.ranking.foresight.traits import traits
@@ -213,6 +213,61 @@ def test_a_log_teaches_what_its_runs_would_in_order_and_across_turns(tmp_path):
             (("hotel__get_room", "billing__export_payout"), ()),
             (("fleet__share_driver",), ("hotel__get_room", "billing__export_payout")),
         ]
+
+
+def langchain_exchange(name, failed):
+    return [
+        AIMessage("", tool_calls=[{"name": name, "args": {}, "id": name}]),
+        ToolMessage("...", tool_call_id=name, status="error" if failed else "success"),
+    ]
+
+
+def anthropic_exchange(name, failed):
+    return [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": name, "name": name, "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": name, "is_error": failed}]},
+    ]
+
+
+def gemini_exchange(name, failed):
+    response = {"error" if failed else "output": "..."}
+    return [
+        {"role": "model", "parts": [{"functionCall": {"name": name, "args": {}}}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": name, "response": response}}]},
+    ]
+
+
+def interactions_exchange(name, failed):
+    return [
+        {"type": "function_call", "id": name, "name": name, "arguments": {}},
+        {"type": "function_result", "call_id": name, "result": "...", "is_error": failed},
+    ]
+
+
+def bedrock_exchange(name, failed):
+    result = {"toolUseId": name, "content": [], "status": "error" if failed else "success"}
+    return [
+        {"role": "assistant", "content": [{"toolUse": {"toolUseId": name, "name": name, "input": {}}}]},
+        {"role": "user", "content": [{"toolResult": result}]},
+    ]
+
+
+@pytest.mark.parametrize(
+    "exchange",
+    [langchain_exchange, anthropic_exchange, gemini_exchange, interactions_exchange, bedrock_exchange],
+)
+def test_a_tool_that_only_failed_is_not_learned_but_one_that_was_retried_is(exchange):
+    steps = [("get_room", True), ("get_truck", True), ("get_truck", False), ("export_payout", False)]
+    selector = ToolSelector(TOOLS, embedder=None)
+    selector.learn([user("Close the books") + [message for step in steps for message in exchange(*step)]])
+    [[use]] = selector._ranker.indexes.usage.pairs.values()
+    assert use.tools == ("fleet__get_truck", "billing__export_payout")
+
+
+def test_a_usage_log_given_as_a_file_of_runs_is_told_apart(tmp_path):
+    UsageLog(tmp_path / "usage.jsonl").append("Close the books", ["billing__export_payout"])
+    with pytest.raises(FileFormatError, match=r"usage\.jsonl, line 1: .*UsageLog\(path"):
+        ToolSelector(TOOLS, embedder=None).learn(tmp_path / "usage.jsonl")
 
 
 def test_a_bad_run_is_named_and_nothing_is_learned():

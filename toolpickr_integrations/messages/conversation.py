@@ -27,7 +27,8 @@ class Event:
     """One thing that happened. `tool` is set for a call and for its result.
 
     The first four kinds are the dialogue. A "note" is text that a harness added, "todos" is the agent's
-    todo list, and "thinking" marks a reply that has signed thinking.
+    todo list, and "thinking" marks a reply that has signed thinking. A result has `failed` if its message
+    marks it as an error.
     """
 
     kind: Literal["user", "assistant", "call", "result", "system", "note", "todos", "thinking"]
@@ -35,6 +36,7 @@ class Event:
     tool: str = ""
     call_id: object = field(default=None, compare=False)
     arguments: object = field(default=None, compare=False)
+    failed: bool = field(default=False, compare=False)
 
 
 DIALOGUE = ("user", "assistant", "call", "result")
@@ -140,7 +142,7 @@ class _Reader:
                 name = self._called.get(str(read_field(message, "tool_call_id"))) or read_field(
                     message, "name"
                 )
-                yield from results or [_result(text, name)]
+                yield from results or [_result(text, name, _is_error(message))]
             case "assistant":
                 if has_signed_thinking(message):
                     yield Event("thinking")
@@ -152,7 +154,7 @@ class _Reader:
                     yield from self._call(call)
             case None if role in ("function_call_output", "custom_tool_call_output", "function_result"):
                 name = self._called.get(str(read_field(message, "call_id")))
-                yield _result(_result_text(read_field(message, "output", "result")), name)
+                yield _result(_result_text(read_field(message, "output", "result")), name, _is_error(message))
             case None if item := read_call(message):
                 yield from self._call(item)
             case None:  # An item with a type, such as reasoning, says nothing that selection needs.
@@ -182,17 +184,18 @@ class _Reader:
     def _result_in(self, block: object) -> Event | None:
         if read_field(block, "type") == "tool_result":
             name = self._called.get(str(read_field(block, "tool_use_id")))
-            return _result(_text(read_field(block, "content")), name)
+            return _result(_text(read_field(block, "content")), name, _is_error(block))
         if (answer := read_field(block, "toolResult")) is not None:
             name = self._called.get(str(read_field(answer, "toolUseId")))
             parts = (_as_text(read_field(part, "text", "json") or "") for part in read_blocks(answer))
-            return _result("\n\n".join(parts), name)
+            return _result("\n\n".join(parts), name, _is_error(answer))
         if (answer := read_field(block, "function_response", "functionResponse")) is None:
             return None
         value = read_field(answer, "response") or ""
+        failed = isinstance(value, Mapping) and bool(value.get("error"))
         if isinstance(value, Mapping) and len(value) == 1 and value.keys() & {"output", "result", "error"}:
             [value] = value.values()
-        return _result(_as_text(value), read_field(answer, "name"))
+        return _result(_as_text(value), read_field(answer, "name"), failed)
 
 
 def _speaker(message: object) -> str | None:
@@ -213,9 +216,14 @@ def todo_list(todos: object) -> Event:
     return Event("todos", _as_text(todos).replace("\\n", " "))
 
 
-def _result(text: str, tool: str | None) -> Event:
+def _is_error(result: object) -> bool:
+    """Anthropic and Gemini's Interactions set `is_error`; LangChain and Bedrock set `status`."""
+    return read_field(result, "is_error") is True or read_field(result, "status") == "error"
+
+
+def _result(text: str, tool: str | None, failed: bool) -> Event:
     """A reminder inside a result is dropped, not made a note, since the tool may have written it."""
-    return Event("result", split_reminders(text)[0], tool or "")
+    return Event("result", split_reminders(text)[0], tool or "", failed=failed)
 
 
 @functools.lru_cache(maxsize=100)

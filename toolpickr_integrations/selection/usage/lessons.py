@@ -8,7 +8,7 @@ from itertools import chain, groupby, islice, pairwise
 
 from ..._support.text import shorten
 from ...errors import ConfigurationError
-from ...messages.conversation import dialogue, turn_ends
+from ...messages.conversation import Event, dialogue, turn_ends
 from ...ranking.request.followups import subject_words
 from ...ranking.request.wording import request_text
 from ...ranking.scorers.learned import Lesson
@@ -86,12 +86,17 @@ def _in_run(run: Run, snapshot: Snapshot) -> Iterator[Lesson]:
     before: dict[str, None] = {}
     ends = turn_ends(events)
     for number, (end, stop) in enumerate(pairwise([*ends, len(events)])):
-        calls = [
-            event.tool for event in events[end:stop] if event.kind == "call" and event.tool in snapshot.tools
-        ]
+        calls = [tool_id for tool_id in _served(events[end:stop]) if tool_id in snapshot.tools]
         start = ends[number - 4] if number >= 4 else 0  # Enough for `request_text`, however long the run.
         yield Lesson(request_text(events[start:end]), calls, list(before))
         before |= dict.fromkeys(calls)
+
+
+def _served(turn: Sequence[Event]) -> list[str]:
+    """The tools that a turn called, but for those that only failed or were refused, as in a usage log."""
+    calls = [event.tool for event in turn if event.kind == "call"]
+    worked = Counter(calls) - Counter(event.tool for event in turn if event.failed)
+    return [name for name in calls if name in worked]
 
 
 def _is_meant_as_pair(item: object, snapshot: Snapshot) -> bool:
