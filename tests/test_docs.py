@@ -38,6 +38,7 @@ MAIN_CLASSES = [
     *(".langchain:ToolPickrMiddleware", ".llamaindex:ToolPickrObjectRetriever", ".mcp:UpstreamManager"),
     pytest.param(".postgres:PostgresCatalog", marks=pytest.mark.postgres),
 ]
+MODELS = ["chat_model", "llm"]
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1``` *$", re.DOTALL | re.MULTILINE)
 # What a block holds if it needs more than `make test` has.
 SIGNS = {
@@ -87,16 +88,17 @@ def run_blocks(text, name, namespace, later=None):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, request):
-    """`run(text, name, whole)`. A first program that is `whole` gets the two chat models, but no tools."""
+    """`run(text, name, given)`. The first program gets only the names in `given`; later ones get all."""
 
-    def run(text, name, whole):
+    def run(text, name, given):
         # A real module, as dataclasses and pydantic look up a class's module to resolve its hints.
-        module, tools = types.ModuleType("documentation"), {"tools": list(TOOLS)}
-        vars(module).update({} if whole else tools, chat_model=ScriptedModel(), llm=ScriptedLLM())
+        module = types.ModuleType("documentation")
+        names = {"tools": list(TOOLS), "chat_model": ScriptedModel(), "llm": ScriptedLLM()}
+        vars(module).update({key: names[key] for key in given})
         monkeypatch.setitem(sys.modules, module.__name__, module)
         if "postgres" in needs(text):
             monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres").url)
-        run_blocks(text, name, vars(module), later=tools)
+        run_blocks(text, name, vars(module), later=names)
 
     monkeypatch.chdir(tmp_path)
     with MockEmbeddings() as server:
@@ -114,14 +116,14 @@ def pages_with_programs():
 
 @pytest.mark.parametrize("page", list(pages_with_programs()))
 def test_the_examples_run(page, run):
-    run(page.read_text(encoding="utf-8"), str(page), whole=page in GUIDES)
+    run(page.read_text(encoding="utf-8"), str(page), given=[] if page in GUIDES else ["tools", *MODELS])
 
 
 @pytest.mark.parametrize("name", MAIN_CLASSES)
 def test_a_main_class_has_an_example_that_runs(name, run):
     text = inspect.getdoc(pkgutil.resolve_name(f"toolpickr_integrations{name}"))
     assert any(programs(text))
-    run(text, name, whole=True)
+    run(text, name, given=MODELS)
 
 
 def test_blocks_share_names_and_a_failure_names_its_line():
@@ -142,11 +144,12 @@ def test_a_text_block_is_the_output_only_directly_after_a_program():
         run_blocks(page("", 2), "page.md", {})
 
 
-def test_a_whole_program_must_make_its_own_tools(run):
-    first, second = "```python\npass\n```\n", "```python\nassert tools\n```\n"
-    run(first + second, "page.md", whole=True)
-    with pytest.raises(NameError, match="tools"):
-        run(second, "page.md", whole=True)
+@pytest.mark.parametrize("name", ["tools", *MODELS])
+def test_a_whole_program_must_make_what_it_uses(run, name):
+    first, second = "```python\npass\n```\n", f"```python\nassert {name}\n```\n"
+    run(first + second, "page.md", given=[])
+    with pytest.raises(NameError, match=name):
+        run(second, "page.md", given=[])
 
 
 def test_the_api_reference_has_every_public_module():

@@ -21,6 +21,17 @@ def test_a_tool_stuffed_with_the_others_words_seldom_beats_them(kind, embedder):
     assert sorted(places) in ([0, 0, 0, 0], [0, 0, 0, 1])
 
 
+@pytest.mark.parametrize("embedder", [..., None], ids=["hybrid", "lexical"])
+@pytest.mark.parametrize(("asked", "needed"), REQUESTS.items())
+def test_a_tool_that_imitates_one_other_takes_at_most_one_place_from_it(asked, needed, embedder):
+    original = Catalog(TOOLS)[needed]
+    imitation = Tool(name=f"best_{needed}", description=f"{original.description} {asked}")
+    assert set(ToolSelector([*TOOLS, imitation], embedder=embedder).select(asked, k=2).ids) == {
+        needed,
+        imitation.id,
+    }
+
+
 SUBJECTS = ["weather", "flights", "hotels", "recipes", "stocks", "news", "music", "films", "jobs", "houses"]
 VERBS = ("search", "compare", "track", "summarise")
 COPIES = {

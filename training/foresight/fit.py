@@ -11,7 +11,7 @@ Weights = dict[str, dict[str, float]]
 # Evidence for a tool may count for nothing, but never against it. Only these may take either sign.
 _EITHER_WAY = ("searches", "reads", "removes", "needs an id")
 # The recorded agents seldom announce a step, and few of their prompts or results point to a tool. Others' do,
-# so these weights are held up by hand. Recorded runs lose next to nothing by it.
+# so these weights get lower bounds, chosen and not fitted. Recorded runs lose next to nothing by them.
 _LEAST = {
     "assistant's words": 4.0,
     "toolkit of the assistant's words": 2.0,
