@@ -87,6 +87,7 @@ benchmark:
 benchmark-runs: benchmark-data .venv-benchmark/installed
 	.venv-benchmark/bin/python -m benchmarks.runs $(RUNS_DATA) $(ARGS)
 	.venv-benchmark/bin/python -m benchmarks.whole_catalog $(RUNS_DATA)
+	.venv-benchmark/bin/python -m benchmarks.first_uses $(RUNS_DATA)
 
 benchmark-accuracy: benchmark-data .venv-benchmark/installed .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.peers.accuracy "$(DATA)" --out build/peers.json

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.labelled import LabelledSet, markdown_table, recall
+from benchmarks.labelled import UNTUNED, LabelledSet, markdown_table, recall
 from benchmarks.peers.sets import SETS
 from benchmarks.scenarios import SCENARIOS, SMALL_TALK
 from benchmarks.stuffing import stuffed_tools
@@ -34,6 +34,11 @@ ABLATIONS = {
 def headline(data: LabelledSet) -> Figures:
     """Recall at 5"""
     yield "ours", recall(data.default, data.latest)
+
+
+def untuned(data: LabelledSet) -> Figures:
+    """Recall at 5, with the model that ours was tuned from"""
+    yield "ours, with the untuned model", recall(data.selector(embedder=UNTUNED), data.latest)
 
 
 def ablations(data: LabelledSet) -> Figures:
@@ -151,6 +156,7 @@ SECTIONS = {
     f.__name__: f
     for f in (
         headline,
+        untuned,
         ablations,
         wording,
         typos,

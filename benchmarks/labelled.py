@@ -12,6 +12,8 @@ from toolpickr_integrations.evaluation import Case, read_cases
 from toolpickr_integrations.models.base import Vectors
 from toolpickr_integrations.models.minilm import TunedMiniLM
 
+UNTUNED = "sentence_transformers/all-MiniLM-L6-v2"
+
 
 class _Remembering(TunedMiniLM):
     """The default embedder, which embeds a request once however many selectors are asked."""
@@ -45,7 +47,7 @@ class LabelledSet:
 
     def selector(self, **options: Any) -> ToolSelector:
         policy = replace(options.pop("policy", BindingPolicy()), strict=True)
-        return ToolSelector(self.catalog, embedder=self._embedder, policy=policy, **options)
+        return ToolSelector(self.catalog, policy=policy, **{"embedder": self._embedder, **options})
 
     @functools.cached_property
     def default(self) -> ToolSelector:

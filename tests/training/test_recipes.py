@@ -49,7 +49,6 @@ def test_the_encoder_is_trained_to_the_same_change_each_time(data, monkeypatch):
     from training.encoder import __main__ as recipe
 
     monkeypatch.setattr("training.encoder.batches._TOOLS", 6)
-    monkeypatch.setattr(recipe, "MAX_BYTES", 30_000_000)
     changes = []
     for name in "ab":
         options = [
@@ -71,6 +70,23 @@ def test_the_encoder_is_trained_to_the_same_change_each_time(data, monkeypatch):
     change = np.frombuffer(lzma.decompress(changes[0]), np.uint8)
     assert change.any()
     assert (base + change).tobytes() == changes[1]
+
+
+@pytest.mark.torch
+def test_neither_a_trial_nor_too_large_a_change_replaces_the_shipped_one(data, monkeypatch):
+    from training.encoder import __main__ as recipe
+
+    monkeypatch.setattr("training.encoder.batches._TOOLS", 6)
+    monkeypatch.setattr(recipe, "CHANGE", data / "shipped.xz")
+    monkeypatch.setattr(recipe, "packed_change", lambda base, tuned: tuned)  # Unpacked, it is 23 MB.
+    command = ["", str(data), "--steps", "1", "--shares", '{"written": 1}']
+    monkeypatch.setattr("sys.argv", [*command, "--layers", "4", "--weights", str(data / "trial.npz")])
+    recipe.main()
+    assert (data / "trial.npz").exists()
+    monkeypatch.setattr("sys.argv", command)
+    with pytest.raises(SystemExit, match="Lower --kept"):
+        recipe.main()
+    assert not (data / "shipped.xz").exists()
 
 
 @pytest.mark.slow

@@ -28,6 +28,7 @@ SHARES = {
     "acebench": 2,
     "apibank": 1,
 }
+LAYERS = 6  # Of the base model.
 SCALE = 20  # On the scores, before the softmax.
 WITHOUT_NAMESPACE = 0.4  # The share of batches whose tools are embedded without theirs.
 
@@ -68,7 +69,7 @@ def train(network: Network, batches: Batches, options: argparse.Namespace) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public training sets")
-    parser.add_argument("--out", type=Path, default=CHANGE, help="where to write the change")
+    parser.add_argument("--out", type=Path, help="where to write the change; by default, into the package")
     parser.add_argument("--weights", type=Path, help="also save the weights in full precision, as .npz")
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--rate", type=float, default=1.2e-4)
@@ -76,10 +77,13 @@ def main() -> None:
     parser.add_argument("--kept", type=float, default=0.7, help="the share of the change that is kept")
     parser.add_argument("--shares", type=json.loads, default=SHARES, help="as JSON; see SHARES")
     parser.add_argument(
-        "--layers", type=int, default=6, help="train only the lowest; for trials, with --weights"
+        "--layers", type=int, default=LAYERS, help="train only the lowest; a trial that needs --weights"
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    is_trial = options.layers < LAYERS
+    if is_trial and not options.weights:
+        parser.error("Fewer layers cannot be shipped as a change. Give --weights to keep the result.")
     torch.manual_seed(options.seed)
     network = Network("cuda" if torch.cuda.is_available() else "cpu")
     before = {name: value.cpu().numpy().copy() for name, value in network.model.state_dict().items()}
@@ -88,16 +92,21 @@ def main() -> None:
     after = before | {name: value.cpu().numpy() for name, value in network.model.state_dict().items()}
     if options.weights:
         np.savez(options.weights, **after)
+    if is_trial:
+        return
     base = hub_file(WEIGHTS).read_bytes()
     tuned = tuned_model(
         base, {name: old + options.kept * (after[name] - old) for name, old in before.items()}
     )
-    size = options.out.write_bytes(packed_change(base, tuned))
+    change = packed_change(base, tuned)
+    if options.out is None and len(change) > MAX_BYTES:
+        raise SystemExit(
+            f"The change has {len(change):,} bytes, over the {MAX_BYTES:,} to ship. Lower --kept."
+        )
+    size = (options.out or CHANGE).write_bytes(change)
     print(
         f"Wrote {size:,} bytes. Set TUNED_SHA256 in models/tuning.py to {hashlib.sha256(tuned).hexdigest()}."
     )
-    if size > MAX_BYTES:
-        raise SystemExit(f"That is over {MAX_BYTES:,} bytes. Lower --kept.")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from toolpickr_integrations.ranking.scorers.dense import NAME_WEIGHT, query_text
 from toolpickr_integrations.ranking.weights import DEFAULT_WEIGHTS
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
+REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"  # Pinned, so that a seed gives one result.
 _MAX_TOKENS = 96
 _ROWS = 64  # Tokens are padded to a multiple of this, so that few shapes have to be compiled.
 
@@ -22,8 +23,9 @@ class Network:
     """The embeddings of words stay frozen: so few requests would move only the words that they hold."""
 
     def __init__(self, device: str) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(BASE)
-        self.model = AutoModel.from_pretrained(BASE, add_pooling_layer=False).to(device).eval()  # No dropout.
+        self._tokenizer = AutoTokenizer.from_pretrained(BASE, revision=REVISION)
+        model = AutoModel.from_pretrained(BASE, revision=REVISION, add_pooling_layer=False)
+        self.model = model.to(device).eval()  # No dropout.
         self.model.embeddings.requires_grad_(False)
         self._device = device
 
