@@ -128,7 +128,7 @@ def _run(row: _Row, id_of: Callable[[str], str | None]) -> Run:
     held = _held_messages(row.value)
     if held is None and read_field(row.value, "usage_log") is not None:
         raise ConfigurationError(
-            "this is a row of a usage log, not a run. To learn from a log, give `UsageLog(path, read_only=True)`."
+            "this is a row of a usage log, not a run. To learn a log, give `UsageLog(path, read_only=True)`."
         )
     given = row.value if held is None else held() if callable(held) else held
     if not isinstance(given, (list, tuple)) or is_message(given) or _state(given) is not given:
