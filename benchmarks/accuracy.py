@@ -11,11 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.labelled import UNTUNED, LabelledSet, markdown_table, recall
+from benchmarks.labelled import LabelledSet, markdown_table, recall
 from benchmarks.peers.sets import SETS
 from benchmarks.scenarios import SCENARIOS, SMALL_TALK
 from benchmarks.stuffing import stuffed_tools
 from toolpickr_integrations.evaluation import Case
+from toolpickr_integrations.models.loading import UNTUNED_EMBEDDER
 from toolpickr_integrations.ranking.rerank import CrossEncoderReranker
 from toolpickr_integrations.ranking.weights import Weights
 
@@ -38,7 +39,7 @@ def headline(data: LabelledSet) -> Figures:
 
 def untuned(data: LabelledSet) -> Figures:
     """Recall at 5, with the model that ours was tuned from"""
-    yield "ours, with the untuned model", recall(data.selector(embedder=UNTUNED), data.latest)
+    yield "ours, with the untuned model", recall(data.selector(embedder=UNTUNED_EMBEDDER), data.latest)
 
 
 def ablations(data: LabelledSet) -> Figures:

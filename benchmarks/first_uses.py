@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from itertools import chain
 from statistics import fmean
 
-from benchmarks.labelled import UNTUNED, markdown_table
-from benchmarks.runs.recorded import argument_parser, called, read_sets
+from benchmarks.labelled import markdown_table
+from benchmarks.peers.sets import Row
+from benchmarks.runs.recorded import argument_parser, read_sets, runs_with_calls
 from toolpickr_integrations import Tool, ToolSelector
 from toolpickr_integrations.messages.conversation import dialogue
-from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER
-from toolpickr_integrations.selection.runs import Run, read_runs
+from toolpickr_integrations.models.loading import DEFAULT_EMBEDDER, UNTUNED_EMBEDDER
+from toolpickr_integrations.selection.runs import Run
 from toolpickr_integrations.selection.view import View
 
 MATCHES = (5, 15)  # For each message: the default of `select`, and about what foresight offers.
-MODELS = {"untuned": UNTUNED, "tuned": DEFAULT_EMBEDDER}
+MODELS = {"untuned": UNTUNED_EMBEDDER, "tuned": DEFAULT_EMBEDDER}
 
 
 def share_ready(selector: ToolSelector, run: Run, matches: int) -> float:
@@ -33,10 +34,10 @@ def share_ready(selector: ToolSelector, run: Run, matches: int) -> float:
     return fmean(ready.values())
 
 
-def measure(tools: Sequence[Tool], rows: Sequence[object], embedder: str) -> dict[int, float]:
+def measure(tools: Sequence[Tool], rows: Sequence[Row], embedder: str) -> dict[int, float]:
     """By the number of matches, the mean share over the runs that call a tool."""
     selector = ToolSelector(tools, embedder=embedder)
-    runs = list(filter(called, read_runs(rows, selector.catalog.snapshot())))
+    runs = runs_with_calls(selector, rows)
     return {matches: fmean(share_ready(selector, run, matches) for run in runs) for matches in MATCHES}
 
 

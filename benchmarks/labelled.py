@@ -12,8 +12,6 @@ from toolpickr_integrations.evaluation import Case, read_cases
 from toolpickr_integrations.models.base import Vectors
 from toolpickr_integrations.models.minilm import TunedMiniLM
 
-UNTUNED = "sentence_transformers/all-MiniLM-L6-v2"
-
 
 class _Remembering(TunedMiniLM):
     """The default embedder, which embeds a request once however many selectors are asked."""

@@ -51,13 +51,19 @@ def called(run: Run) -> set[str]:
     return {event.tool for events in run.messages for event in events if event.kind == "call"}
 
 
+def runs_with_calls(selector: ToolSelector, rows: Iterable[Row]) -> list[Run]:
+    """The runs that call a tool. A call of one that the selector lacks ends the program."""
+    runs = list(read_runs(list(rows), selector.catalog.snapshot()))
+    for run in runs:
+        if run.unknown:
+            raise SystemExit(f"{run.label} calls {run.unknown[0]!r}, which is not in the catalog.")
+    return list(filter(called, runs))
+
+
 def play(
     selector: ToolSelector, rows: Iterable[Row], new_agent: Callable[[Setting], Agent]
 ) -> list[Playback]:
     """Each run that calls a tool, played to an agent of its own over the selector's catalog."""
     setting = Setting(selector, None)
-    runs = list(read_runs(list(rows), selector.catalog.snapshot()))
-    for run in runs:
-        if run.unknown:
-            raise SystemExit(f"{run.label} calls {run.unknown[0]!r}, which is not in the catalog.")
-    return [Playback(run, called(run), setting.view, new_agent(setting)) for run in runs if called(run)]
+    runs = runs_with_calls(selector, rows)
+    return [Playback(run, called(run), setting.view, new_agent(setting)) for run in runs]
