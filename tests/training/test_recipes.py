@@ -49,6 +49,7 @@ def test_the_encoder_is_trained_to_the_same_change_each_time(data, monkeypatch):
     from training.encoder import __main__ as recipe
 
     monkeypatch.setattr("training.encoder.batches._TOOLS", 6)
+    monkeypatch.setattr(recipe, "MAX_BYTES", 30_000_000)
     changes = []
     for name in "ab":
         options = [

@@ -69,7 +69,7 @@ def train(network: Network, batches: Batches, options: argparse.Namespace) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public training sets")
-    parser.add_argument("--out", type=Path, help="where to write the change; by default, into the package")
+    parser.add_argument("--out", type=Path, default=CHANGE, help="where to write the change")
     parser.add_argument("--weights", type=Path, help="also save the weights in full precision, as .npz")
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--rate", type=float, default=1.2e-4)
@@ -99,11 +99,11 @@ def main() -> None:
         base, {name: old + options.kept * (after[name] - old) for name, old in before.items()}
     )
     change = packed_change(base, tuned)
-    if options.out is None and len(change) > MAX_BYTES:
+    if len(change) > MAX_BYTES:
         raise SystemExit(
             f"The change has {len(change):,} bytes, over the {MAX_BYTES:,} to ship. Lower --kept."
         )
-    size = (options.out or CHANGE).write_bytes(change)
+    size = options.out.write_bytes(change)
     print(
         f"Wrote {size:,} bytes. Set TUNED_SHA256 in models/tuning.py to {hashlib.sha256(tuned).hexdigest()}."
     )
